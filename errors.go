@@ -1,0 +1,80 @@
+package containment
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"syscall"
+
+	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sys"
+)
+
+// Match these with errors.Is. They come in an *fs.PathError, or an
+// *os.LinkError for two names, which holds the caller's spelling (quoted if it
+// is unprintable, and cut at 256 bytes) and no other host path.
+var (
+	// ErrInvalidName is for input that is empty or too long, holds NUL, or breaks
+	// a rule. It also matches fs.ErrInvalid.
+	ErrInvalidName = fault.ErrInvalidName
+
+	// ErrEscapes is for a path that leaves the root, for an absolute name, and
+	// for any failure met outside the root. It also matches fs.ErrPermission.
+	ErrEscapes = fault.ErrEscapes
+
+	// ErrIsRoot is for the root itself, where something below it is needed. It
+	// also matches fs.ErrPermission.
+	ErrIsRoot = fault.ErrIsRoot
+
+	// ErrSymlink is for a link where links are forbidden. It also matches
+	// fs.ErrPermission.
+	ErrSymlink = fault.ErrSymlink
+
+	// ErrNotRegular is for a directory, FIFO, socket or device where a file is
+	// needed. It also matches fs.ErrPermission.
+	ErrNotRegular = fault.ErrNotRegular
+
+	// ErrUnresolved is for a path with no meaning: too many links, a magic link,
+	// a file used as a directory, no search permission, a component too long, or
+	// ".." after a missing component. It wraps the OS's error, but never matches
+	// fs.ErrNotExist.
+	ErrUnresolved = fault.ErrUnresolved
+
+	// ErrBadRoot is for a base that is empty, missing, no directory, or cannot be
+	// searched (for OpenRoot, read). It never matches fs.ErrNotExist.
+	ErrBadRoot = fault.ErrBadRoot
+)
+
+// statuses is in order of precedence: a sentinel before the cause that it wraps.
+var statuses = []struct {
+	code int
+	errs []error
+}{
+	{500, []error{ErrBadRoot}},
+	{400, []error{ErrUnresolved}},
+	{403, []error{fs.ErrPermission}},
+	{400, append([]error{fs.ErrInvalid, syscall.EINVAL, syscall.ENAMETOOLONG, syscall.ELOOP}, sys.BadNameErrors()...)},
+	{404, []error{fs.ErrNotExist, syscall.ENOTDIR}},
+	{409, []error{fs.ErrExist, syscall.ENOTEMPTY, syscall.EISDIR}},
+}
+
+// HTTPStatus returns the status with which to answer err, an error from this
+// module or from package os:
+//
+//	200  nil
+//	400  ErrInvalidName, ErrUnresolved, or a name that the OS rejects
+//	403  ErrEscapes, ErrIsRoot, ErrSymlink, ErrNotRegular, no permission
+//	404  does not exist, or a file used as a directory
+//	409  exists, is not empty, or is a directory
+//	500  ErrBadRoot and all else
+func HTTPStatus(err error) int {
+	if err == nil {
+		return 200
+	}
+	for _, s := range statuses {
+		if slices.ContainsFunc(s.errs, func(target error) bool { return errors.Is(err, target) }) {
+			return s.code
+		}
+	}
+	return 500
+}

@@ -1,0 +1,9 @@
+//go:build !windows
+
+package sys
+
+import "syscall"
+
+// BadNameErrors returns this system's own errors for a name that it rejects.
+// APFS and ZFS answer EILSEQ to one that is not UTF-8.
+func BadNameErrors() []error { return []error{syscall.EILSEQ} }

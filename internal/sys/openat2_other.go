@@ -1,0 +1,9 @@
+//go:build !linux || containment_portable || containment_bsd
+
+package sys
+
+// ProbeLinkFree needs openat2.
+func ProbeLinkFree(string) Probe { return Unknown }
+
+// ProbeBeneath needs openat2.
+func ProbeBeneath(_, _ string) Probe { return Unknown }

@@ -1,0 +1,134 @@
+package walk
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sys"
+	"github.com/containment/containment/internal/winpath"
+)
+
+// Path walks a path that is absolute or relative to the working directory. If
+// opt.Root is set, it must land there or below. The Walk is never nil; after an
+// error it stands where it stopped.
+func Path(path string, opt Options) (*Walk, error) {
+	w := &Walk{opt: opt}
+	w.reset("", sys.Info{})
+	defer w.cursor.Close()
+	volume, rest, err := parsePath(path)
+	if err != nil {
+		return w, err
+	}
+	if rest[0] == '/' {
+		err = w.startAtTop(volume)
+	} else {
+		rest, err = w.startAtWorkingDir(rest)
+	}
+	if err != nil {
+		return w, w.fail(err)
+	}
+	return w, w.run(rest)
+}
+
+// Name walks a result of ParseName from root. It must be inside after each of
+// its components.
+func Name(root sys.Origin, name string, opt Options) (*Walk, error) {
+	w := &Walk{opt: opt, named: true, origin: root}
+	w.reset("", sys.Info{})
+	defer w.cursor.Close()
+	if err := w.startAtRoot(); err != nil {
+		return w, w.fail(err)
+	}
+	return w, w.run(name)
+}
+
+func (w *Walk) startAtRoot() error {
+	w.cursor.Start(w.origin)
+	info, err := w.cursor.Lookup(".")
+	if err != nil {
+		return err
+	}
+	if !info.ID.Known() {
+		return errNoIdentity
+	}
+	w.reset("", info)
+	w.opt.Root, w.root, w.top().searched = info.ID, 0, true
+	return nil
+}
+
+// errNoIdentity refuses a root that could not be told from other directories.
+var errNoIdentity = fault.Because(fault.ErrBadRoot, "its file system does not number its files")
+
+func (w *Walk) startAtTop(volume string) error {
+	if onWindows && volume == "" {
+		volume = w.cursor.Volume() // A target like `\x` stays on the link's volume.
+	}
+	// Merely touching a share sends credentials to its host.
+	known := func(share string) bool { return strings.EqualFold(share, volume) }
+	if winpath.Remote(volume) && !w.opt.Trusted && !slices.ContainsFunc(w.opt.Shares, known) {
+		return fault.ErrEscapes
+	}
+	w.cursor.Start(sys.Top(volume))
+	// A sandbox may hide the top and still show what is below it.
+	info, _ := w.cursor.Lookup(".")
+	info.Kind = sys.Directory
+	w.reset(volume, info)
+	w.arrive()
+	return nil
+}
+
+// startAtWorkingDir starts in the directory itself, as the kernel does: its
+// ancestors need not be searchable. It returns the path to read from there.
+func (w *Walk) startAtWorkingDir(path string) (string, error) {
+	dir, err := syscall.Getwd()
+	if err != nil {
+		// It may be too long for getcwd. os.Getwd copes, but may spell it with links.
+		if dir, err = os.Getwd(); err != nil {
+			return "", fault.Bare(err)
+		}
+		return dir + "/" + path, w.startAtTop("")
+	}
+	w.reset("", sys.Info{Kind: sys.Directory})
+	for name := range strings.FieldsFuncSeq(dir, func(r rune) bool { return r == '/' }) {
+		w.append(name, sys.Info{Kind: sys.Directory})
+	}
+	i := len(w.levels)
+	climb(sys.WorkingDir(dir), func(info sys.Info) bool {
+		i--
+		w.levels[i].Info = info
+		if info.ID.Is(w.opt.Root) {
+			w.root = i
+		}
+		return i > 0
+	})
+	w.cursor.Start(sys.WorkingDir(dir))
+	return path, nil
+}
+
+// climb yields a directory and then its ancestors, as far as they can be seen.
+func climb(from sys.Origin, yield func(sys.Info) bool) {
+	var c sys.Cursor
+	c.Start(from)
+	defer c.Close()
+	for below := (sys.ID{}); ; c.Enter("..") {
+		info, err := c.Lookup(".")
+		if err != nil || info.ID == below || !yield(info) {
+			return
+		}
+		below = info.ID
+	}
+}
+
+// aboveRoot reports whether id is one of the root's ancestors.
+func (w *Walk) aboveRoot(id sys.ID) bool {
+	if w.ancestors == nil {
+		climb(w.origin, func(info sys.Info) bool {
+			w.ancestors = append(w.ancestors, info.ID)
+			return true
+		})
+	}
+	return slices.ContainsFunc(w.ancestors, id.Is)
+}
