@@ -10,6 +10,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// ONoFollow is O_NOFOLLOW.
+const ONoFollow = unix.O_NOFOLLOW
+
+// errNoOpenat2 means that openat2 gave no answer, and plain calls must.
+var errNoOpenat2 = errors.New("openat2 is not available")
+
 // again repeats call while a signal interrupts it.
 func again(call func() error) error {
 	for {

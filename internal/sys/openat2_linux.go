@@ -3,22 +3,11 @@
 package sys
 
 import (
-	"errors"
 	"io/fs"
 	"runtime"
 
 	"golang.org/x/sys/unix"
 )
-
-const (
-	// oSearch opens a directory for lookups alone, so it need not be readable.
-	oSearch = unix.O_PATH
-
-	errFileType = unix.ELOOP // Linux has no EFTYPE.
-)
-
-// errNoOpenat2 means that openat2 gave no answer, and plain calls must.
-var errNoOpenat2 = errors.New("openat2 is not available")
 
 // openat2 never follows a magic link.
 func openat2(dir int, name string, flag int, perm fs.FileMode, resolve uint64) (int, error) {

@@ -26,17 +26,5 @@ func describe(fi fs.FileInfo, err error) (Info, error) {
 	if err != nil {
 		return Info{}, fault.Bare(err)
 	}
-	info := Info{Kind: Special, Perm: fi.Mode().Perm(), Size: fi.Size()}
-	if st, ok := fi.Sys().(*syscall.Stat_t); ok {
-		info.ID = ID{dev: uint64(st.Dev), ino: st.Ino} //nolint:unconvert // Dev's type varies by system.
-	}
-	switch fi.Mode().Type() {
-	case fs.ModeDir:
-		info.Kind = Directory
-	case fs.ModeSymlink:
-		info.Kind = Symlink
-	case 0:
-		info.Kind = Regular
-	}
-	return info, nil
+	return Info{ID: idOf(fi), Kind: kindOf(fi), Perm: fi.Mode().Perm(), Size: fi.Size()}, nil
 }

@@ -1,0 +1,6 @@
+//go:build windows || js
+
+package sys
+
+// ONoFollow is zero: these systems have no O_NOFOLLOW.
+const ONoFollow = 0

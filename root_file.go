@@ -1,0 +1,130 @@
+package containment
+
+import (
+	"cmp"
+	"crypto/rand"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sys"
+)
+
+var errPerm = fault.Because(fs.ErrInvalid, "unsupported file mode: only the bits 0o777 may be set")
+
+// Open opens a file or a directory for reading. Like os.Open it blocks on a
+// FIFO; [Root.OpenRegular] does not.
+func (r *Root) Open(name string) (*os.File, error) { return r.OpenFile(name, os.O_RDONLY, 0) }
+
+// Create creates or truncates a file, as os.Create does.
+func (r *Root) Create(name string) (*os.File, error) {
+	return r.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o666)
+}
+
+// OpenFile opens a file as os.OpenFile does, and honors O_NOFOLLOW. perm may
+// hold only the bits 0o777.
+func (r *Root) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
+	f, _, err := r.open(sys.Request{Name: name, Flag: flag, Perm: perm})
+	return f, fault.Path("open", name, err)
+}
+
+// OpenRegular opens a regular file for reading. Anything else is
+// [ErrNotRegular]; it never blocks on a FIFO.
+func (r *Root) OpenRegular(name string) (*os.File, error) {
+	f, _, err := r.open(sys.Request{Name: name, Want: sys.WantRegular})
+	return f, fault.Path("open", name, err)
+}
+
+func (r *Root) open(req sys.Request) (f *os.File, size int64, err error) {
+	if req.Perm&^fs.ModePerm != 0 {
+		return nil, 0, errPerm
+	}
+	slash := endsInSlash(req.Name)
+	if slash || r.how&sys.NoLinks != 0 {
+		req.Flag &^= sys.ONoFollow // The kernel ignores it, or ErrSymlink says more.
+	}
+	u := followFinal
+	switch {
+	case req.Exclusive() && slash:
+		return nil, 0, r.at(req.Name, keepFinal, func(sys.Entry) error { return syscall.EISDIR })
+	case req.Exclusive(), req.Flag&sys.ONoFollow != 0:
+		u = keepFinal
+	case req.Flag&os.O_CREATE != 0:
+		u = createFinal
+	}
+	err = r.do(req.Name, u, func(name string, how sys.How) (err error) {
+		f, size, err = r.tree.Open(name, how, req)
+		return err
+	})
+	return f, size, err
+}
+
+// ReadFile returns the content of a regular file. It refuses what
+// [Root.OpenRegular] refuses.
+func (r *Root) ReadFile(name string) ([]byte, error) {
+	f, size, err := r.open(sys.Request{Name: name, Want: sys.WantRegular})
+	if err != nil {
+		return nil, fault.Path("open", name, err)
+	}
+	defer func() { _ = f.Close() }()
+	data, err := sys.ReadAll(f, size)
+	return data, fault.Path("read", name, err)
+}
+
+// WriteFile writes a file in place, as os.WriteFile does. [Root.Put] replaces
+// one atomically.
+func (r *Root) WriteFile(name string, data []byte, perm fs.FileMode) error {
+	f, err := r.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, perm)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	return fault.Path("write", name, cmp.Or(err, f.Close()))
+}
+
+// ReadDir returns the entries of a directory, sorted by name. Their Info was
+// taken through the open directory, so no later swap can change it.
+func (r *Root) ReadDir(name string) ([]fs.DirEntry, error) {
+	f, _, err := r.open(sys.Request{Name: name, Want: sys.WantDirectory})
+	if err != nil {
+		return nil, fault.Path("open", name, err)
+	}
+	defer func() { _ = f.Close() }()
+	entries, err := f.ReadDir(-1)
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	return entries, fault.Path("readdir", name, err)
+}
+
+// CreateTemp makes a new file with mode 0o600 in the directory dir, or in the
+// root if dir is "". A random string replaces the last "*" of pattern, or comes
+// after it. It returns the open file and its name in the root.
+func (r *Root) CreateTemp(dir, pattern string) (f *os.File, name string, err error) {
+	prefix, suffix := pattern, ""
+	if i := strings.LastIndexByte(pattern, '*'); i >= 0 {
+		prefix, suffix = pattern[:i], pattern[i+1:]
+	}
+	name = prefix + randomText() + suffix
+	if err := checkEntry(name); err != nil {
+		return nil, "", fault.Path("createtemp", pattern, err)
+	}
+	// Not filepath.Join, which would clean "link/..".
+	switch {
+	case dir == "" || dir == ".":
+	case endsInSlash(dir):
+		name = dir + name
+	default:
+		name = dir + "/" + name
+	}
+	if f, err = r.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+		return nil, "", err
+	}
+	return f, name, nil
+}
+
+// randomText has 80 bits: too many to guess or to collide, so nothing retries.
+func randomText() string { return strings.ToLower(rand.Text()[:16]) }
+
+func endsInSlash(name string) bool { return name != "" && os.IsPathSeparator(name[len(name)-1]) }

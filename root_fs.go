@@ -1,0 +1,105 @@
+package containment
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/containment/containment/internal/fault"
+)
+
+// FS returns the root as a file system, which also implements fs.StatFS,
+// fs.ReadFileFS, fs.ReadDirFS and fs.ReadLinkFS. A link that leads out is
+// fs.ErrPermission, which http.FileServerFS answers with 403.
+func (r *Root) FS() fs.FS { return rootFS{r} }
+
+type rootFS struct{ root *Root }
+
+var errFSName = fault.Because(ErrInvalidName, "is not a valid io/fs path")
+
+// checkFSName applies the rules of io/fs, where a backslash is never a separator.
+func checkFSName(op, name string) error {
+	if !fs.ValidPath(name) || runtime.GOOS == "windows" && strings.Contains(name, `\`) {
+		return fault.Path(op, name, errFSName)
+	}
+	return nil
+}
+
+func (f rootFS) Open(name string) (fs.File, error) {
+	if err := checkFSName("open", name); err != nil {
+		return nil, err
+	}
+	file, err := f.root.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	if base := path.Base(name); filepath.Base(file.Name()) != base {
+		return namedFile{file, base}, nil
+	}
+	return file, nil
+}
+
+func (f rootFS) Stat(name string) (fs.FileInfo, error) {
+	if err := checkFSName("stat", name); err != nil {
+		return nil, err
+	}
+	fi, err := f.root.Stat(name)
+	return named(fi, path.Base(name)), err
+}
+
+func (f rootFS) Lstat(name string) (fs.FileInfo, error) {
+	if err := checkFSName("lstat", name); err != nil {
+		return nil, err
+	}
+	return f.root.Lstat(name)
+}
+
+func (f rootFS) ReadFile(name string) ([]byte, error) {
+	if err := checkFSName("readfile", name); err != nil {
+		return nil, err
+	}
+	return f.root.ReadFile(name)
+}
+
+func (f rootFS) ReadDir(name string) ([]fs.DirEntry, error) {
+	if err := checkFSName("readdir", name); err != nil {
+		return nil, err
+	}
+	return f.root.ReadDir(name)
+}
+
+func (f rootFS) ReadLink(name string) (string, error) {
+	if err := checkFSName("readlink", name); err != nil {
+		return "", err
+	}
+	return f.root.Readlink(name)
+}
+
+// namedFile is a file that was reached through a link that os.Root cannot
+// follow, and so bears its target's name. io/fs demands the link's.
+type namedFile struct {
+	*os.File
+	name string
+}
+
+func (f namedFile) Stat() (fs.FileInfo, error) {
+	fi, err := f.File.Stat()
+	return named(fi, f.name), err
+}
+
+type namedInfo struct {
+	fs.FileInfo
+	name string
+}
+
+func (fi namedInfo) Name() string { return fi.name }
+
+func named(fi fs.FileInfo, name string) fs.FileInfo {
+	if fi == nil || fi.Name() == name {
+		return fi
+	}
+	return namedInfo{fi, name}
+}
