@@ -2,4 +2,9 @@ module github.com/containment/containment
 
 go 1.25.8
 
-require golang.org/x/sys v0.47.0
+require (
+	github.com/stretchr/testify v1.12.1
+	golang.org/x/sys v0.47.0
+)
+
+require go.yaml.in/yaml/v3 v3.0.5 // indirect

@@ -1,0 +1,11 @@
+module github.com/containment/containment/bench
+
+go 1.25.8
+
+require (
+	github.com/cyphar/filepath-securejoin v0.7.0
+	github.com/containment/containment v0.0.0
+	golang.org/x/sys v0.47.0
+)
+
+replace github.com/containment/containment => ../

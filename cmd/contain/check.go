@@ -1,0 +1,92 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"iter"
+	"unicode/utf8"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/fault"
+)
+
+func init() {
+	commands["check"] = command{
+		args: "BASE [PATH...]",
+		summary: "Say whether each path lands inside BASE.\n" +
+			"Paths are absolute or relative to the working directory. With none, they are\n" +
+			"read from standard input, one a line.",
+		min: 1, max: -1,
+		declare: func(flags *flag.FlagSet) func(console, []string) int {
+			asJSON := flags.Bool("json", false, "print one JSON object a line")
+			nul := flags.Bool("0", false, "paths on standard input end in NUL, and are taken byte for byte")
+			return func(c console, args []string) int {
+				paths := listed(args[1:])
+				if len(args) == 1 {
+					paths = readPaths(c.in, *nul)
+				}
+				return check(c, args[0], paths, *asJSON)
+			}
+		},
+	}
+}
+
+// verdict is one line of output.
+type verdict struct {
+	Path   string `json:"path"`
+	Bytes  []byte `json:"path_base64,omitempty"` // set if Path is not UTF-8, which JSON cannot hold
+	Inside bool   `json:"inside"`
+	Word   string `json:"verdict"`
+	Reason string `json:"reason"`
+}
+
+func (verdict) isRecord() {}
+
+func judge(base, path string) (verdict, error) {
+	v := verdict{Path: path}
+	if !utf8.ValidString(path) {
+		v.Bytes = []byte(path)
+	}
+	name, err := containment.Rel(base, path)
+	switch {
+	case err == nil:
+		v.Inside, v.Word, v.Reason = true, "inside", "lands on "+fault.Quote(name)
+		return v, nil
+	case errors.Is(err, containment.ErrBadRoot):
+		return v, err
+	case errors.Is(err, containment.ErrEscapes):
+		v.Word = "escapes"
+	case errors.Is(err, containment.ErrInvalidName):
+		v.Word = "invalid"
+	default:
+		v.Word = "unresolved"
+	}
+	v.Reason = fault.Bare(err).Error()
+	return v, nil
+}
+
+func check(c console, base string, paths iter.Seq2[string, error], asJSON bool) int {
+	if _, err := judge(base, base); err != nil { // Also when no path comes.
+		return c.fail(exitUsage, err)
+	}
+	status := exitOK
+	for path, err := range paths {
+		var v verdict
+		if err == nil {
+			v, err = judge(base, path)
+		}
+		if err == nil && asJSON {
+			err = writeJSON(c.out, v)
+		} else if err == nil {
+			_, err = fmt.Fprintf(c.out, "%-10s  %s: %s\n", v.Word, fault.Quote(v.Path), v.Reason)
+		}
+		if err != nil {
+			return c.fail(exitUsage, err)
+		}
+		if !v.Inside {
+			status = exitRefused
+		}
+	}
+	return status
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+type outcome struct {
+	status   int
+	out, err string
+}
+
+// contain runs the command with stdin as its input, and no terminal.
+func contain(stdin string, args ...string) outcome {
+	var out, err strings.Builder
+	status := run(console{in: strings.NewReader(stdin), out: &out, err: &err}, args)
+	return outcome{status, out.String(), err.String()}
+}
+
+func TestUsage(t *testing.T) {
+	for _, args := range [][]string{{}, {"nonsense\x1b[2J"}, {"check"}, {"check", "-\x1b[2J", "."}, {"explain", "."}, {"explain", ".", "a", "b"}} {
+		got := contain("", args...)
+		assert.Equal(t, exitUsage, got.status, "%q", args)
+		assert.Contains(t, got.err, "usage: contain", "%q", args)
+		assert.NotContains(t, got.err, "\x1b", "%q", args)
+		assert.Empty(t, got.out, "%q", args)
+	}
+	for name := range commands {
+		assert.Contains(t, contain("", "help").out, "  "+name+" ")
+		got := contain("", name, "-h")
+		assert.Equal(t, exitOK, got.status)
+		assert.Contains(t, got.out, "usage: contain "+name)
+	}
+}
+
+func TestProgress(t *testing.T) {
+	for _, terminal := range []bool{false, true} {
+		var err strings.Builder
+		p := progress{console: console{err: &err, terminal: terminal}}
+		p.update(func() string { return "at \x1b[2J" })
+		p.clear()
+		if !terminal {
+			assert.Empty(t, err.String())
+			continue
+		}
+		assert.Contains(t, err.String(), `"at \x1b[2J"`)
+		assert.True(t, strings.HasSuffix(err.String(), "\r\x1b[K"))
+	}
+}

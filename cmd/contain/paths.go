@@ -1,0 +1,83 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+
+	"github.com/containment/containment/internal/walk"
+)
+
+func listed(paths []string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for _, path := range paths {
+			if !yield(path, nil) {
+				return
+			}
+		}
+	}
+}
+
+// readPaths yields the paths of a list. With nul they are taken byte for byte.
+// Lines are taken as editors save them: a byte order mark, a carriage return
+// before the line feed and empty lines are dropped, and nothing else is.
+func readPaths(in io.Reader, nul bool) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		r := bufio.NewReaderSize(in, 2*walk.MaxInput)
+		end := byte(0)
+		if !nul {
+			end = '\n'
+		}
+		for n := 1; ; n++ {
+			path, readErr := readRecord(r, end)
+			var err error
+			if !nul {
+				path, err = fromLine(path, n)
+			}
+			if readErr != nil && !errors.Is(readErr, io.EOF) {
+				err = readErr
+			}
+			if err != nil {
+				yield("", fmt.Errorf("standard input: %w", err))
+				return
+			}
+			// An empty record is an empty path, but not after the last NUL.
+			if (path != "" || nul && readErr == nil) && !yield(path, nil) || readErr != nil {
+				return
+			}
+		}
+	}
+}
+
+// readRecord reads up to the byte end. Of a record that overflows r's buffer it
+// keeps the start, which is still too long to be accepted.
+func readRecord(r *bufio.Reader, end byte) (string, error) {
+	data, err := r.ReadSlice(end)
+	record := string(bytes.TrimSuffix(data, []byte{end}))
+	for errors.Is(err, bufio.ErrBufferFull) {
+		_, err = r.ReadSlice(end)
+	}
+	return record, err
+}
+
+func fromLine(line string, n int) (string, error) {
+	if n == 1 {
+		if strings.HasPrefix(line, "\xff\xfe") || strings.HasPrefix(line, "\xfe\xff") {
+			return "", errors.New("the list is UTF-16; save it as UTF-8")
+		}
+		line = strings.TrimPrefix(line, "\ufeff")
+	}
+	line = strings.TrimSuffix(line, "\r")
+	switch {
+	case strings.Contains(line, "\r"):
+		// Read as one path, a list with such line ends would hide all but its first.
+		return "", fmt.Errorf("line %d holds a carriage return; end lines with a line feed, or use -0", n)
+	case strings.Contains(line, "\x00"):
+		return "", fmt.Errorf("line %d holds NUL; use -0 for such a list, or save it as UTF-8", n)
+	}
+	return line, nil
+}

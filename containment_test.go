@@ -1,0 +1,143 @@
+package containment_test
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/corpus"
+	"github.com/containment/containment/internal/fixture"
+	"github.com/containment/containment/internal/testbed"
+)
+
+var sentinels = map[string]error{
+	"ErrInvalidName": containment.ErrInvalidName,
+	"ErrEscapes":     containment.ErrEscapes,
+	"ErrIsRoot":      containment.ErrIsRoot,
+	"ErrSymlink":     containment.ErrSymlink,
+	"ErrNotRegular":  containment.ErrNotRegular,
+	"ErrUnresolved":  containment.ErrUnresolved,
+	"ErrBadRoot":     containment.ErrBadRoot,
+}
+
+// verdict names the sentinel that err matches, as the corpus does.
+func verdict(err error) string {
+	if err == nil {
+		return "ok"
+	}
+	var matched []string
+	for name, sentinel := range sentinels {
+		if errors.Is(err, sentinel) {
+			matched = append(matched, name)
+		}
+	}
+	if len(matched) != 1 {
+		return err.Error()
+	}
+	return matched[0]
+}
+
+// corpusTree builds the corpus's tree. Where links cannot be made, it leaves
+// them out, and usable says which cases do without them.
+func corpusTree(t *testing.T) (c corpus.Corpus, top string, usable func(t *testing.T, texts ...string)) {
+	c, err := corpus.Host()
+	require.NoError(t, err)
+	top = testbed.Dir(t)
+	unmade := map[string]error{}
+	var links []string
+	for _, entry := range c.Tree {
+		if strings.Contains(entry, " -> ") {
+			links = append(links, entry)
+		} else {
+			testbed.Must(t, fixture.Build(top, entry))
+		}
+	}
+	for _, entry := range links {
+		name, _, _ := strings.Cut(entry, " -> ")
+		unmade[filepath.Base(name)] = fixture.Build(top, entry)
+	}
+	return c, top, func(t *testing.T, texts ...string) {
+		for _, component := range strings.FieldsFunc(strings.Join(texts, "/"), func(r rune) bool { return r == '/' || r == '\\' }) {
+			testbed.Must(t, unmade[component])
+		}
+	}
+}
+
+func TestCorpusCheck(t *testing.T) {
+	c, top, usable := corpusTree(t)
+	require.NotEmpty(t, c.Check)
+	testbed.Routes(t, func(t *testing.T) {
+		for _, tc := range c.Check {
+			t.Run(tc.Why, func(t *testing.T) {
+				usable(t, tc.Base, tc.Path)
+				base, path := fixture.Expand(tc.Base, top), fixture.Expand(tc.Path, top)
+				err := containment.Check(base, path)
+				require.Equal(t, tc.Want, verdict(err), "Check(%q, %q)", tc.Base, tc.Path)
+				assert.NotErrorIs(t, err, fs.ErrNotExist)
+				assert.Equal(t, err == nil, containment.Contained(base, path))
+				assert.Equal(t, err, containment.Explain(base, path).Err)
+
+				name, relErr := containment.Rel(base, path)
+				require.Equal(t, tc.Want, verdict(relErr))
+				if err == nil {
+					realBase, err := containment.Resolve(base)
+					require.NoError(t, err)
+					resolved, err := containment.Resolve(path)
+					require.NoError(t, err)
+					assert.Equal(t, resolved, filepath.Join(realBase, name))
+					assert.Equal(t, resolved, containment.Explain(base, path).Resolved)
+				}
+			})
+		}
+	})
+}
+
+func TestCorpusJoin(t *testing.T) {
+	c, top, usable := corpusTree(t)
+	require.NotEmpty(t, c.Join)
+	store := filepath.Join(top, "store")
+	root := openRoot(t, store)
+	testbed.Routes(t, func(t *testing.T) {
+		for _, tc := range c.Join {
+			t.Run(tc.Why, func(t *testing.T) {
+				usable(t, tc.Name)
+				name := fixture.Expand(tc.Name, top)
+				got, err := containment.Join(store, name)
+				require.Equal(t, tc.Want, verdict(err), "Join(%q)", tc.Name)
+				if err == nil {
+					assert.Equal(t, filepath.Join(store, tc.Result), got)
+				} else {
+					assert.Empty(t, got)
+				}
+
+				_, err = root.Resolve(name)
+				assert.Equal(t, strings.Replace(tc.Want, "ErrIsRoot", "ok", 1), verdict(err), "Root.Resolve(%q)", tc.Name)
+				_, err = root.Stat(name)
+				assert.Equal(t, tc.Want == "ErrEscapes", errors.Is(err, containment.ErrEscapes), "Root.Stat(%q): %v", tc.Name, err)
+			})
+		}
+	})
+}
+
+func openRoot(t testing.TB, dir string, opts ...containment.Option) *containment.Root {
+	t.Helper()
+	root, err := containment.OpenRoot(dir, opts...)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, root.Close()) })
+	return root
+}
+
+// content reads path with no guard: it shows that bait can be reached.
+func content(t testing.TB, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(data)
+}

@@ -1,0 +1,126 @@
+// Package testbed has what this module's tests share. Only test files import it.
+package testbed
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"testing"
+
+	"github.com/containment/containment/internal/fixture"
+	"github.com/containment/containment/internal/sys"
+)
+
+// Dir returns the real path of a new directory.
+func Dir(t testing.TB) string {
+	t.Helper()
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+// Tree builds entries, as fixture.Build takes them, in a new directory and
+// returns its real path.
+func Tree(t testing.TB, entries ...string) string {
+	t.Helper()
+	top := Dir(t)
+	Must(t, fixture.Build(top, entries...))
+	return top
+}
+
+// Must ends the test if a fixture could not be made: with a skip if it needs
+// links that this system lacks.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if errors.Is(err, fixture.ErrNoLinks) && runtime.GOOS != "linux" {
+		t.Skip(err)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Snapshot is fixture.Snapshot.
+func Snapshot(t testing.TB, top string) map[string]string {
+	t.Helper()
+	state, err := fixture.Snapshot(top)
+	Must(t, err)
+	return state
+}
+
+// Routes runs test as it is and, on Linux, again without openat2. That switch is
+// for the whole process, so test must not be parallel.
+func Routes(t *testing.T, test func(t *testing.T)) {
+	t.Helper()
+	t.Run("default", test)
+	if runtime.GOOS == "linux" {
+		defer sys.WithoutOpenat2()()
+		t.Run("walker", test)
+	}
+}
+
+// NeedUnix skips a test that leans on how Unix reads names.
+func NeedUnix(t testing.TB) {
+	t.Helper()
+	if runtime.GOOS == "windows" {
+		t.Skip("needs Unix's reading of names")
+	}
+}
+
+// NeedRaces skips a test of another goroutine's system calls.
+func NeedRaces(t testing.TB) {
+	t.Helper()
+	if runtime.GOARCH == "wasm" {
+		t.Skip("needs system calls that run in parallel")
+	}
+}
+
+// NeedPermissions skips a test unless permission bits bind this process.
+func NeedPermissions(t testing.TB) {
+	t.Helper()
+	dir := Tree(t, "locked/f")
+	Chmod(t, filepath.Join(dir, "locked"), 0)
+	if _, err := os.Lstat(filepath.Join(dir, "locked", "f")); err == nil {
+		t.Skip("needs a user whom permission bits bind")
+	}
+}
+
+// Chmod changes a mode until the test ends.
+func Chmod(t testing.TB, path string, mode os.FileMode) {
+	t.Helper()
+	Must(t, os.Chmod(path, mode))
+	t.Cleanup(func() { _ = os.Chmod(path, 0o755) })
+}
+
+// FoldsCase reports whether temporary directories ignore letter case.
+func FoldsCase(t testing.TB) bool {
+	t.Helper()
+	_, err := os.Lstat(filepath.Join(Tree(t, "lower"), "LOWER"))
+	return err == nil
+}
+
+// NoLeaks fails the test if it ends with more open descriptors than it has now.
+// It checks on Linux only.
+func NoLeaks(t testing.TB) {
+	t.Helper()
+	count := func() int {
+		entries, _ := os.ReadDir("/proc/self/fd")
+		return len(entries)
+	}
+	if runtime.GOOS != "linux" {
+		return
+	}
+	// Without the collector, no finalizer can hide a leak.
+	percent := debug.SetGCPercent(-1)
+	before := count()
+	t.Cleanup(func() {
+		defer debug.SetGCPercent(percent)
+		if after := count(); after > before {
+			t.Errorf("%d descriptors leaked", after-before)
+		}
+	})
+}
