@@ -2,6 +2,7 @@ package walk
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -75,8 +76,12 @@ func parsePath(path string) (volume, rest string, err error) {
 	}
 	if onWindows && !winpath.Verbatim(path) {
 		// Windows itself says what `C:x`, `\x`, `NUL` and `x.` stand for.
+		slash := os.IsPathSeparator(path[len(path)-1])
 		if path, err = filepath.Abs(path); err != nil {
 			return "", "", fault.Wrap(fault.ErrInvalidName, err)
+		}
+		if slash {
+			path += `\`
 		}
 	}
 	volume, rest, err = parse(path)

@@ -1,0 +1,27 @@
+# shellcheck shell=bash
+# What the scripts in this directory share. They run from the top of the repository.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/containment-ci
+mkdir -p "$cache"
+
+# modules lists the directory of each Go module.
+modules() { git ls-files --cached --others --exclude-standard '*go.mod' | xargs -n1 dirname; }
+
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+
+# need PROGRAM PACKAGE... installs the Debian packages unless PROGRAM is there.
+need() {
+	PATH=$PATH:/usr/sbin:/sbin command -v "$1" >/dev/null && return
+	shift
+	as_root apt-get update -qq
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+}
+
+# tool PACKAGE@VERSION prints the path of a Go program, which it builds on first use.
+tool() {
+	local dir=$cache/${1//\//_} name=${1%@*}
+	[ -x "$dir/${name##*/}" ] || GOBIN=$dir go install "$1" >&2 || return
+	echo "$dir/${name##*/}"
+}
