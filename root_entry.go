@@ -103,8 +103,14 @@ func (r *Root) RemoveAll(name string) error {
 func (r *Root) Rename(oldname, newname string) error {
 	return fault.Link("rename", oldname, newname, r.atOwnEntry(oldname, func(from sys.Entry) error {
 		return r.atOwnEntry(newname, func(to sys.Entry) error {
-			if err := cmp.Or(checkSlash(oldname, from), checkSlash(newname, from)); err != nil {
+			if err := checkSlash(oldname, from); err != nil {
 				return err
+			}
+			// "new/" names a directory: one that is there, or the one being moved.
+			if checkSlash(newname, to) != nil {
+				if err := checkSlash(newname, from); err != nil {
+					return err
+				}
 			}
 			return from.Rename(to)
 		})

@@ -72,10 +72,10 @@ func (r *Root) rewrite(name string, how sys.How, u use) (string, error) {
 		return "", sys.ErrWalk
 	case err != nil && w.Cause == nil:
 		return "", err
+	case w.SlashInDir && u == createFinal:
+		return "", syscall.EISDIR
 	case w.Missing > 1 && u != createTail:
 		return "", syscall.ENOENT
-	case w.Slash && u == createFinal:
-		return "", syscall.EISDIR
 	case err != nil:
 		return "", w.Cause
 	}

@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// Descriptors reports whether this is the implementation on the *at calls.
+const Descriptors = true
+
 // ONoFollow is O_NOFOLLOW.
 const ONoFollow = unix.O_NOFOLLOW
 

@@ -9,6 +9,9 @@ import (
 	"github.com/containment/containment/internal/fault"
 )
 
+// Descriptors reports whether this is the implementation on the *at calls.
+const Descriptors = false
+
 // Origin is a directory at which a Cursor starts.
 type Origin struct{ path string }
 

@@ -124,3 +124,11 @@ func NoLeaks(t testing.TB) {
 		}
 	})
 }
+
+// NeedDescriptors skips a test of what only the *at system calls can do.
+func NeedDescriptors(t testing.TB) {
+	t.Helper()
+	if !sys.Descriptors {
+		t.Skip("needs the back end that works on descriptors")
+	}
+}

@@ -62,6 +62,9 @@ type Walk struct {
 	Missing int
 	// Slash is set if a slash came after a final component.
 	Slash bool
+	// SlashInDir is set if that component's directory exists too. With O_CREAT,
+	// the kernel answers EISDIR at that point.
+	SlashInDir bool
 	// Entry is where the last typed component of a name lies, if it is a link.
 	Entry string
 	// Landed is set if the input was resolved to its end, inside or not.
@@ -140,7 +143,9 @@ func (w *Walk) next() (name string, from text) {
 	name, rest, slash := strings.Cut(from.rest, "/")
 	from.rest = rest
 	w.push(from)
-	w.Slash = w.Slash || slash && len(w.pending) == 0
+	if slash && len(w.pending) == 0 {
+		w.Slash, w.SlashInDir = true, w.SlashInDir || w.Here().Kind == sys.Directory
+	}
 	return name, from
 }
 

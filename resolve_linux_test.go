@@ -1,0 +1,127 @@
+//go:build !containment_portable && !containment_bsd
+
+package containment_test
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/fixture"
+	"github.com/containment/containment/internal/sys"
+	"github.com/containment/containment/internal/testbed"
+)
+
+func TestMagicLinks(t *testing.T) {
+	top := testbed.Tree(t, "f", "magic -> /proc/self/root$TOP/f")
+	dir, err := os.Open(top)
+	require.NoError(t, err)
+	defer func() { _ = dir.Close() }()
+	t.Chdir(top)
+	byNumber := fmt.Sprint("/proc/self/fd/", dir.Fd())
+
+	for _, path := range []string{"/proc/self/root" + top + "/f", "/proc/thread-self/cwd/f", byNumber + "/f", top + "/magic"} {
+		require.Equal(t, "f", content(t, path))
+		expect(t, "ErrUnresolved", "/", path[1:])
+		testbed.Routes(t, func(t *testing.T) {
+			assert.ErrorIs(t, containment.Check(top, path), containment.ErrEscapes)
+			_, err := containment.Resolve(path)
+			assert.ErrorIs(t, err, containment.ErrUnresolved)
+			_, err = openRoot(t, "/").ReadFile(path[1:])
+			assert.ErrorIs(t, err, syscall.ELOOP)
+		})
+	}
+	expect(t, "ErrUnresolved", "/proc", "self/ns/mnt")
+	for _, ordinary := range []string{"self/status", "thread-self/status", "mounts"} {
+		expect(t, "ok", "/proc", ordinary)
+	}
+
+	// Base itself is opened as the OS opens it.
+	testbed.Routes(t, func(t *testing.T) {
+		assert.NoError(t, containment.Check(byNumber, top+"/f"))
+		assert.ErrorIs(t, containment.Check(byNumber, byNumber+"/f"), containment.ErrEscapes)
+		got, err := containment.Join(byNumber, "f")
+		assert.NoError(t, err)
+		assert.Equal(t, top+"/f", got)
+	})
+}
+
+func TestBaseWithoutAPath(t *testing.T) {
+	top := testbed.Tree(t, "gone/", "gone (deleted)/")
+	dir, err := os.Open(top + "/gone")
+	require.NoError(t, err)
+	defer func() { _ = dir.Close() }()
+	require.NoError(t, os.Remove(top+"/gone"))
+	// The link's text now names the other directory.
+	_, err = containment.Join(fmt.Sprint("/proc/self/fd/", dir.Fd()), "f")
+	assert.ErrorIs(t, err, containment.ErrBadRoot)
+}
+
+func TestRemovedWorkingDirectory(t *testing.T) {
+	top := testbed.Tree(t, "gone/")
+	t.Chdir(top + "/gone")
+	assert.True(t, containment.Contained(".", "./new"))
+	require.NoError(t, os.Remove(top+"/gone"))
+	testbed.Routes(t, func(t *testing.T) { assert.False(t, containment.Contained(".", "./new")) })
+}
+
+// followsAsKernel demands that name be refused exactly if the kernel refuses it.
+func followsAsKernel(t *testing.T, top, name string) {
+	_, kernel := os.ReadFile(top + "/" + name)
+	want := "ok"
+	if kernel != nil {
+		want = "ErrUnresolved"
+	}
+	expect(t, want, top, name)
+	testbed.Routes(t, func(t *testing.T) {
+		_, err := openRoot(t, top).ReadFile(name)
+		assert.Equal(t, errno(kernel), errno(err), name)
+	})
+}
+
+func TestNoSymFollowMount(t *testing.T) {
+	top := testbed.Tree(t, "mnt/", "twin -> $TOP/mnt/d")
+	if err := unix.Mount("none", top+"/mnt", "tmpfs", unix.MS_NOSYMFOLLOW, ""); err != nil {
+		t.Skip("needs the right to mount:", err)
+	}
+	t.Cleanup(func() { assert.NoError(t, unix.Unmount(top+"/mnt", unix.MNT_DETACH)) })
+	require.NoError(t, fixture.Build(top, "mnt/d/f", "mnt/rel -> d", "mnt/abs -> $TOP/mnt/d"))
+	_, err := os.Stat(top + "/mnt/rel")
+	require.ErrorIs(t, err, syscall.ELOOP)
+	for _, name := range []string{"mnt/rel/f", "mnt/abs/f", "twin/f"} {
+		followsAsKernel(t, top, name)
+	}
+}
+
+func TestProtectedSymlinks(t *testing.T) {
+	top := testbed.Tree(t, "d/f", "tmp/theirs -> $TOP/d/f", "tmp/their-dir -> $TOP/d", "tmp/mine -> $TOP/d/f")
+	testbed.Chmod(t, top+"/tmp", os.ModeSticky|0o777)
+	for _, link := range []string{"/tmp/theirs", "/tmp/their-dir"} {
+		if err := os.Lchown(top+link, os.Geteuid()+1, -1); err != nil {
+			t.Skip("needs the right to give a link away:", err)
+		}
+	}
+	for _, name := range []string{"tmp/theirs", "tmp/their-dir/f", "tmp/mine"} {
+		followsAsKernel(t, top, name)
+	}
+	if _, err := os.Stat(top + "/tmp/theirs"); err == nil {
+		t.Skip("fs.protected_symlinks is off, so only the accepted twins were tested")
+	}
+}
+
+func TestFastPathAllocations(t *testing.T) {
+	top := testbed.Tree(t, "a/b/f")
+	path := top + "/a/b/f"
+	if sys.ProbeLinkFree(path) != sys.Found {
+		t.Skip("needs openat2")
+	}
+	var inside bool
+	assert.LessOrEqual(t, testing.AllocsPerRun(10, func() { inside = containment.Contained(top, path) }), 2.0)
+	assert.True(t, inside)
+}

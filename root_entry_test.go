@@ -1,0 +1,121 @@
+package containment_test
+
+import (
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/testbed"
+)
+
+func TestDotsRemoveNothing(t *testing.T) {
+	top := testbed.Tree(t, "store/a/b/f", "store/f", "secret")
+	before := testbed.Snapshot(t, top)
+	testbed.Routes(t, func(t *testing.T) {
+		root := openRoot(t, top+"/store")
+		for name, want := range map[string]string{
+			".": "ErrIsRoot", "./": "ErrIsRoot", "a/..": "ErrIsRoot", "a/b/../..//": "ErrIsRoot",
+			"..": "ErrEscapes", "a/../..": "ErrEscapes", "/": "ErrEscapes",
+			"a/.": "ErrInvalidName", "a/b/..": "ErrInvalidName", "a/missing/..": "ErrInvalidName", "f/.": "ErrInvalidName",
+		} {
+			for _, err := range []error{root.Remove(name), root.RemoveAll(name), root.Rename(name, "new"), root.Rename("a", name)} {
+				assert.Equal(t, want, verdict(err), name)
+			}
+			require.Equal(t, before, testbed.Snapshot(t, top), name)
+		}
+	})
+	require.NoError(t, openRoot(t, top+"/store").RemoveAll("a/b/../b"))
+	assert.NoDirExists(t, top+"/store/a/b")
+}
+
+func TestTrailingSlashOnALink(t *testing.T) {
+	testbed.NeedUnix(t)
+	testbed.Routes(t, func(t *testing.T) {
+		top := testbed.Tree(t, "store/d/f", "store/in -> d", "store/esc -> ../out", "store/dangle -> ../out/new", "out/secret")
+		root := openRoot(t, top+"/store")
+		before := testbed.Snapshot(t, top)
+
+		fi, err := root.Lstat("in/")
+		require.NoError(t, err)
+		assert.True(t, fi.IsDir())
+		_, err = root.Lstat("esc/")
+		assert.ErrorIs(t, err, containment.ErrEscapes)
+		assert.ErrorIs(t, root.Lchown("esc/", -1, -1), containment.ErrEscapes)
+		assert.ErrorIs(t, root.WriteFile("dangle/", nil, 0o644), containment.ErrEscapes)
+		for _, link := range []string{"in/", "esc/", "dangle/"} {
+			_, err = root.Readlink(link)
+			assert.ErrorIs(t, err, syscall.EINVAL)
+			assert.ErrorIs(t, root.Remove(link), syscall.ENOTDIR)
+			assert.ErrorIs(t, root.Rename(link, "new"), syscall.ENOTDIR)
+			assert.ErrorIs(t, root.Rename("d/f", link), syscall.ENOTDIR)
+			assert.ErrorIs(t, root.Link(link, "new"), syscall.ENOTDIR)
+			assert.ErrorIs(t, root.Mkdir(link, 0o755), fs.ErrExist)
+			assert.ErrorIs(t, root.Symlink("d", link), fs.ErrExist)
+		}
+		require.Equal(t, before, testbed.Snapshot(t, top))
+
+		require.NoError(t, root.RemoveAll("esc/"))
+		delete(before, "store/esc")
+		assert.Equal(t, before, testbed.Snapshot(t, top))
+	})
+}
+
+func TestRefusedMkdirAllLeavesNothing(t *testing.T) {
+	testbed.Routes(t, func(t *testing.T) {
+		top := testbed.Tree(t, "store/d/", "out/")
+		root := openRoot(t, top+"/store")
+		before := testbed.Snapshot(t, top)
+		for _, name := range []string{"new/../../out/x", "d/../../out/x", "new/x/\x00"} {
+			assert.Error(t, root.MkdirAll(name, 0o755), name)
+		}
+		if long := strings.Repeat("n", 300); !os.IsNotExist(errOf(os.Lstat(top + "/" + long))) {
+			assert.Equal(t, 400, containment.HTTPStatus(root.MkdirAll("new/x/"+long, 0o755)))
+		}
+		assert.Equal(t, before, testbed.Snapshot(t, top))
+		require.NoError(t, root.MkdirAll("d/../new/./x/", 0o750))
+		assertPerm(t, 0o750, top+"/store/new/x")
+	})
+}
+
+func errOf(_ fs.FileInfo, err error) error { return err }
+
+func TestRemoveAllFollowsNoLink(t *testing.T) {
+	testbed.Routes(t, func(t *testing.T) {
+		top := testbed.Tree(t, "store/t/a/b/f", "store/t/a/c/", "store/t/d/e/f", "store/t/a/esc -> ../../../out", "store/t/in -> ../keep", "store/keep/f", "out/secret")
+		require.Equal(t, "out/secret", content(t, top+"/store/t/a/esc/secret"))
+		testbed.NoLeaks(t)
+		require.NoError(t, openRoot(t, top+"/store").RemoveAll("t"))
+		assert.Equal(t, testbed.Snapshot(t, testbed.Tree(t, "store/keep/f", "out/secret")), testbed.Snapshot(t, top))
+	})
+}
+
+func TestRemoveAllGoesOnPastErrors(t *testing.T) {
+	testbed.NeedPermissions(t)
+	testbed.NeedDescriptors(t)
+	top := testbed.Tree(t, "t/a/f", "t/blind/f", "t/fixed/f", "t/shut/", "t/z/f")
+	testbed.Chmod(t, top+"/t/blind", 0o600)
+	testbed.Chmod(t, top+"/t/fixed", 0o500)
+	testbed.Chmod(t, top+"/t/shut", 0)
+	testbed.NoLeaks(t)
+	assert.ErrorIs(t, openRoot(t, top).RemoveAll("t"), fs.ErrPermission)
+	left, err := os.ReadDir(top + "/t")
+	require.NoError(t, err)
+	require.Len(t, left, 2)
+	assert.Equal(t, [2]string{"blind", "fixed"}, [2]string{left[0].Name(), left[1].Name()})
+}
+
+func TestRenameChangesCase(t *testing.T) {
+	testbed.NeedDescriptors(t)
+	top := testbed.Tree(t, "dir/f", "other/")
+	root := openRoot(t, top)
+	assert.ErrorIs(t, root.Rename("dir", "other"), fs.ErrExist)
+	assert.ErrorIs(t, root.Rename("dir", "dir"), fs.ErrExist)
+	require.NoError(t, root.Rename("dir", "DIR/"))
+	assert.Equal(t, "dir/f", read(root, "DIR/f"))
+}

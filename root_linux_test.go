@@ -1,0 +1,208 @@
+//go:build !containment_portable && !containment_bsd
+
+package containment_test
+
+import (
+	"io/fs"
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/testbed"
+)
+
+// inChild runs the current test in a process of its own, with each argument.
+func inChild(t *testing.T, test func(arg string), args ...string) {
+	if arg := os.Getenv(childVar); arg != "" {
+		test(arg)
+		return
+	}
+	for _, arg := range args {
+		out, err := child(t, arg).CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		require.Contains(t, string(out), "--- PASS: "+t.Name()+" ")
+	}
+}
+
+func TestUnderSeccomp(t *testing.T) {
+	inChild(t, func(arg string) {
+		refusal := map[string]syscall.Errno{"ENOSYS": unix.ENOSYS, "EPERM": unix.EPERM}[arg]
+		top := testbed.Tree(t, "d/f", "shut")
+		root := openRoot(t, top)
+		require.Equal(t, "d/f", read(root, "d/f"), "a first call, before the filter")
+
+		calls := []uint32{unix.SYS_OPENAT2, unix.SYS_FCHMODAT2} // An older kernel lacks both.
+		if runtime.GOARCH == "amd64" {                          // Elsewhere, every rename may be this call.
+			calls = append(calls, unix.SYS_RENAMEAT2)
+		}
+		for _, call := range calls {
+			require.NoError(t, testbed.RefuseCall(call, refusal))
+		}
+		_, err := unix.Openat2(unix.AT_FDCWD, top, &unix.OpenHow{})
+		require.ErrorIs(t, err, refusal)
+
+		require.Equal(t, "d/f", read(root, "d/f"))
+		require.NoError(t, root.Chmod("shut", 0))
+		require.NoError(t, root.Chmod("shut", 0o640), "a file that cannot be opened")
+		assertPerm(t, 0o640, top+"/shut")
+		runMethodTable(t)
+		TestCorpusCheck(t)
+		TestOnePutNewWins(t)
+	}, "ENOSYS", "EPERM")
+}
+
+func TestRemoveAllVeryDeep(t *testing.T) {
+	if testbed.FoldsCase(t) {
+		t.Skip("this FUSE file system goes by whole paths")
+	}
+	inChild(t, func(string) {
+		require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 32, Max: 32}))
+		testbed.Routes(t, func(t *testing.T) {
+			top := testbed.Tree(t, "keep")
+			root, deep := openRoot(t, top), strings.Repeat("d/", 5000)
+			require.NoError(t, root.MkdirAll(deep, 0o755))
+			require.NoError(t, root.WriteFile(deep+"f", []byte("bottom"), 0o644))
+			assert.Equal(t, "bottom", read(root, deep+"../d/f"))
+			require.NoError(t, root.RemoveAll("d"))
+			assert.Len(t, testbed.Snapshot(t, top), 1)
+		})
+	}, "limited")
+}
+
+func TestSpecialFiles(t *testing.T) {
+	top := testbed.Tree(t, "f", "link -> fifo")
+	require.NoError(t, unix.Mkfifo(top+"/fifo", 0o644))
+	require.NoError(t, unix.Mknod(top+"/socket", unix.S_IFSOCK|0o644, 0))
+	testbed.Routes(t, func(t *testing.T) {
+		testbed.NoLeaks(t)
+		root := openRoot(t, top)
+		for _, name := range []string{"fifo", "link", "socket", "."} {
+			_, err := root.OpenRegular(name)
+			assert.ErrorIs(t, err, containment.ErrNotRegular, name)
+			assert.Equal(t, "ErrNotRegular", read(root, name))
+			assert.ErrorIs(t, root.Put(name, strings.NewReader(""), 0o644), containment.ErrNotRegular, name)
+		}
+		_, err := root.Open("socket")
+		assert.Equal(t, 403, containment.HTTPStatus(err))
+		_, err = root.ReadDir("fifo")
+		assert.ErrorIs(t, err, syscall.ENOTDIR)
+		_, err = root.OpenChild("fifo")
+		assert.ErrorIs(t, err, syscall.ENOTDIR)
+		_, err = containment.OpenRoot(top + "/fifo")
+		assert.ErrorIs(t, err, containment.ErrBadRoot)
+
+		fifo, err := root.OpenFile("fifo", os.O_RDWR, 0)
+		require.NoError(t, err)
+		assert.NoError(t, fifo.SetReadDeadline(time.Now()))
+		assert.NoError(t, fifo.Close())
+	})
+}
+
+func TestDescriptorFlags(t *testing.T) {
+	top := testbed.Tree(t, "d/f")
+	testbed.Routes(t, func(t *testing.T) {
+		root := openRoot(t, top)
+		for name, open := range map[string]func(string) (*os.File, error){"d/f": root.OpenRegular, "d": root.Open, "d/new": root.Create} {
+			f, err := open(name)
+			require.NoError(t, err)
+			assertFlags(t, f)
+			assert.NoError(t, f.Close())
+		}
+	})
+}
+
+func assertFlags(t *testing.T, f *os.File) {
+	t.Helper()
+	flags, err := unix.FcntlInt(f.Fd(), unix.F_GETFD, 0)
+	assert.NoError(t, err)
+	assert.Equal(t, unix.FD_CLOEXEC, flags)
+	flags, err = unix.FcntlInt(f.Fd(), unix.F_GETFL, 0)
+	assert.NoError(t, err)
+	assert.Zero(t, flags&unix.O_NONBLOCK)
+}
+
+func TestLinuxOpenFlags(t *testing.T) {
+	top := testbed.Tree(t, "store/d/f", "store/in -> $TOP/store/d/f", "store/esc -> ../secret", "secret")
+	testbed.Routes(t, func(t *testing.T) {
+		root := openRoot(t, top+"/store")
+		_, err := root.OpenFile("esc", unix.O_PATH, 0)
+		assert.ErrorIs(t, err, containment.ErrEscapes)
+		// openat2 would reject the mode, and the last flag.
+		for _, flag := range []int{os.O_RDONLY, unix.O_PATH, unix.O_PATH | unix.O_APPEND} {
+			for _, name := range []string{"d/f", "in"} {
+				got, err := opening(flag)(root, name)
+				assert.NoError(t, err)
+				assert.Regexp(t, `^-\S+ 9$`, got)
+			}
+		}
+
+		// A 32-bit process needs O_LARGEFILE for this.
+		f, err := root.Create("large")
+		require.NoError(t, err)
+		assert.NoError(t, f.Truncate(1<<32))
+		assert.NoError(t, f.Close())
+		_, err = opening(os.O_RDONLY)(root, "large")
+		assert.NoError(t, err)
+	})
+}
+
+func TestChmodAndChtimesKeepDetail(t *testing.T) {
+	top := testbed.Tree(t, "d/")
+	root := openRoot(t, top)
+	const mode = fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky | 0o750
+	require.NoError(t, root.Chmod("d", mode))
+	assertPerm(t, mode, top+"/d")
+
+	require.NoError(t, root.Chtimes("d", time.Time{}, someTime))
+	require.NoError(t, root.Chtimes("d", time.Now(), time.Time{}))
+	fi, err := os.Stat(top + "/d")
+	require.NoError(t, err)
+	assert.True(t, fi.ModTime().Equal(someTime))
+}
+
+func TestChownFollowsAndLchownDoesNot(t *testing.T) {
+	top := testbed.Tree(t, "store/f", "store/in -> f", "store/esc -> ../secret", "secret", "probe")
+	owner := func(name string) uint32 {
+		var st unix.Stat_t
+		require.NoError(t, unix.Lstat(top+"/"+name, &st))
+		return st.Uid
+	}
+	if os.Chown(top+"/probe", 7, -1) != nil || owner("probe") != 7 {
+		t.Skip("needs the right to give a file away")
+	}
+	root := openRoot(t, top+"/store")
+	require.NoError(t, root.Chown("in", 7, -1))
+	require.NoError(t, root.Lchown("esc", 8, -1))
+	assert.ErrorIs(t, root.Chown("esc", 9, -1), containment.ErrEscapes)
+	me := uint32(os.Geteuid())
+	assert.Equal(t, []uint32{7, me, 8, me}, []uint32{owner("store/f"), owner("store/in"), owner("store/esc"), owner("secret")})
+}
+
+func TestSearchOnlyDirectories(t *testing.T) {
+	testbed.NeedPermissions(t)
+	top := testbed.Tree(t, "blind/d/f", "drop/")
+	testbed.Chmod(t, top+"/blind", 0o111)
+	testbed.Chmod(t, top+"/drop", 0o333)
+	testbed.Routes(t, func(t *testing.T) {
+		testbed.NoLeaks(t)
+		root := openRoot(t, top)
+		assert.Equal(t, "blind/d/f", read(root, "blind/../blind/d/f"))
+		assert.Equal(t, "blind/d/f", read(opened(t)(root.OpenRoot("blind/d")), "f"))
+		assert.NoError(t, root.Put("drop/f", strings.NewReader(""), 0o644))
+		dir, err := root.Open("blind/d")
+		require.NoError(t, err)
+		assertFlags(t, dir)
+		entries, err := dir.ReadDir(-1)
+		assert.NoError(t, err)
+		assert.Len(t, entries, 1)
+		assert.NoError(t, dir.Close())
+	})
+}

@@ -1,0 +1,246 @@
+package containment_test
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/testbed"
+)
+
+// read returns the content of name, or the verdict on it.
+func read(root *containment.Root, name string) string {
+	data, err := root.ReadFile(name)
+	if err != nil {
+		return verdict(err)
+	}
+	return string(data)
+}
+
+// opened returns a function that takes the results of a method that opens a
+// Root, and closes that Root when the test ends.
+func opened(t *testing.T) func(*containment.Root, error) *containment.Root {
+	return func(root *containment.Root, err error) *containment.Root {
+		t.Helper()
+		require.NoError(t, err)
+		t.Cleanup(func() { assert.NoError(t, root.Close()) })
+		return root
+	}
+}
+
+func TestOpenChild(t *testing.T) {
+	top := testbed.Tree(t, "alice/f", "alice/d/", "bob/f", "file")
+	testbed.Routes(t, func(t *testing.T) {
+		testbed.NoLeaks(t)
+		root := openRoot(t, top)
+		alice := opened(t)(root.OpenChild("alice"))
+		for _, segment := range []string{"", ".", "..", "alice/d", "alice/", "/alice"} {
+			_, err := root.OpenChild(segment)
+			assert.ErrorIs(t, err, containment.ErrInvalidName, segment)
+		}
+		for _, segment := range []string{"file", "nobody"} {
+			_, err := root.OpenChild(segment)
+			assert.Equal(t, 404, containment.HTTPStatus(err), "%v", err)
+		}
+
+		require.NoError(t, root.Close())
+		assert.Equal(t, "alice/f", read(alice, "f"))
+		assert.Equal(t, "ErrEscapes", read(alice, "../bob/f"))
+		assert.Equal(t, filepath.Join(top, "alice"), alice.Name())
+		for _, name := range []string{"f", "d"} {
+			f, err := alice.Open(name)
+			require.NoError(t, err)
+			assert.Equal(t, filepath.Join(top, "alice", name), filepath.Clean(f.Name()))
+			assert.NoError(t, f.Close())
+		}
+	})
+}
+
+func TestSubRootsAndLinks(t *testing.T) {
+	top := testbed.Tree(t, "store/alice/f", "store/alice/l -> f", "store/alice/rooted -> /f", "store/alice/abs -> $TOP/store/alice/f",
+		"store/mallory -> alice", "store/abs -> $TOP/store/alice", "store/esc -> ../out", "out/")
+	testbed.Routes(t, func(t *testing.T) {
+		testbed.NoLeaks(t)
+		root, keep := openRoot(t, top+"/store"), opened(t)
+		_, err := root.OpenChild("mallory")
+		assert.ErrorIs(t, err, containment.ErrSymlink)
+		_, err = root.OpenRoot("esc")
+		assert.ErrorIs(t, err, containment.ErrEscapes)
+		for _, name := range []string{"mallory", "abs", "alice/"} {
+			assert.Equal(t, "store/alice/f", read(keep(root.OpenRoot(name)), "abs"))
+		}
+		assert.Equal(t, "store/alice/f", read(keep(root.OpenChild("alice")), "l"))
+
+		strict := keep(root.With(containment.NoSymlinks()))
+		assert.Equal(t, root.Name(), strict.Name())
+		assert.Equal(t, "ErrSymlink", read(keep(strict.OpenChild("alice")), "l"))
+		assert.Equal(t, "ErrSymlink", read(keep(strict.OpenRoot("alice")), "l"))
+		_, err = strict.OpenRoot("mallory")
+		assert.ErrorIs(t, err, containment.ErrSymlink)
+		_, err = strict.Resolve("mallory/f")
+		assert.ErrorIs(t, err, containment.ErrSymlink)
+		assert.Equal(t, "store/alice/f", read(keep(strict.With()), "mallory/l"))
+
+		image := keep(keep(root.With(containment.Chroot())).OpenChild("alice"))
+		assert.Equal(t, "store/alice/f", read(image, "rooted"))
+		both := keep(image.With(containment.Chroot(), containment.NoSymlinks()))
+		assert.Equal(t, "ErrSymlink", read(both, "/rooted"))
+		assert.Equal(t, "store/alice/f", read(both, "/../f"))
+	})
+}
+
+func TestChrootWritesThroughAbsoluteLinks(t *testing.T) {
+	testbed.Routes(t, func(t *testing.T) {
+		top := testbed.Tree(t, "image/var/run -> /run", "image/host -> $TOP/secret", "secret")
+		image := openRoot(t, top+"/image", containment.Chroot())
+		require.NoError(t, image.MkdirAll("var/run/d", 0o755))
+		require.NoError(t, image.WriteFile("var/run/x", []byte("x"), 0o644))
+		assert.Equal(t, "x", content(t, top+"/image/run/x"))
+		assert.DirExists(t, top+"/image/run/d")
+		name, err := image.Resolve("/var/run/../../run/x")
+		assert.NoError(t, err)
+		assert.Equal(t, filepath.Join("run", "x"), name)
+
+		require.Equal(t, "secret", content(t, top+"/image/host"))
+		_, err = image.ReadFile("host")
+		assert.ErrorIs(t, err, fs.ErrNotExist)
+		for _, name := range []string{"/", "..", "var/../.."} {
+			assert.ErrorIs(t, image.RemoveAll(name), containment.ErrIsRoot)
+		}
+	})
+}
+
+func TestRootFollowsItsDirectory(t *testing.T) {
+	testbed.NeedDescriptors(t)
+	testbed.Routes(t, func(t *testing.T) {
+		top := testbed.Tree(t, "alice/d/f", "alice/l -> $TOP/moved/d", "other/d/wrong")
+		alice := opened(t)(openRoot(t, top).OpenChild("alice"))
+		require.NoError(t, os.Rename(top+"/alice", top+"/moved"))
+		require.NoError(t, os.Rename(top+"/other", top+"/alice"))
+		assert.Equal(t, "alice/d/f", read(alice, "l/f"))
+		dir, err := alice.Open("d")
+		require.NoError(t, err)
+		names, err := dir.Readdirnames(-1)
+		assert.NoError(t, err)
+		assert.Equal(t, []string{"f"}, names)
+		assert.NoError(t, dir.Close())
+	})
+}
+
+func TestCloseWhileInUse(t *testing.T) {
+	top := testbed.Tree(t, "store/f", "other/f")
+	testbed.NoLeaks(t)
+	for range 50 {
+		root, err := containment.OpenRoot(top + "/store")
+		require.NoError(t, err)
+		var wg sync.WaitGroup
+		for range 3 {
+			wg.Go(func() {
+				for range 20 {
+					if data, err := root.ReadFile("f"); err == nil {
+						assert.Equal(t, "store/f", string(data))
+					} else {
+						assert.ErrorIs(t, err, fs.ErrClosed)
+					}
+				}
+			})
+		}
+		wg.Go(func() { assert.NoError(t, root.Close()) })
+		_, _ = root.Stat("f")
+		assert.NoError(t, root.Close())
+		// This takes the descriptor's number if that was freed too early.
+		other, err := os.Open(top + "/other")
+		require.NoError(t, err)
+		wg.Wait()
+		require.NoError(t, other.Close())
+		for _, op := range operations {
+			_, err := op.do(root, "f")
+			require.ErrorIs(t, err, fs.ErrClosed, op.name)
+		}
+	}
+}
+
+func TestFileInfoIsThatOfPackageOS(t *testing.T) {
+	top := testbed.Tree(t, "d/f", "rel -> d/f", "abs -> $TOP/d")
+	testbed.Routes(t, func(t *testing.T) {
+		root := openRoot(t, top)
+		for _, name := range []string{".", "d", "d/f", "rel", "abs", "abs/f"} {
+			got, err := root.Stat(name)
+			require.NoError(t, err)
+			want, err := os.Stat(top + "/" + name)
+			require.NoError(t, err)
+			assert.True(t, os.SameFile(want, got), name)
+			if name != "abs" {
+				assert.Equal(t, want.Name(), got.Name())
+			}
+		}
+	})
+}
+
+func TestCreateTemp(t *testing.T) {
+	top := testbed.Tree(t, "store/d/", "out/")
+	root := openRoot(t, top+"/store")
+	for args, want := range map[[2]string]string{
+		{"", ""}: `^\w{16}$`, {".", "a-"}: `^a-\w{16}$`, {"d", "a*b*.txt"}: `^d/a\*b\w{16}\.txt$`, {"d/", "*.txt"}: `^d/\w{16}\.txt$`,
+	} {
+		if onWindows && args[1] == "a*b*.txt" {
+			continue // Windows has no "*" in names.
+		}
+		f, name, err := root.CreateTemp(args[0], args[1])
+		require.NoError(t, err)
+		assert.Regexp(t, want, name)
+		_, err = io.WriteString(f, "text")
+		assert.NoError(t, err)
+		assert.NoError(t, f.Close())
+		assert.Equal(t, "text", read(root, name))
+		assertPerm(t, 0o600, top+"/store/"+name)
+	}
+	_, _, err := root.CreateTemp("d", "../*")
+	assert.ErrorIs(t, err, containment.ErrInvalidName)
+	_, _, err = root.CreateTemp("../out", "*")
+	assert.ErrorIs(t, err, containment.ErrEscapes)
+	assert.Empty(t, testbed.Snapshot(t, top+"/out"))
+}
+
+// assertPerm compares the permission bits, where the file system keeps them.
+func assertPerm(t *testing.T, want fs.FileMode, path string) {
+	t.Helper()
+	probe := testbed.Tree(t, "f") + "/f"
+	_ = os.Chmod(probe, 0o604)
+	if fi, err := os.Stat(probe); err != nil || fi.Mode().Perm() != 0o604 {
+		t.Log("permission bits are not kept here, and were not compared")
+		return
+	}
+	fi, err := os.Stat(path)
+	require.NoError(t, err)
+	assert.Equal(t, want, fi.Mode()&^fs.ModeType)
+}
+
+func TestSpecialModeBitsAreRefused(t *testing.T) {
+	top := testbed.Dir(t)
+	root := openRoot(t, top)
+	const mode = fs.ModeSetuid | 0o755
+	for _, err := range []error{root.WriteFile("x", nil, mode), root.Mkdir("x", mode), root.MkdirAll("x/y", mode), root.Put("x", nil, mode)} {
+		assert.ErrorIs(t, err, fs.ErrInvalid)
+	}
+	assert.Empty(t, testbed.Snapshot(t, top))
+}
+
+func TestReadFileOfAnySize(t *testing.T) {
+	root := openRoot(t, testbed.Dir(t))
+	for _, size := range []int{0, 1, 511, 512, 513, 1 << 20} {
+		want := make([]byte, size)
+		for i := range want {
+			want[i] = byte(i % 251)
+		}
+		require.NoError(t, root.WriteFile("f", want, 0o644))
+		assert.True(t, string(want) == read(root, "f"), "size %d", size)
+	}
+}
