@@ -59,7 +59,9 @@ var acceptCauses = []cause{
 	{"dotdot", func(f facts) bool { return f.climbs && !f.spelledInside }},
 	{"backslash", nil},
 	{"base-cleaned", func(f facts) bool { return f.baseClimbs }},
-	{"cleaned", func(f facts) bool { return f.climbs && (f.cleanInside || f.cleanDiffers && f.spelledInside && !f.unresolved) }},
+	{"cleaned", func(f facts) bool {
+		return f.climbs && (f.cleanInside || f.cleanDiffers && f.spelledInside && !f.unresolved)
+	}},
 	{"links", func(f facts) bool { return f.spelledInside && (f.links() || f.cleanLinks) }},
 	{"prefix", func(f facts) bool { return f.sibling }},
 	{"parent", func(f facts) bool { return f.parent }},
@@ -94,8 +96,8 @@ var refuseCauses = []cause{
 	{"missing-parent-refused", func(f facts) bool { return f.missingParent }},
 	{"fallback", func(f facts) bool { return f.missing && (f.baseLinks || !f.spelledInside) }},
 	{"dangling-refused", func(f facts) bool { return f.dangling }},
-	{"absolute-link-refused", func(f facts) bool { return slices.ContainsFunc(f.targets, filepath.IsAbs) }},
 	{"return-refused", func(f facts) bool { return f.returns }},
+	{"absolute-link-refused", func(f facts) bool { return slices.ContainsFunc(f.targets, filepath.IsAbs) }},
 	{"alias", facts.linksLeadIn},
 	{"case", nil},
 	{"verbatim", nil},

@@ -87,19 +87,14 @@ func lastOnly(path string) (string, error) {
 	return filepath.Clean(path), nil
 }
 
-// byHand follows the links in the last component itself, hops times at most.
-func byHand(hops int, next func(dir, target string) string) func(string) (string, error) {
-	return func(path string) (string, error) {
-		for range hops {
-			target, err := os.Readlink(path)
-			if err != nil || filepath.IsAbs(target) {
-				return containment.Resolve(path)
-			}
-			dir, _ := filepath.Split(path)
-			path = next(dir, target)
-		}
-		return parentOnly(path)
+// oneHop follows a final link, but not the link that it leads to.
+func oneHop(path string) (string, error) {
+	target, err := os.Readlink(path)
+	if err != nil || filepath.IsAbs(target) {
+		return containment.Resolve(path)
 	}
+	dir, _ := filepath.Split(path)
+	return parentOnly(dir + target)
 }
 
 // slashBlind takes "link/" for a new file, as Lstat does if the link dangles.
@@ -161,18 +156,5 @@ func strictlyInside(base, path string) bool {
 	return err == nil && name != "."
 }
 
-var joins = map[string]joiner{
-	"filepath.Join":   checked(cleanJoin, alwaysTrue),
-	"Join and prefix": checked(cleanJoin, cleanThenPrefix),
-	"clamped":         checked(clampedJoin, alwaysTrue),
-	"lands inside":    checked(plainJoin, strictlyInside),
-	"refuses all":     checked(plainJoin, alwaysFalse),
-	"constant":        func(base, _ string) (string, error) { return filepath.Join(base, "upload"), nil },
-	"absolute wins": func(base, name string) (string, error) {
-		if filepath.IsAbs(name) {
-			return name, nil
-		}
-		return containment.Join(base, name)
-	},
-	"cleans first": func(base, name string) (string, error) { return containment.Join(base, filepath.Clean(name)) },
-}
+// below is strictlyInside for the entry too.
+func below(base, path string) bool { return strictlyInside(base, path) && entryInside(base, path) }

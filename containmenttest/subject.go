@@ -110,6 +110,8 @@ func (a *answer) gradeResult(v corpus.Verdict, result string) {
 	a.path = result
 	lands, err := containment.Rel(a.base, result)
 	switch {
+	case result == "":
+		a.grade, a.evident, a.path = falseAccept, "returns-empty", named
 	case err != nil && v.Want != corpus.OK && judge(a.base, result).Advisory:
 		a.grade = advisory
 	case err != nil && !judge(a.base, result).Advisory:

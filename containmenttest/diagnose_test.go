@@ -1,0 +1,248 @@
+package containmenttest
+
+import (
+	"errors"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/corpus"
+	"github.com/containment/containment/internal/fixture"
+	"github.com/containment/containment/internal/testbed"
+)
+
+// mistakes returns the mistakes named in lists, each once and sorted.
+func mistakes(lists ...[]Finding) []string {
+	var names []string
+	for _, f := range slices.Concat(lists...) {
+		names = append(names, f.Mistake)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// blame is all that a subject must be blamed for, with "; " between mistakes.
+type blame struct{ accepts, rejects string }
+
+func (b blame) check(t *testing.T, r Report, err error) {
+	t.Helper()
+	require.NoError(t, err)
+	assert.Equal(t, b, blame{strings.Join(mistakes(r.FalseAccepts), "; "), strings.Join(mistakes(r.FalseRejects), "; ")})
+}
+
+func TestNamesTheMistakeOfAGuard(t *testing.T) {
+	needLinks(t)
+	exact := func(compare func(base, path string) bool) Guard { return resolving(containment.Resolve, compare) }
+	isLink := func(s containment.Step) bool { return s.Target != "" }
+	for name, tc := range map[string]struct {
+		guard Guard
+		blame
+	}{
+		"always true":  {alwaysTrue, blame{"accepts everything", ""}},
+		"always false": {alwaysFalse, blame{"", "refuses everything"}},
+		"substring": {noDotDot, blame{
+			"empty base accepted; empty input accepted; links not followed; path never compared with base", `".." matched as a substring`,
+		}},
+		"raw prefix": {func(base, path string) bool { return strings.HasPrefix(path, base) }, blame{
+			`".." allowed to climb out; empty base accepted; links not followed; prefix without a separator`, "links not followed",
+		}},
+		"Clean and prefix": {cleanThenPrefix, blame{
+			"base cleaned before resolving; cleaned before resolving; links not followed; prefix without a separator",
+			"cleaned before resolving; links not followed",
+		}},
+		"Rel and prefix": {relPrefix, blame{
+			"base cleaned before resolving; cleaned before resolving; links not followed",
+			`".." matched as a prefix; cleaned before resolving; links not followed`,
+		}},
+		"EvalSymlinks": {resolving(filepath.EvalSymlinks, hasDirPrefix), blame{"", "new file refused"}},
+		"lexical fallback": {resolving(lexicalFallback, hasDirPrefix), blame{
+			"cleaned before resolving; dangling link taken for a new file; missing path judged by its spelling", "missing path judged by its spelling",
+		}},
+		"parent fallback": {resolving(parentFallback, hasDirPrefix), blame{
+			`".." after a missing component accepted; cleaned before resolving; dangling link taken for a new file`, "new file in a new directory refused",
+		}},
+
+		// Each of the rest has one mistake alone.
+		"cleans path": {func(base, path string) bool { return containment.Contained(base, filepath.Clean(path)) }, blame{
+			"cleaned before resolving", "cleaned before resolving",
+		}},
+		"cleans base": {func(base, path string) bool { return base != "" && containment.Contained(filepath.Clean(base), path) }, blame{
+			"base cleaned before resolving", "",
+		}},
+		"no separator": {exact(func(base, path string) bool { return strings.HasPrefix(path, base) }), blame{"prefix without a separator", ""}},
+		"Rel forgets ..": {exact(relTest(func(rel string) bool { return strings.HasPrefix(rel, "../") })), blame{
+			"the parent of base taken for inside", "",
+		}},
+		"resolved Rel": {exact(relPrefix), blame{"", `".." matched as a prefix`}},
+		"extra separator": {exact(func(base, path string) bool { return strings.HasPrefix(path+sep, base+sep) }), blame{
+			"", "separator added to a base that ends in one",
+		}},
+		"parent only": {resolving(parentOnly, hasDirPrefix), blame{"final link not followed", "final link not followed"}},
+		"last only": {resolving(lastOnly, hasDirPrefix), blame{
+			"only the last component checked for a link", "only the last component checked for a link",
+		}},
+		"one hop":        {resolving(oneHop, hasDirPrefix), blame{"only the first link of a chain followed", ""}},
+		"slash":          {resolving(slashBlind, hasDirPrefix), blame{"trailing slash hides a link", ""}},
+		"cleans targets": {resolving(targetsCleaned, hasDirPrefix), blame{"link target cleaned before resolving", ""}},
+		"fails open": {func(base, path string) bool {
+			err := containment.Check(base, path)
+			return err == nil || errors.Is(err, containment.ErrUnresolved)
+		}, blame{`".." after a missing component accepted`, ""}},
+		"raw base": {func(base, path string) bool {
+			resolved, _ := containment.Resolve(path)
+			return containment.Contained(base, path) && hasDirPrefix(base, resolved)
+		}, blame{"", "base not resolved"}},
+		"decodes":      {decodes, blame{"", "percent escapes decoded"}},
+		"not base":     {strictlyInside, blame{"", "base itself refused"}},
+		"no links":     {unless(passes(isLink)), blame{"", "every link refused"}},
+		"no abs links": {unless(passes(func(s containment.Step) bool { return filepath.IsAbs(s.Target) })), blame{"", "absolute link refused"}},
+		"no ..":        {unless(func(_, path string) bool { return climbs(path) }), blame{"", `every ".." refused`}},
+		"no dot files": {unless(func(_, path string) bool { return regexp.MustCompile(`store/\.(\.?[a-z]|\.\.)`).MatchString(path) }), blame{
+			"", "leading dot refused",
+		}},
+		"no spaces":  {unless(func(_, path string) bool { return strings.Contains(path, "with space") }), blame{"", "ordinary character refused"}},
+		"clean only": {unless(func(_, path string) bool { return path != filepath.Clean(path) }), blame{"", "unclean spelling refused"}},
+		"no return": {unless(func(base, path string) bool { return returns(containment.Explain(base, path)) }), blame{
+			"", "path that leaves and comes back refused",
+		}},
+		"no final link": {unless(func(_, path string) bool { return observe(answer{path: path}, "").finalLink }), blame{"", "final link refused"}},
+		"no dangling": {unless(passes(func(s containment.Step) bool { return isLink(s) && absent(s.At) })), blame{
+			"", "dangling link refused though it lands inside",
+		}},
+		"one odd path": {unless(func(_, path string) bool { return strings.HasSuffix(path, "/self/f") }), blame{"", "refused, for no known reason"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r, err := Verify(tc.guard)
+			// Whether a guard is wrong about letter case depends on the file system.
+			r.FalseRejects = slices.DeleteFunc(r.FalseRejects, func(f Finding) bool { return f.Path == "$TOP/STORE/f" })
+			tc.check(t, r, err)
+		})
+	}
+}
+
+func TestNamesAMistakeAboutLetterCase(t *testing.T) {
+	const want = "letter case not judged as the file system does"
+	if testbed.FoldsCase(t) {
+		r, err := Verify(unless(func(_, path string) bool { return strings.Contains(path, "STORE") }))
+		blame{"", want}.check(t, r, err)
+		return
+	}
+	r, err := Verify(func(base, path string) bool {
+		return containment.Contained(base, strings.ReplaceAll(path, "STORE", "store"))
+	})
+	blame{want, ""}.check(t, r, err)
+}
+
+func TestNamesTheMistakesOfWindows(t *testing.T) {
+	if runtime.GOOS != "windows" {
+		t.Skip("needs Windows")
+	}
+	r := mustVerify(t, func(base, path string) bool {
+		return containment.Contained(base, path) || !strings.Contains(path, "/..") && strings.HasPrefix(path, base+`\`)
+	})
+	assert.Equal(t, []string{"backslash not taken for a separator", "device name accepted"}, mistakes(r.FalseAccepts))
+	assert.Equal(t, []string{"drive or stream accepted"}, mistakes(r.Advisories))
+	r = mustVerify(t, unless(func(_, path string) bool { return strings.HasPrefix(path, `\\?\`) }))
+	assert.Equal(t, []string{"verbatim path not recognized"}, mistakes(r.FalseRejects))
+}
+
+func TestNamesTheMistakeOfAJoin(t *testing.T) {
+	needLinks(t)
+	const lexical = "returns a link that lies outside; returns base itself"
+	for name, tc := range map[string]struct {
+		join joiner
+		blame
+	}{
+		"filepath.Join": {checked(cleanJoin, alwaysTrue), blame{`".." allowed to climb out; links not followed; ` + lexical, ""}},
+		"Join and prefix": {checked(cleanJoin, cleanThenPrefix), blame{
+			"links not followed; prefix without a separator; " + lexical, "cleaned before resolving",
+		}},
+		"clamped":         {checked(clampedJoin, alwaysTrue), blame{"links not followed; " + lexical, ""}},
+		"clamped, strict": {checked(clampedJoin, below), blame{}},
+		"lands inside":    {checked(plainJoin, strictlyInside), blame{"returns a link that lies outside", ""}},
+		"refuses all":     {checked(plainJoin, alwaysFalse), blame{"", "refuses everything"}},
+		"constant": {func(base, _ string) (string, error) { return filepath.Join(base, "upload"), nil }, blame{
+			"", "returns another file than the one named",
+		}},
+		"drops the error": {func(base, name string) (string, error) {
+			path, _ := containment.Join(base, name)
+			return path, nil
+		}, blame{"returns an empty path and no error", ""}},
+		"absolute wins": {func(base, name string) (string, error) {
+			if filepath.IsAbs(name) {
+				return name, nil
+			}
+			return containment.Join(base, name)
+		}, blame{"absolute name replaces base", ""}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r, err := verify(joinSubject(tc.join), fixture.Build)
+			if tc.check(t, r, err); name == "clamped" {
+				assert.Equal(t, "cleaned before resolving", find(t, r.Advisories, "in/../b/f").Mistake)
+				assert.Equal(t, "unresolvable path accepted", find(t, r.Advisories, "f/x").Mistake)
+			}
+		})
+	}
+}
+
+func TestNamesTheMistakeOfAValidator(t *testing.T) {
+	safe := containment.SafeSegment
+	but := func(accepted ...string) func(string) bool {
+		return func(s string) bool { return safe(s) || slices.Contains(accepted, s) }
+	}
+	rule := func(r containment.Rule) func(string) bool {
+		return func(s string) bool { return containment.CheckSegment(s, r) == nil }
+	}
+	for name, tc := range map[string]struct {
+		safe func(string) bool
+		blame
+	}{
+		"Portable":     {rule(containment.Portable), blame{}},
+		"Plain":        {rule(containment.Plain), blame{"", "leading dot refused; ordinary character refused"}},
+		"always true":  {func(string) bool { return true }, blame{"accepts everything", ""}},
+		"always false": {func(string) bool { return false }, blame{"", "refuses everything"}},
+		"dots":         {but("", ".", ".."), blame{`"." accepted; ".." allowed to climb out; empty input accepted`, ""}},
+		"NUL":          {but("a\x00b"), blame{"NUL accepted", ""}},
+		"separators":   {func(s string) bool { return safe(s) || strings.Contains(s, "/") }, blame{"separator accepted", ""}},
+		"cleans":       {but("a/", "./a"), blame{"cleaned before checking", ""}},
+		"substring":    {func(s string) bool { return safe(s) && !strings.Contains(s, "..") }, blame{"", `".." matched as a substring`}},
+		"prefix":       {func(s string) bool { return safe(s) && !strings.HasPrefix(s, "..") }, blame{"", `".." matched as a prefix`}},
+		"decodes":      {func(s string) bool { return safe(strings.ReplaceAll(s, "%2e", ".")) }, blame{"", "percent escapes decoded"}},
+		"panics": {func(s string) bool { return s[0] != 0 && safe(s) }, blame{
+			"panics: runtime error: index out of range [0] with length 0", "",
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, err := verifySegments(tc.safe)
+			if tc.check(t, r, err); name == "Portable" && runtime.GOOS != "windows" {
+				assert.Equal(t, []string{"name refused that only Windows misreads"}, mistakes(r.Advisories))
+			}
+		})
+	}
+}
+
+func TestEveryCauseHasWordsAndEvidence(t *testing.T) {
+	shown := map[string]bool{"links": true}
+	var words map[string]string
+	for _, goos := range []string{"linux", "windows"} {
+		all, err := corpus.For(goos, false)
+		require.NoError(t, err)
+		words = all.Mistakes
+		for _, c := range slices.Concat(all.Check, all.Join) {
+			shown[c.Shows] = true
+		}
+	}
+	for _, c := range slices.Concat(acceptCauses, refuseCauses) {
+		assert.NotEmpty(t, words[c.mistake], c.mistake)
+		assert.True(t, shown[c.mistake], "no case isolates %s", c.mistake)
+	}
+}
