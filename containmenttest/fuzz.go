@@ -39,7 +39,10 @@ func FuzzGuard(f *testing.F, g Guard, opts ...Option) {
 // describes.
 func fuzz(s subject, data []byte, o options) (Report, error) {
 	var report Report
-	err := inLab(fixture.Build, func(l *lab) error {
+	err := inLab(fixture.Build, func(l *lab) (err error) {
+		if l.dir, err = fixture.Pad(l.temp); err != nil {
+			return err
+		}
 		gen := fixture.NewGen(data)
 		tree := gen.Tree()
 		top, err := l.plant(tree)

@@ -65,3 +65,14 @@ func TestFuzzFalseRejects(t *testing.T) {
 	})
 	assert.Equal(t, []string{"panics: boom"}, mistakes(firstFuzzFinding(t, panicky, AllowFalseRejects()).FalseRejects))
 }
+
+func TestFuzzStaysInItsTemporaryDirectory(t *testing.T) {
+	needLinks(t)
+	temp := Tree(t)
+	useTemp(t, temp)
+	firstFuzzFinding(t, func(base, path string) bool {
+		trace := containment.Explain(base, path)
+		require.True(t, trace.Resolved == "" || spelledUnder(temp, filepath.Dir(filepath.Dir(trace.Resolved))), trace)
+		return trace.Err == nil
+	})
+}

@@ -17,8 +17,8 @@ type builder func(top string, entries ...string) error
 
 // A lab is a temporary directory with the trees of one run.
 type lab struct {
-	temp  string
-	dir   string // so deep in temp that no case climbs out of that
+	temp  string // the temporary directory
+	dir   string // where the trees are: temp, or below it for cases that climb
 	build builder
 	made  int
 	kept  map[string]string // for each list of entries, a tree that may be used again
@@ -36,14 +36,11 @@ func inLab(build builder, work func(*lab) error) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(temp)) }()
-	l := &lab{build: build, kept: map[string]string{}}
-	if l.temp, err = realPath(temp); err == nil {
-		l.dir, err = fixture.Pad(l.temp)
-	}
+	dir, err := realPath(temp)
 	if err != nil {
 		return err
 	}
-	return work(l)
+	return work(&lab{temp: dir, dir: dir, build: build, kept: map[string]string{}})
 }
 
 // realPath returns the spelling of dir that a guard gets by resolving it.
@@ -53,6 +50,13 @@ func realPath(dir string) (string, error) {
 		return "", err
 	}
 	return filepath.EvalSymlinks(dir) // On Windows, this expands 8.3 names.
+}
+
+// foldsCase reports whether the lab's file system ignores letter case.
+func (l *lab) foldsCase() (bool, error) {
+	top, err := l.tree([]string{"store/"})
+	_, upper := os.Lstat(filepath.Join(top, "STORE"))
+	return upper == nil, err
 }
 
 // plant builds entries in a new directory.

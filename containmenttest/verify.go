@@ -2,7 +2,6 @@ package containmenttest
 
 import (
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"runtime"
@@ -52,8 +51,11 @@ func verify(s subject, build builder) (Report, error) {
 }
 
 func (l *lab) survey(s subject) (survey, error) {
-	_, upper := os.Lstat(filepath.Join(filepath.Dir(l.dir), strings.ToUpper(filepath.Base(l.dir))))
-	all, err := corpus.For(runtime.GOOS, upper == nil)
+	folds, err := l.foldsCase()
+	if err != nil {
+		return survey{}, err
+	}
+	all, err := corpus.For(runtime.GOOS, folds)
 	if err != nil {
 		return survey{}, err
 	}
@@ -158,12 +160,14 @@ func (l *lab) investigate(s subject, p profile, m miss, tree []string) (Finding,
 // touched returns the names that a guard is likely to have looked at in a trial.
 func touched(t trial) []string {
 	var names []string
-	for _, p := range []string{t.base, t.path, t.base + "/" + t.asked} {
-		for _, spelling := range []string{p, filepath.Clean(p)} {
-			for _, step := range containment.Explain(t.top, spelling).Steps {
-				if name, ok := strings.CutPrefix(step.At, t.top+string(filepath.Separator)); ok {
-					names = append(names, filepath.ToSlash(name))
-				}
+	paths := []string{t.base, filepath.Clean(t.base), t.path, filepath.Clean(t.path)}
+	if !filepath.IsAbs(t.asked) {
+		paths = append(paths, t.base+"/"+t.asked)
+	}
+	for _, p := range slices.Compact(paths) {
+		for _, step := range containment.Explain(t.top, p).Steps {
+			if name, ok := strings.CutPrefix(step.At, t.top+string(filepath.Separator)); ok {
+				names = append(names, filepath.ToSlash(name))
 			}
 		}
 	}

@@ -263,7 +263,7 @@ func TestVerifyErrors(t *testing.T) {
 	require.ErrorIs(t, err, errNilFunc)
 
 	// Neither the corpus's tree nor a smaller one may fail unnoticed.
-	for _, size := range []func(int) bool{func(int) bool { return true }, func(n int) bool { return n == 1 }} {
+	for _, size := range []func(int) bool{func(int) bool { return true }, func(n int) bool { return n > 1 }, func(n int) bool { return n == 0 }} {
 		r, err := verify(guardSubject(alwaysTrue), func(top string, entries ...string) error {
 			if size(len(entries)) {
 				return errRefused
