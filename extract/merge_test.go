@@ -1,0 +1,107 @@
+package extract_test
+
+import (
+	"context"
+	"io/fs"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/testbed"
+)
+
+func TestMerge(t *testing.T) {
+	members := list{"./ @500", "f = new @600", "d/ @500", "d/g = 2", "ro/ @555", "ro/sub/ @500", "ro/sub/h = 3", "empty/"}
+	for _, dir := range (list{"out", "."}) {
+		eachFormat(t, nil, func(t *testing.T, f format) {
+			testbed.NoLeaks(t)
+			s := newStore(t, dir+"/f", dir+"/d/")
+			require.NoError(t, s.WriteFile(dir+"/d/kept", []byte("old"), 0o644))
+			top, d := s.info(dir).Mode(), s.info(dir+"/d").Mode()
+
+			s.accepts(f, dir, f.pack(t, members...), merging)
+			s.holds(dir, "f = new", "d/", "d/kept = old", "d/g = 2", "ro/", "ro/sub/", "ro/sub/h = 3", "empty/")
+			assert.Equal(t, top, s.info(dir).Mode())
+			assert.Equal(t, d, s.info(dir+"/d").Mode())
+			for name, want := range map[string]fs.FileMode{"f": 0o600, "ro": fs.ModeDir | 0o555, "ro/sub": fs.ModeDir | 0o500} {
+				fi := s.info(dir + "/" + name)
+				assert.Equal(t, stamp, fi.ModTime().UTC(), name)
+				if keepsModes(t) {
+					assert.Equal(t, want, fi.Mode(), name)
+				}
+			}
+		})
+	}
+	s := newStore(t)
+	s.accepts(asTar, "new/out", tarOf(t, "f"), merging)
+	s.holds("new/out", "f")
+}
+
+func TestMergeConflicts(t *testing.T) {
+	for _, c := range []struct {
+		there, member string
+		want          error
+		says          string
+	}{
+		{"m/f", "m = x", fs.ErrExist, "extract m: file already exists: a directory is in the way"},
+		{"m/", "m = x", fs.ErrExist, "a directory"},
+		{"d/m", "d/m/f", fs.ErrExist, "extract d/m: file already exists: a file is in the way"},
+		{"m -> ../../secret", "m = x", containment.ErrSymlink, "extract m: "},
+		{"m -> ../..", "m/secret = x", containment.ErrSymlink, "extract m: "},
+		{"m -> .", "m/a = x", containment.ErrSymlink, "extract m: "},
+		{"m -> missing", "m = x", containment.ErrSymlink, "extract m: "},
+		{".containment-other.tmp/f", ".containment-other.tmp/f = x", fs.ErrExist, "a staging directory"},
+	} {
+		t.Run(c.there, func(t *testing.T) {
+			s := newStore(t, "out/a", "out/z", "out/"+c.there)
+			others := list{"a = x", "b/ @555", "b/new", "z = x"}
+			assert.Contains(t, s.refuses(c.want, asTar, "out", tarOf(t, append(others, c.member)...), merging), c.says)
+			require.NoError(t, asTar.unpack(t.Context(), s.Root, "out", tarOf(t, others...), merging))
+		})
+	}
+}
+
+func TestMergeDoesNotWriteThroughHardLink(t *testing.T) {
+	s := newStore(t, "other", "out/")
+	require.NoError(t, s.Link("other", "out/f"))
+	s.accepts(asTar, "out", tarOf(t, "f = new"), merging)
+	s.holds(".", "other = store/other", "out/", "out/f = new")
+}
+
+func TestMergeFindsReadOnlyDirectoryFirst(t *testing.T) {
+	testbed.NeedPermissions(t)
+	s := newStore(t, "out/a/f", "out/z/sub/")
+	testbed.Chmod(t, filepath.Join(s.Name(), "out", "z"), 0o555)
+	assert.Contains(t, s.refuses(fs.ErrPermission, asTar, "out", tarOf(t, "a/f = x", "z/f"), merging), "extract z: ")
+	s.accepts(asTar, "out", tarOf(t, "a/f = x", "z/sub/f"), merging)
+}
+
+// hooked runs a function whenever it is asked whether it has been canceled.
+type hooked struct {
+	context.Context
+	hook func()
+}
+
+func (h hooked) Err() error {
+	h.hook()
+	return nil
+}
+
+func TestMergeFailureInTheMiddle(t *testing.T) {
+	// The last look at the context comes after all checks, just before the moves.
+	data, looks := tarOf(t, "a = new", "m = new", "z = new"), 0
+	s := newStore(t, "out/a", "out/z")
+	require.NoError(t, asTar.unpack(hooked{t.Context(), func() { looks++ }}, s.Root, "out", data, merging))
+
+	s = newStore(t, "out/a", "out/z")
+	err := asTar.unpack(hooked{t.Context(), func() {
+		if looks--; looks == 0 {
+			require.NoError(t, s.MkdirAll("out/m/taken", 0o755))
+		}
+	}}, s.Root, "out", data, merging)
+	require.ErrorContains(t, err, "extract m: ")
+	s.holds(".", "out/", "out/a = new", "out/m/", "out/m/taken/", "out/z = store/out/z")
+}
