@@ -1,0 +1,132 @@
+package bench
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/extract"
+	"github.com/containment/containment/internal/testbed"
+)
+
+// sourceTree writes a tar of small files, 20 to a directory at depth 3, and
+// returns its path and the name of its last file.
+func sourceTree(b *testing.B, files int) (archive, last string) {
+	var buf bytes.Buffer
+	w := tar.NewWriter(&buf)
+	content, mtime := bytes.Repeat([]byte("x"), 700), time.Unix(1e9, 0)
+	directory := func(name string) {
+		testbed.Must(b, w.WriteHeader(&tar.Header{Name: name, Mode: 0o755, ModTime: mtime}))
+	}
+	directory("src/")
+	for i := range files {
+		group := fmt.Sprintf("src/group%d/", i/500)
+		dir := fmt.Sprintf("%spackage%d/", group, i/20)
+		if i%500 == 0 {
+			directory(group)
+		}
+		if i%20 == 0 {
+			directory(dir)
+		}
+		last = fmt.Sprintf("%sfile%d.go", dir, i)
+		testbed.Must(b, w.WriteHeader(&tar.Header{Name: last, Mode: 0o644, ModTime: mtime, Size: int64(len(content))}))
+		_, err := w.Write(content)
+		testbed.Must(b, err)
+	}
+	testbed.Must(b, w.Close())
+	archive = filepath.Join(testbed.Dir(b), "tree.tar")
+	testbed.Must(b, os.WriteFile(archive, buf.Bytes(), 0o644))
+	return archive, last
+}
+
+// An unpacker makes the directory "out" in base.
+type unpacker func(b *testing.B, archive *os.File, base string) error
+
+func withExtract(b *testing.B, archive *os.File, base string) error {
+	root, err := containment.OpenRoot(base)
+	if err != nil {
+		return err
+	}
+	return errors.Join(extract.Tar(b.Context(), root, "out", archive, nil), root.Close())
+}
+
+// withPlainLoop is the usual loop. It keeps no times, and checks nothing.
+func withPlainLoop(_ *testing.B, archive *os.File, base string) error {
+	if err := os.Mkdir(base+"/out", 0o755); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(base + "/out")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	r := tar.NewReader(bufio.NewReaderSize(archive, 64<<10))
+	for {
+		h, err := r.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = root.MkdirAll(path.Dir(h.Name), 0o755)
+		}
+		if err == nil && h.Typeflag == tar.TypeReg {
+			var f *os.File
+			if f, err = root.OpenFile(h.Name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, h.FileInfo().Mode()); err == nil {
+				_, err = io.Copy(f, r)
+				err = errors.Join(err, f.Close())
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func withGNUTar(_ *testing.B, archive *os.File, base string) error {
+	// These flags spare it the chown and chmod that it does as root.
+	cmd := exec.Command("tar", "-xf", archive.Name(), "--no-same-owner", "--no-same-permissions", "-C", base+"/out")
+	return errors.Join(os.Mkdir(base+"/out", 0o755), cmd.Run())
+}
+
+// BenchmarkExtract cannot use compare, since clearing up must not be timed. On a
+// disk, the file system's own work swamps the differences: set TMPDIR to a tmpfs
+// to see them.
+func BenchmarkExtract(b *testing.B) {
+	version, _ := exec.Command("tar", "--version").Output()
+	for _, files := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint("files-", files), func(b *testing.B) {
+			archive, last := sourceTree(b, files)
+			for _, c := range []struct {
+				name   string
+				unpack unpacker
+			}{{"containment", withExtract}, {"os.Root", withPlainLoop}, {"GNU-tar", withGNUTar}} {
+				b.Run(c.name, func(b *testing.B) {
+					if c.name == "GNU-tar" && !bytes.Contains(version, []byte("GNU tar")) {
+						b.Skip("needs GNU tar")
+					}
+					b.ReportAllocs()
+					base := store(b)
+					for b.Loop() {
+						f, err := os.Open(archive)
+						testbed.Must(b, err)
+						testbed.Must(b, errors.Join(c.unpack(b, f, base), f.Close()))
+						b.StopTimer()
+						_, err = os.Stat(filepath.Join(base, "out", last))
+						testbed.Must(b, errors.Join(err, os.RemoveAll(base+"/out")))
+						b.StartTimer()
+					}
+				})
+			}
+		})
+	}
+}
