@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,14 +20,14 @@ import (
 	"github.com/containment/containment/internal/testbed"
 )
 
-// sourceTree writes a tar of small files, 20 to a directory at depth 3, and
-// returns its path and the name of its last file.
+// sourceTree writes a tar in GNU format of small files, 20 to a directory at
+// depth 3. It returns its path and the name of its last file.
 func sourceTree(b *testing.B, files int) (archive, last string) {
 	var buf bytes.Buffer
 	w := tar.NewWriter(&buf)
 	content, mtime := bytes.Repeat([]byte("x"), 700), time.Unix(1e9, 0)
 	directory := func(name string) {
-		testbed.Must(b, w.WriteHeader(&tar.Header{Name: name, Mode: 0o755, ModTime: mtime}))
+		testbed.Must(b, w.WriteHeader(&tar.Header{Name: name, Mode: 0o755, ModTime: mtime, Format: tar.FormatGNU}))
 	}
 	directory("src/")
 	for i := range files {
@@ -39,7 +40,7 @@ func sourceTree(b *testing.B, files int) (archive, last string) {
 			directory(dir)
 		}
 		last = fmt.Sprintf("%sfile%d.go", dir, i)
-		testbed.Must(b, w.WriteHeader(&tar.Header{Name: last, Mode: 0o644, ModTime: mtime, Size: int64(len(content))}))
+		testbed.Must(b, w.WriteHeader(&tar.Header{Name: last, Mode: 0o644, ModTime: mtime, Format: tar.FormatGNU, Size: int64(len(content))}))
 		_, err := w.Write(content)
 		testbed.Must(b, err)
 	}
@@ -70,7 +71,7 @@ func withPlainLoop(_ *testing.B, archive *os.File, base string) error {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	r := tar.NewReader(bufio.NewReaderSize(archive, 64<<10))
+	r, buf := tar.NewReader(bufio.NewReaderSize(archive, 64<<10)), make([]byte, 64<<10)
 	for {
 		h, err := r.Next()
 		if errors.Is(err, io.EOF) {
@@ -82,7 +83,7 @@ func withPlainLoop(_ *testing.B, archive *os.File, base string) error {
 		if err == nil && h.Typeflag == tar.TypeReg {
 			var f *os.File
 			if f, err = root.OpenFile(h.Name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, h.FileInfo().Mode()); err == nil {
-				_, err = io.Copy(f, r)
+				_, err = io.CopyBuffer(struct{ io.Writer }{f}, r, buf) // f's ReadFrom would allocate a buffer.
 				err = errors.Join(err, f.Close())
 			}
 		}
@@ -92,15 +93,15 @@ func withPlainLoop(_ *testing.B, archive *os.File, base string) error {
 	}
 }
 
-func withGNUTar(_ *testing.B, archive *os.File, base string) error {
-	// These flags spare it the chown and chmod that it does as root.
-	cmd := exec.Command("tar", "-xf", archive.Name(), "--no-same-owner", "--no-same-permissions", "-C", base+"/out")
-	return errors.Join(os.Mkdir(base+"/out", 0o755), cmd.Run())
+func withGNUTar(flags ...string) unpacker {
+	return func(_ *testing.B, archive *os.File, base string) error {
+		cmd := exec.Command("tar", append(flags, "-xf", archive.Name(), "-C", base+"/out")...)
+		return errors.Join(os.Mkdir(base+"/out", 0o755), cmd.Run())
+	}
 }
 
-// BenchmarkExtract cannot use compare, since clearing up must not be timed. On a
-// disk, the file system's own work swamps the differences: set TMPDIR to a tmpfs
-// to see them.
+// BenchmarkExtract cannot use compare, since clearing up must not be timed. A
+// tmpfs as TMPDIR gives steadier figures than a disk.
 func BenchmarkExtract(b *testing.B) {
 	version, _ := exec.Command("tar", "--version").Output()
 	for _, files := range []int{10_000, 100_000} {
@@ -109,9 +110,15 @@ func BenchmarkExtract(b *testing.B) {
 			for _, c := range []struct {
 				name   string
 				unpack unpacker
-			}{{"containment", withExtract}, {"os.Root", withPlainLoop}, {"GNU-tar", withGNUTar}} {
+			}{
+				{"containment", withExtract},
+				{"os.Root", withPlainLoop},
+				{"GNU-tar", withGNUTar()},
+				// Without the chown and chmod that it does as root.
+				{"GNU-tar-no-owner", withGNUTar("--no-same-owner", "--no-same-permissions")},
+			} {
 				b.Run(c.name, func(b *testing.B) {
-					if c.name == "GNU-tar" && !bytes.Contains(version, []byte("GNU tar")) {
+					if strings.HasPrefix(c.name, "GNU-tar") && !bytes.Contains(version, []byte("GNU tar")) {
 						b.Skip("needs GNU tar")
 					}
 					b.ReportAllocs()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sys"
 )
 
 const (
@@ -196,18 +197,18 @@ func (s *stage) addFile(m *member, name string) error {
 		f, err = s.dir.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL, m.perm)
 		return err
 	})
-	if err == nil {
-		err = s.fill(f, m, name)
-	}
 	if err != nil {
+		return err
+	}
+	if dated, err := s.fill(f, m, name); dated || err != nil {
 		return err
 	}
 	_, base := split(name)
 	return setTime(s.dir, base, m.mtime)
 }
 
-// fill writes a member to f, and closes f.
-func (s *stage) fill(f *os.File, m *member, name string) (err error) {
+// fill writes a member to f, and closes f. It reports whether it set the time.
+func (s *stage) fill(f *os.File, m *member, name string) (dated bool, err error) {
 	defer func() { err = cmp.Or(err, f.Close()) }() // Also when Progress panics.
 	var size int64
 	err = s.copy(m, name, func(data []byte) (err error) {
@@ -223,7 +224,7 @@ func (s *stage) fill(f *os.File, m *member, name string) (err error) {
 	if err == nil && m.perm&^s.dest.usual != 0 { // The umask took some bits.
 		err = whereSupported(f.Chmod(m.perm))
 	}
-	return err
+	return sys.TrySetModTime(f, m.mtime), err
 }
 
 // copy passes the content of a member to write, within MaxBytes.
