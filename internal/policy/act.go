@@ -1,0 +1,137 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sys"
+)
+
+// This file is how a decision is carried out: on the resolved name, following no
+// link. A link that turns up there was swapped in, and the request starts over.
+
+// maxRaces bounds the attempts of a request while the tree keeps changing.
+const maxRaces = 128
+
+// An Op acts on a name in files, which follows no link. It may run several
+// times, and must have changed nothing when it answers ErrSymlink.
+type Op func(files *containment.Root, name string) error
+
+func retry(attempt func() error) error {
+	for range maxRaces {
+		if err := attempt(); !errors.Is(err, sys.ErrChanged) && !errors.Is(err, fault.ErrSymlink) {
+			return fault.Bare(err)
+		}
+	}
+	return errRaces
+}
+
+// Resolve returns the real path that path leads to, if use is allowed there.
+func (p *Policy) Resolve(path string, use Use) (resolved string, err error) {
+	err = retry(func() error {
+		d, err := p.decide(path, use)
+		if err == nil {
+			resolved = d.path(d.last())
+		}
+		return err
+	})
+	return resolved, err
+}
+
+// Do runs op where path leads, if use is allowed there. Inside the roots, it
+// fails as package os would.
+func (p *Policy) Do(path string, use Use, op Op) error {
+	if !use.writes() {
+		if d, name := p.shortcut(path); d != nil && op(d.files, name) == nil {
+			return nil
+		}
+	}
+	return retry(func() error {
+		d, err := p.decide(path, use)
+		if err != nil {
+			return cmp.Or(d.cause, err)
+		}
+		if s := d.here(); s.dir != nil {
+			return op(s.dir.files, d.nameFrom(s.base))
+		}
+		return d.fromTop(func(top *containment.Root) error { return op(top, d.nameFrom(0)) })
+	})
+}
+
+// shortcut finds a root below which path is spelled, with no ".." and nothing
+// denied. If it also has no link, which acting on it proves, it may be read.
+func (p *Policy) shortcut(path string) (*dir, string) {
+	// On Windows, a name may be the short form of a denied one.
+	if runtime.GOOS == "windows" || path == "" || len(path) > sys.PathMax() || startsAtHome(path) {
+		return nil, ""
+	}
+	d, name := p.project, path
+	if path[0] == '/' {
+		d = nil
+		for end := 1; d == nil && end < len(path); end++ {
+			if path[end] == '/' {
+				d, name = p.shortcuts[path[:end]], path[end+1:]
+			}
+		}
+	}
+	if d == nil {
+		return nil, ""
+	}
+	for component := range strings.SplitSeq(name, "/") {
+		if component == ".." || p.Denies(component) {
+			return nil, ""
+		}
+	}
+	if !d.isAt(d.root.Path) {
+		return nil, ""
+	}
+	return d, name
+}
+
+// Rename moves the entry oldpath to newpath, if both may be removed.
+func (p *Policy) Rename(oldpath, newpath string) error {
+	return retry(func() error {
+		from, err := p.decide(oldpath, Unlink)
+		if err != nil {
+			return cmp.Or(from.cause, err)
+		}
+		to, err := p.decide(newpath, Unlink)
+		if err != nil {
+			return cmp.Or(to.cause, err)
+		}
+		if a, b := from.here(), to.here(); a.dir != nil && a.dir == b.dir {
+			return a.dir.files.Rename(from.nameFrom(a.base), to.nameFrom(b.base))
+		}
+		if from.parts[0].id != to.parts[0].id {
+			return syscall.EXDEV
+		}
+		return from.fromTop(func(top *containment.Root) error {
+			return top.Rename(from.nameFrom(0), to.nameFrom(0))
+		})
+	})
+}
+
+// nameFrom returns the resolved name below component base.
+func (d *decision) nameFrom(base int) string {
+	name := cmp.Or(d.name(base, d.last()), ".")
+	if d.slash {
+		name += string(os.PathSeparator)
+	}
+	return name
+}
+
+// fromTop serves what no held directory contains.
+func (d *decision) fromTop(op func(*containment.Root) error) error {
+	top, err := containment.OpenRoot(d.path(0), containment.NoSymlinks())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = top.Close() }()
+	return op(top)
+}

@@ -1,0 +1,93 @@
+package policy
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sys"
+)
+
+// The sentinels. Package jail exports and documents them.
+var (
+	ErrReadOnly = fault.Sentinel("path is read-only", fs.ErrPermission)
+	ErrDenied   = fault.Sentinel("path is denied", fs.ErrPermission)
+)
+
+var (
+	errTilde = fault.Because(fault.ErrInvalidName,
+		`a leading "~" is not expanded to the home directory; give an absolute path, or "./~" for an entry of that name`)
+	errDotEntry      = fault.Because(fault.ErrInvalidName, `ends in "." or "..", which is no entry of its own`)
+	errMoved         = fault.Because(fault.ErrBadRoot, "Root has been moved or replaced since the jail was made")
+	errRaces         = fault.Wrap(sys.ErrChanged, syscall.ELOOP)
+	errAdmitted      = fault.Because(ErrReadOnly, "it was admitted for reading only; list its directory in Writable to allow this")
+	errHoldsReadOnly = fault.Because(ErrReadOnly, "it holds the place of a read-only root; take that out of ReadOnly to allow this")
+
+	// errOutside stands for every failure outside the roots, until it is worded.
+	errOutside = fault.ErrEscapes
+)
+
+// setting names the entry that made r, unless that would show a host path.
+func (r *root) setting() string {
+	if !filepath.IsLocal(r.Entry) {
+		return "its entry in " + fault.Show(r.Source)
+	}
+	return `the entry "` + fault.Show(r.Entry) + `" in ` + fault.Show(r.Source)
+}
+
+func errReadOnly(r *root) error {
+	return fault.Because(ErrReadOnly, "it lies in a read-only root; to allow this, drop "+r.setting()+" and have Root or Writable cover the path")
+}
+
+// errRoot refuses to remove or replace r itself.
+func errRoot(r *root) error {
+	if r.Writable {
+		return fault.Because(fault.ErrIsRoot, "no root can be removed or replaced, and this one is set by "+fault.Show(r.Source))
+	}
+	return fault.Wrap(errReadOnly(r), fault.ErrIsRoot)
+}
+
+// errFixed refuses to remove or replace something on the way to r.
+func errFixed(r *root) error {
+	if r.Writable {
+		return fault.Because(fault.ErrIsRoot, "it leads to a root, which cannot be removed or replaced; to allow this, drop "+r.setting())
+	}
+	return fault.Because(ErrReadOnly, "it leads to a read-only root; to allow this, drop "+r.setting())
+}
+
+func errDenied(what, pattern string) error {
+	return fault.Because(ErrDenied, what+` matches the pattern "`+fault.Show(pattern)+`"; to allow this, drop that from Deny`)
+}
+
+// errEscapes words a refusal outside the roots. Apart from marker, the kind of
+// cache that the path landed in, it depends on the request alone, so that it
+// says nothing about what exists.
+func (p *Policy) errEscapes(path string, use Use, marker string) error {
+	typed := strings.FieldsFunc(path, isSeparator)
+	why := "it is outside every root"
+	if slices.Contains(typed, "..") {
+		// Where the walk stopped would show how much of the path exists.
+		why, marker = why+`, or has a ".." there (give the path without one)`, ""
+	}
+	if spelled := spelledCache(typed); spelled != "" {
+		marker = path[:len(path)-len(strings.TrimLeftFunc(path, isSeparator))] + spelled
+	}
+	field, suffix := "Writable", writableSuffix
+	if !use.writes() {
+		field, suffix = "ReadOnly", readOnlySuffix
+	}
+	if p.config.EnvPrefix != "" {
+		field += " or " + fault.Show(p.config.EnvPrefix+suffix)
+	}
+	why += "; to allow this, list its directory in " + field
+	if marker != "" && !use.writes() && !p.config.AdmitCaches {
+		why += ", or set AdmitCaches if it lies in the package cache " + fault.Show(marker)
+	}
+	return fault.Because(fault.ErrEscapes, why)
+}
+
+func isSeparator(r rune) bool { return r == '/' || r == os.PathSeparator }

@@ -1,0 +1,6 @@
+//go:build !windows
+
+package policy
+
+// longName returns name: only Windows gives an entry a second, short one.
+func (*place) longName(name string) string { return name }

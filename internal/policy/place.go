@@ -1,0 +1,174 @@
+package policy
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/containment/containment/internal/sys"
+	"github.com/containment/containment/internal/walk"
+)
+
+// part is one component of a real path. On Windows, its name is the long one.
+type part struct {
+	name string
+	id   sys.ID
+	kind sys.Kind
+}
+
+// place is a real path, from the top of its volume down. A read-only root is
+// known by its place as well as by its identity, since an editor replaces a file
+// and a build deletes and recreates a directory.
+type place struct {
+	volume string
+	parts  []part
+}
+
+func (pl *place) last() int { return len(pl.parts) - 1 }
+
+func (pl *place) end() part { return pl.parts[pl.last()] }
+
+// name returns the components after from, up to and including to.
+func (pl *place) name(from, to int) string {
+	var b strings.Builder
+	for i, p := range pl.parts[from+1 : to+1] {
+		if i > 0 {
+			b.WriteByte(os.PathSeparator)
+		}
+		b.WriteString(p.name)
+	}
+	return b.String()
+}
+
+func (pl *place) path(to int) string { return pl.volume + string(os.PathSeparator) + pl.name(0, to) }
+
+// add appends a component.
+func (pl *place) add(name string, info sys.Info) {
+	if len(pl.parts) > 0 && info.Kind != sys.Missing {
+		name = pl.longName(name)
+	}
+	pl.parts = append(pl.parts, part{name, info.ID, info.Kind})
+}
+
+func (pl *place) passes(id sys.ID) bool {
+	return slices.ContainsFunc(pl.parts, func(p part) bool { return p.id.Is(id) })
+}
+
+func placeOf(w *walk.Walk) place {
+	pl := place{volume: filepath.VolumeName(w.Abs())}
+	for _, l := range w.Levels() {
+		pl.add(l.Name, l.Info)
+	}
+	return pl
+}
+
+// likeness says whether two spellings are one entry. A rule that protects takes
+// maybe for yes, and a rule that grants takes it for no.
+type likeness uint8
+
+const (
+	different likeness = iota
+	maybe
+	same
+)
+
+// like compares component i of pl with component k of other: by their names,
+// back to a directory that is held or to the top. It returns the index of that
+// in pl.
+func (p *Policy) like(pl *place, i int, other *place, k int) (likeness, int) {
+	result := same
+	for ; result != different; i, k = i-1, k-1 {
+		switch id := pl.parts[i].id; {
+		case id == other.parts[k].id && p.held[id] != nil:
+			return result, i
+		case i == 0 && k == 0 && (id.Is(other.parts[0].id) || strings.EqualFold(pl.volume, other.volume)):
+			return result, 0
+		case i == 0 || k == 0:
+			return different, 0
+		}
+		result = min(result, pl.likeName(i, other.parts[k]))
+	}
+	return different, 0
+}
+
+// likeName reports whether want's name would find component i in its directory.
+func (pl *place) likeName(i int, want part) likeness {
+	name := pl.parts[i].name
+	if name == want.name {
+		return same
+	}
+	if key(name) != key(want.name) {
+		return different
+	}
+	var c sys.Cursor
+	dir := pl.path(i - 1)
+	c.Start(sys.At(dir, dir))
+	defer c.Close()
+	// want is looked up twice, so that replacing it cannot make one file seem two.
+	before, _ := c.Lookup(want.name)
+	got, _ := c.Lookup(name)
+	after, _ := c.Lookup(want.name)
+	switch {
+	case got.ID.Is(before.ID):
+		return same
+	case want.kind != sys.Missing && after.ID.Is(before.ID):
+		return different
+	}
+	return maybe
+}
+
+// route is where a configured path leads, and how it gets there.
+type route struct {
+	place
+	via     []place // the links that it follows, and the directories that it leaves by ".."
+	spelled []place // where it would lead if one of the links in its text were none
+}
+
+// follow resolves a configured path. A file that is used as a directory counts
+// as the start of a missing tail: in a Git worktree, ".git" is a file.
+func follow(path string) (route, error) {
+	for len(path) > len(filepath.VolumeName(path))+1 && os.IsPathSeparator(path[len(path)-1]) {
+		path = path[:len(path)-1]
+	}
+	var r route
+	w, err := walk.Path(path, walk.Options{Trusted: true, Visit: r.visit})
+	if dir, name := filepath.Split(path); errors.Is(err, syscall.ENOTDIR) && dir != "" && name != "." && name != ".." {
+		// If the parent is a directory, the file is in the target of the link name.
+		if r, parentErr := follow(dir); parentErr == nil && r.end().kind != sys.Directory {
+			r.add(name, sys.Info{})
+			r.extendSpelled(name)
+			return r, nil
+		}
+	}
+	r.place = placeOf(w)
+	return r, err
+}
+
+// visit keeps r.place at the position of the walk.
+func (r *route) visit(w *walk.Walk, s walk.Step) error {
+	switch {
+	case s.Component == "..":
+		if r.via = append(r.via, r.place); s.Typed {
+			r.spelled = nil
+		}
+	case s.Typed && s.Component != ".":
+		r.extendSpelled(s.Component)
+	}
+	if r.place = placeOf(w); s.Target != "" {
+		link := placeOf(w)
+		link.add(s.Component, sys.Info{Kind: sys.Symlink})
+		if r.via = append(r.via, link); s.Typed {
+			r.spelled = append(r.spelled, link)
+		}
+	}
+	return nil
+}
+
+func (r *route) extendSpelled(name string) {
+	for i := range r.spelled {
+		r.spelled[i].add(name, sys.Info{})
+	}
+}

@@ -1,0 +1,107 @@
+package jail
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/policy"
+)
+
+// maxDepth bounds the directories that RemoveAll holds open.
+const maxDepth = 1024
+
+var errTooDeep = fault.Because(syscall.ENAMETOOLONG, "the tree is more than 1024 directories deep; remove the deeper part first")
+
+// MkdirAll makes a directory and any parents that it lacks. The whole path is
+// judged first, so one that is refused leaves nothing behind.
+func (j *Jail) MkdirAll(path string, perm fs.FileMode) error {
+	return fault.Path("mkdir", path, j.do(path, policy.Mkdir, func(files *containment.Root, name string) error {
+		return files.MkdirAll(name, perm)
+	}))
+}
+
+// Remove removes a file, a link or an empty directory. It is judged by the entry
+// itself, not by where a link leads. A root cannot be removed, nor can a
+// directory or link through which one is reached: that is [ErrReadOnly] for a
+// read-only root, and containment.ErrIsRoot for a writable one.
+func (j *Jail) Remove(path string) error {
+	return fault.Path("remove", path, j.do(path, policy.Unlink, (*containment.Root).Remove))
+}
+
+// Rename moves oldpath to newpath as os.Rename does, also from one writable root
+// to another on the same file system. For either path, it refuses what
+// [Jail.Remove] refuses. Denied entries below a directory move with it, and stay
+// denied.
+func (j *Jail) Rename(oldpath, newpath string) error {
+	return fault.Link("rename", oldpath, newpath, j.whileOpen(func() error {
+		j.renaming.Lock()
+		defer j.renaming.Unlock()
+		return j.policy.Rename(oldpath, newpath)
+	}))
+}
+
+// RemoveAll removes path and all below it, following no link. It succeeds if
+// path does not exist, and refuses what [Jail.Remove] refuses. It removes
+// nothing if anything below is read-only or denied, cannot be listed, or lies
+// more than 1,024 directories deep. A denied entry that appears meanwhile stops
+// it, and stays.
+func (j *Jail) RemoveAll(path string) error {
+	err := j.do(path, policy.Unlink, func(files *containment.Root, name string) error {
+		name = strings.TrimSuffix(name, string(os.PathSeparator))
+		if err := j.sweep(files, name, 0, func(*containment.Root, string) error { return nil }); err != nil {
+			return err
+		}
+		return j.sweep(files, name, 0, (*containment.Root).Remove)
+	})
+	return fault.Path("removeall", path, unlessMissing(err))
+}
+
+// sweep checks all that is below name, and calls op on each entry after those
+// below it.
+func (j *Jail) sweep(parent *containment.Root, name string, depth int, op policy.Op) error {
+	fi, err := parent.Lstat(name)
+	if err == nil && fi.IsDir() {
+		err = j.sweepBelow(parent, name, depth, op)
+	}
+	if err == nil {
+		err = op(parent, name)
+	}
+	return unlessMissing(err)
+}
+
+func (j *Jail) sweepBelow(parent *containment.Root, name string, depth int, op policy.Op) error {
+	if depth > maxDepth {
+		return errTooDeep
+	}
+	dir, err := parent.OpenRoot(name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = dir.Close() }()
+	fi, err := dir.Stat(".")
+	if err == nil {
+		err = j.policy.CheckDirBelow(fi)
+	}
+	if err != nil {
+		return err
+	}
+	entries, err := dir.ReadDir(".")
+	for i := 0; err == nil && i < len(entries); i++ {
+		if err = j.policy.CheckNameBelow(entries[i].Name()); err == nil {
+			err = j.sweep(dir, entries[i].Name(), depth+1, op)
+		}
+	}
+	return err
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,183 @@
+package jail
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/policy"
+	"github.com/containment/containment/internal/sys"
+)
+
+// Open opens a regular file for reading. Anything else is
+// containment.ErrNotRegular; it never blocks on a FIFO.
+func (j *Jail) Open(path string) (*os.File, error) { return j.OpenFile(path, os.O_RDONLY, 0) }
+
+// OpenFile opens a regular file as os.OpenFile does, and refuses what
+// [Jail.Open] refuses. Any flag that could change the file needs Write access,
+// O_TRUNC and O_CREATE included. perm may hold only the bits 0o777.
+func (j *Jail) OpenFile(path string, flag int, perm fs.FileMode) (f *os.File, err error) {
+	use := policy.Write
+	if flag&^(harmlessFlags|sys.ONoFollow|os.O_SYNC|os.O_EXCL) == os.O_RDONLY {
+		use = policy.Read
+	}
+	if flag&sys.ONoFollow != 0 || (sys.Request{Flag: flag}).Exclusive() {
+		use |= policy.NoFollow
+	}
+	err = j.do(path, use, func(files *containment.Root, name string) (err error) {
+		f, err = openRegular(files, name, flag, perm)
+		return err
+	})
+	return f, fault.Path("open", path, err)
+}
+
+func openRegular(files *containment.Root, name string, flag int, perm fs.FileMode) (*os.File, error) {
+	if flag == os.O_RDONLY {
+		return files.OpenRegular(name)
+	}
+	// Look first, because opening a device or a FIFO has effects of its own.
+	if fi, err := files.Lstat(name); err == nil && !(sys.Request{Flag: flag}).Exclusive() {
+		if fi.Mode()&fs.ModeSymlink == 0 {
+			err = checkRegular(fi)
+		} else if flag&sys.ONoFollow != 0 {
+			err = syscall.ELOOP
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	f, err := files.OpenFile(name, flag|neverBlock, perm)
+	if err != nil {
+		return nil, err
+	}
+	fi, err := f.Stat()
+	if err == nil {
+		err = checkRegular(fi)
+	}
+	if err == nil {
+		err = restoreBlocking(f, flag)
+	}
+	if err != nil {
+		_ = f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func checkRegular(fi fs.FileInfo) error {
+	switch {
+	case fi.IsDir():
+		return sys.NotRegular(sys.Directory)
+	case fi.Mode().Type()&^fs.ModeIrregular != 0: // Cloud placeholders are irregular.
+		return containment.ErrNotRegular
+	}
+	return nil
+}
+
+// ReadFile returns the content of a regular file. It refuses what [Jail.Open]
+// refuses.
+func (j *Jail) ReadFile(path string) ([]byte, error) {
+	data, err := j.readFile(path)
+	return data, fault.Path("read", path, err)
+}
+
+func (j *Jail) readFile(path string) (data []byte, err error) {
+	err = j.do(path, policy.Read, func(files *containment.Root, name string) (err error) {
+		data, err = files.ReadFile(name)
+		return err
+	})
+	return data, err
+}
+
+// Put replaces a file with the content of src, atomically and durably, as
+// containment.Root's Put does. A refused call reads nothing from src and makes
+// no temporary file.
+func (j *Jail) Put(path string, src io.Reader, perm fs.FileMode) error {
+	var late error
+	once := watchedReader{Reader: src}
+	err := j.do(path, policy.Write, func(files *containment.Root, name string) error {
+		err := files.Put(name, &once, perm)
+		if once.read {
+			// Whatever went wrong, another attempt would store half of src.
+			late, err = err, nil
+		}
+		return err
+	})
+	if err == nil {
+		err = late
+	}
+	return fault.Path("put", path, err)
+}
+
+type watchedReader struct {
+	io.Reader
+	read bool
+}
+
+func (r *watchedReader) Read(p []byte) (int, error) {
+	r.read = true
+	return r.Reader.Read(p)
+}
+
+// Stat describes a file, following links.
+func (j *Jail) Stat(path string) (fs.FileInfo, error) {
+	fi, err := j.stat(path)
+	if err != nil || fi.Name() == filepath.Base(path) {
+		return fi, fault.Path("stat", path, err)
+	}
+	// It bears its target's name. os.SameFile accepts only what package os made, so
+	// that is asked for the right name, and believed if it found the same file.
+	full, _ := j.policy.Absolute(path)
+	if typed, err := os.Stat(full); err == nil && os.SameFile(typed, fi) {
+		return typed, nil
+	}
+	return renamedInfo{fi, filepath.Base(path)}, nil
+}
+
+func (j *Jail) stat(path string) (fi fs.FileInfo, err error) {
+	err = j.do(path, policy.Read, func(files *containment.Root, name string) (err error) {
+		fi, err = files.Stat(name)
+		return err
+	})
+	return fi, err
+}
+
+// Lstat describes a file or, if path ends in a link, the link.
+func (j *Jail) Lstat(path string) (fs.FileInfo, error) {
+	fi, err := j.lstat(path)
+	if err == nil && fi.Name() != filepath.Base(path) && fi.IsDir() {
+		return j.Stat(path) // A root, or "link/": no link is left to keep.
+	}
+	return fi, fault.Path("lstat", path, err)
+}
+
+func (j *Jail) lstat(path string) (fi fs.FileInfo, err error) {
+	err = j.do(path, policy.Read|policy.NoFollow, func(files *containment.Root, name string) (err error) {
+		fi, err = files.Lstat(name)
+		return err
+	})
+	return fi, err
+}
+
+// ReadDir returns the entries of a directory, sorted by name, without those that
+// are denied.
+func (j *Jail) ReadDir(path string) ([]fs.DirEntry, error) {
+	entries, err := j.readDir(path)
+	return entries, fault.Path("readdir", path, err)
+}
+
+func (j *Jail) readDir(path string) (entries []fs.DirEntry, err error) {
+	err = j.do(path, policy.Read, func(files *containment.Root, name string) (err error) {
+		entries, err = files.ReadDir(name)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return j.policy.Denies(e.Name()) }), nil
+}

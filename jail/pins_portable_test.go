@@ -1,0 +1,5 @@
+//go:build linux && containment_portable
+
+package jail_test
+
+const pins = false

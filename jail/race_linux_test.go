@@ -1,0 +1,181 @@
+package jail_test
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/jail"
+)
+
+// meanwhile runs step over and over until the test ends.
+func meanwhile(t *testing.T, step func()) {
+	var stop atomic.Bool
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for !stop.Load() {
+			step()
+		}
+	})
+	t.Cleanup(func() {
+		stop.Store(true)
+		wg.Wait()
+	})
+}
+
+// swap keeps exchanging two entries of the tree.
+func (b bed) swap(one, other string) {
+	one, other = b.host(one), b.host(other)
+	exchange := func() error { return unix.Renameat2(unix.AT_FDCWD, one, unix.AT_FDCWD, other, unix.RENAME_EXCHANGE) }
+	if err := exchange(); err != nil {
+		b.t.Skip("needs RENAME_EXCHANGE:", err)
+	}
+	meanwhile(b.t, func() { _ = exchange() })
+}
+
+// race alternates the guarded call with the control, which reports whether it
+// lost, until the control has lost often enough to show that the race is real.
+func race(t *testing.T, guarded func(), control func() bool) {
+	t.Helper()
+	lost := 0
+	for start := time.Now(); lost < 20 && time.Since(start) < 3*time.Second; {
+		if guarded(); t.Failed() {
+			return
+		}
+		if control() {
+			lost++
+		}
+	}
+	if lost == 0 {
+		t.Skip("the control never lost the race on this machine")
+	}
+}
+
+func TestReadOnlyUnderASwap(t *testing.T) {
+	testbed.Routes(t, func(t *testing.T) {
+		b := newBed(t, jail.Config{ReadOnly: list(".git")}, "proj/.git/config", "proj/work/", "proj/link -> .git")
+		before := testbed.Snapshot(t, b.host("proj/.git"))
+		b.swap("proj/work", "proj/link")
+		// The control resolves and decides in the same way, and then uses os.Root.
+		std, err := os.OpenRoot(b.host("proj"))
+		require.NoError(t, err)
+		defer func() { _ = std.Close() }()
+		ops := join(writeOps[2:4], unlinkOps[:2], writeOps[6:7], unlinkOps[:1], writeOps[5:6])
+		done := 0
+		race(t, func() {
+			for _, o := range ops {
+				if o.do(b.Jail, "work/config") == nil {
+					done++
+				}
+			}
+			require.Equal(t, before, testbed.Snapshot(t, b.host("proj/.git")))
+		}, func() bool {
+			for range ops {
+				if _, err := b.Resolve("work/control", jail.Write); err == nil {
+					_ = std.WriteFile("work/control", nil, 0o644)
+				}
+			}
+			return os.Remove(b.host("proj/.git/control")) == nil
+		})
+		assert.Positive(t, done)
+	})
+}
+
+func TestReadsUnderASwap(t *testing.T) {
+	for target, refusal := range map[string]error{"../out": containment.ErrEscapes, "secrets": jail.ErrDenied} {
+		t.Run(refusal.Error(), func(t *testing.T) {
+			b := newBed(t, jail.Config{Deny: list("secrets")}, "out/f", "out/bait", "proj/secrets/f", "proj/secrets/bait", "proj/work/f", "proj/link -> "+target)
+			b.swap("proj/work", "proj/link")
+			race(t, func() {
+				data, err := b.ReadFile("work/f")
+				if err == nil {
+					assert.Equal(t, "proj/work/f", string(data))
+				} else if !errors.Is(err, syscall.ELOOP) {
+					assert.ErrorIs(t, err, refusal)
+				}
+			}, func() bool {
+				path, err := b.Resolve("work/f", jail.Read)
+				data, _ := os.ReadFile(path)
+				return err == nil && len(data) > 0 && string(data) != "proj/work/f"
+			})
+		})
+	}
+}
+
+func TestNothingOutsideShowsUnderASwap(t *testing.T) {
+	if !pins {
+		t.Skip("needs the descriptor back end")
+	}
+	b := newBed(t, jail.Config{}, "out/bait", "proj/work/", "proj/link -> ../out")
+	b.swap("proj/work", "proj/link")
+	race(t, func() {
+		assert.NotErrorIs(t, b.read("work/bait/x"), syscall.ENOTDIR)
+	}, func() bool {
+		fi, err := os.Lstat(b.host("proj/work"))
+		return err == nil && fi.IsDir() && failure(os.Lstat(b.host("proj/work/bait"))) == nil
+	})
+}
+
+func TestFIFOUnderASwap(t *testing.T) {
+	b := newBed(t, jail.Config{}, "proj/f")
+	b.fifo("proj/pipe")
+	b.swap("proj/f", "proj/pipe")
+	race(t, func() {
+		for _, flag := range []int{os.O_WRONLY, os.O_RDWR} {
+			if f, err := b.OpenFile("f", flag, 0); err == nil {
+				fi, _ := f.Stat()
+				assert.True(t, fi.Mode().IsRegular())
+				_ = f.Close()
+			}
+		}
+	}, func() bool {
+		first, _ := os.Lstat(b.host("proj/f"))
+		second, _ := os.Lstat(b.host("proj/f"))
+		return first.Mode().IsRegular() && !second.Mode().IsRegular()
+	})
+}
+
+func TestCloseRacesWithCalls(t *testing.T) {
+	top := tree(t, "proj/.git/")
+	testbed.NoLeaks(t)
+	for round := range 20 {
+		b := jailed(t, top, jail.Config{ReadOnly: list(".git")})
+		var wg sync.WaitGroup
+		started := make(chan struct{}, 3)
+		for i := range cap(started) {
+			dir := strconv.Itoa(round) + "-" + strconv.Itoa(i)
+			wg.Go(func() {
+				started <- struct{}{}
+				var err error
+				for err == nil {
+					assert.Error(t, b.put(".git/f"))
+					if err = b.MkdirAll(dir+"/a/b", 0o755); err != nil {
+						break
+					}
+					if err = b.RemoveAll(dir); err != nil {
+						assert.DirExists(t, b.host("proj/"+dir+"/a/b"), "a call runs whole or not at all")
+					}
+				}
+				assert.ErrorIs(t, err, fs.ErrClosed)
+			})
+		}
+		for range cap(started) {
+			<-started
+		}
+		assert.NoError(t, b.Close())
+		wg.Wait()
+	}
+	assert.NoFileExists(t, top+"/proj/.git/f")
+}
