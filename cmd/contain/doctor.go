@@ -1,0 +1,130 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/policy"
+)
+
+func init() {
+	commands["doctor"] = command{
+		args: "[ROOT]",
+		summary: "Show what a jail's configuration allows.\n" +
+			"It prints the roots as resolved, all that reaches beyond ROOT (by default the\n" +
+			"working directory), and each entry that matches nothing, which makes the exit\n" +
+			"status 1. The flags are the fields of jail.Config; repeat one to make a list.",
+		min: 0, max: 1,
+		declare: func(flags *flag.FlagSet) func(console, []string) int {
+			config := policy.Config{Root: "."}
+			list := func(to *[]string, name, usage string) {
+				flags.Func(name, usage, func(entry string) error {
+					*to = append(*to, entry)
+					return nil
+				})
+			}
+			list(&config.Writable, "writable", "a further writable `directory`")
+			list(&config.ReadOnly, "read-only", "a read-only `path`")
+			list(&config.Deny, "deny", "a `pattern` for components that are denied")
+			list(&config.InstructionDirs, "instruction-dir", "a read-only `directory` whose links admit their targets")
+			flags.StringVar(&config.EnvPrefix, "env-prefix", "", "also take roots from `PREFIX`_WRITABLE and PREFIX_READ_ONLY")
+			flags.BoolVar(&config.AdmitCaches, "admit-caches", false, "admit package caches for reading, on first use")
+			flags.BoolVar(&config.Unconfined, "unconfined", false, "allow every path that is neither read-only nor denied")
+			asJSON := flags.Bool("json", false, "print one JSON object a line")
+			return func(c console, args []string) int {
+				if len(args) == 1 {
+					config.Root = args[0]
+				}
+				return doctor(c, config, *asJSON)
+			}
+		},
+	}
+}
+
+// diagnosis is one line of output.
+type diagnosis struct {
+	Kind   string `json:"kind"` // root, relaxation, unmatched or note
+	Source string `json:"source"`
+	Entry  string `json:"entry,omitempty"`
+	Path   string `json:"path,omitempty"`
+	Access string `json:"access,omitempty"`
+	Detail string `json:"detail,omitempty"`
+}
+
+func (diagnosis) isRecord() {}
+
+func doctor(c console, config policy.Config, asJSON bool) int {
+	p, err := policy.Load(config)
+	if err != nil {
+		for line := range strings.SplitSeq(err.Error(), "\n") { // One for each bad entry.
+			c.fail(exitUsage, errors.New(line))
+		}
+		return exitUsage
+	}
+	defer p.Close()
+
+	lines := diagnose(p, config)
+	if asJSON {
+		for i := 0; err == nil && i < len(lines); i++ {
+			err = writeJSON(c.out, lines[i])
+		}
+	} else {
+		err = writeDiagnoses(c.out, lines)
+	}
+	switch {
+	case err != nil:
+		return c.fail(exitUsage, err)
+	case len(p.Idle()) > 0:
+		return exitRefused
+	}
+	return exitOK
+}
+
+func diagnose(p *policy.Policy, config policy.Config) []diagnosis {
+	var lines, relaxations []diagnosis
+	for _, r := range p.Roots() {
+		d := diagnosis{Kind: "root", Source: r.Source, Entry: r.Entry, Path: r.Path, Access: "read"}
+		if r.Writable {
+			d.Access = "write"
+		}
+		lines = append(lines, d)
+		if d.Kind, d.Detail = "relaxation", r.Relaxes; r.Relaxes != "" {
+			relaxations = append(relaxations, d)
+		}
+	}
+	lines = append(lines, relaxations...)
+	for _, idle := range p.Idle() {
+		lines = append(lines, diagnosis{Kind: "unmatched", Source: idle.Source, Entry: idle.Entry, Detail: idle.Why})
+	}
+	if config.AdmitCaches && !config.Unconfined {
+		lines = append(lines, diagnosis{Kind: "note", Source: "AdmitCaches",
+			Detail: "a read may admit any package cache on this host, and so any project's node_modules or site-packages"})
+	} else if relaxations == nil {
+		lines = append(lines, diagnosis{Kind: "note", Source: "Root", Detail: "nothing reaches beyond it: the jail is fully in force"})
+	}
+	return lines
+}
+
+func writeDiagnoses(w io.Writer, lines []diagnosis) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, d := range lines {
+		text := fault.Quote(d.Detail)
+		switch {
+		case d.Kind == "root":
+			text = fault.Quote(d.Path)
+		case d.Path != "":
+			text = fault.Quote(d.Path) + ": " + text
+		case d.Entry != "":
+			text = fault.Quote(d.Entry) + ": " + text
+		}
+		if _, err := fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", d.Kind, fault.Quote(d.Source), d.Access, text); err != nil {
+			return err
+		}
+	}
+	return table.Flush()
+}

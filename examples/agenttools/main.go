@@ -1,0 +1,45 @@
+// Agenttools is an MCP server, over standard input and output, with four file
+// tools that a jail confines: read, write, list and move.
+//
+//	agenttools PROJECT
+//
+// The project's .git is read-only, and .env and *.pem are denied. The path lists
+// in AGENTTOOLS_WRITABLE and AGENTTOOLS_READ_ONLY add roots.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/containment/containment/jail"
+)
+
+func main() {
+	if len(os.Args) != 2 {
+		fmt.Fprintln(os.Stderr, "usage: agenttools PROJECT")
+		os.Exit(2)
+	}
+	if err := serve(os.Args[1]); err != nil {
+		fmt.Fprintln(os.Stderr, "agenttools:", err)
+		os.Exit(1)
+	}
+}
+
+func serve(project string) error {
+	j, err := jail.New(jail.Config{
+		Root:      project,
+		ReadOnly:  []string{".git"},
+		Deny:      []string{".env", "*.pem"},
+		EnvPrefix: "AGENTTOOLS",
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = j.Close() }()
+	j.Warn(slog.New(slog.NewTextHandler(os.Stderr, nil))) // Standard output is the protocol's.
+	return newServer(j).Run(context.Background(), &mcp.StdioTransport{})
+}

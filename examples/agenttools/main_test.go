@@ -1,0 +1,122 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/containment/containment/internal/testbed"
+)
+
+// TestMain lets the test binary stand in for the server.
+func TestMain(m *testing.M) {
+	if os.Getenv("AGENTTOOLS_TEST_SERVE") != "" {
+		main()
+		return
+	}
+	m.Run()
+}
+
+func server(t *testing.T, top string, env ...string) (*exec.Cmd, *strings.Builder) {
+	t.Helper()
+	if runtime.GOARCH == "wasm" {
+		t.Skip("needs a child process")
+	}
+	self, err := os.Executable()
+	require.NoError(t, err)
+	cmd, stderr := exec.Command(self, filepath.Join(top, "proj")), new(strings.Builder)
+	cmd.Env = append(os.Environ(), "AGENTTOOLS_TEST_SERVE=1", "AGENTTOOLS_WRITABLE=", "AGENTTOOLS_READ_ONLY=", "TOP="+top)
+	cmd.Env, cmd.Stderr = append(cmd.Env, env...), stderr
+	return cmd, stderr
+}
+
+type args map[string]string
+
+type client struct {
+	*mcp.ClientSession
+	t *testing.T
+}
+
+func connect(t *testing.T, cmd *exec.Cmd) client {
+	t.Helper()
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, nil)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = session.Close() })
+	return client{session, t}
+}
+
+// call returns the text of a result, which must be an error if refused is set.
+func (c client) call(refused bool, tool string, a args) string {
+	c.t.Helper()
+	result, err := c.CallTool(c.t.Context(), &mcp.CallToolParams{Name: tool, Arguments: a})
+	require.NoError(c.t, err)
+	require.Len(c.t, result.Content, 1)
+	text := result.Content[0].(*mcp.TextContent).Text
+	assert.Equal(c.t, refused, result.IsError, "%s %v: %s", tool, a, text)
+	return text
+}
+
+func TestTools(t *testing.T) {
+	top := testbed.Tree(t, "proj/.git/config", "proj/.env", "lib/f")
+	cmd, stderr := server(t, top, "AGENTTOOLS_READ_ONLY=$TOP/lib")
+	c := connect(t, cmd)
+	listed, err := c.ListTools(t.Context(), nil)
+	require.NoError(t, err)
+	assert.Len(t, listed.Tools, 4)
+
+	c.call(false, "write", args{"path": "src/new/a.txt", "content": "hello"})
+	c.call(false, "move", args{"from": "src/new/a.txt", "to": filepath.Join(top, "proj", "b.txt")})
+	assert.JSONEq(t, `{"content": "hello"}`, c.call(false, "read", args{"path": "b.txt"}))
+	assert.JSONEq(t, `{"content": "lib/f"}`, c.call(false, "read", args{"path": "../lib/f"}))
+	assert.JSONEq(t, `{"entries": [".git/", "b.txt", "src/"]}`, c.call(false, "list", args{"path": "."}))
+	assert.JSONEq(t, `{"entries": []}`, c.call(false, "list", args{"path": "src/new"}))
+
+	require.NoError(t, c.Close())
+	assert.Contains(t, stderr.String(), "source=AGENTTOOLS_READ_ONLY")
+}
+
+func TestRefusals(t *testing.T) {
+	top := testbed.Tree(t, "proj/.git/config", "proj/.env", "proj/f", "out/f")
+	require.NoError(t, os.WriteFile(filepath.Join(top, "proj", "big"), make([]byte, maxRead+1), 0o644))
+	require.NoError(t, os.WriteFile(filepath.Join(top, "proj", "binary"), []byte{0xff}, 0o644))
+	before := testbed.Snapshot(t, top)
+	cmd, stderr := server(t, top)
+	c := connect(t, cmd)
+	for _, r := range []struct {
+		tool string
+		args args
+		says string
+	}{
+		{"read", args{"path": "../out/f"}, "AGENTTOOLS_READ_ONLY"},
+		{"read", args{"path": ".env"}, "Deny"},
+		{"read", args{"path": "~/f"}, "not expanded"},
+		{"read", args{"path": "big"}, "1 MiB"},
+		{"read", args{"path": "binary"}, "UTF-8"},
+		{"list", args{"path": ".."}, "outside every root"},
+		{"write", args{"path": "../out/f", "content": "x"}, "AGENTTOOLS_WRITABLE"},
+		{"write", args{"path": ".git/hooks/pre-commit", "content": "x"}, "read-only"},
+		{"write", args{"path": "new/key.pem", "content": "x"}, "Deny"},
+		{"move", args{"from": ".env", "to": "env"}, "Deny"},
+		{"move", args{"from": "f", "to": ".git/config"}, "read-only"},
+	} {
+		text := c.call(true, r.tool, r.args)
+		assert.Contains(t, text, r.says)
+		assert.NotContains(t, text, top)
+	}
+	require.NoError(t, c.Close())
+	assert.Equal(t, before, testbed.Snapshot(t, top))
+	assert.Empty(t, stderr.String())
+}
+
+func TestBadConfigurationStopsTheServer(t *testing.T) {
+	cmd, stderr := server(t, testbed.Tree(t, "proj/"), "AGENTTOOLS_WRITABLE=$AGENTTOOLS_UNSET/")
+	assert.Error(t, cmd.Run())
+	assert.Contains(t, stderr.String(), "unset or empty: $AGENTTOOLS_UNSET")
+}
