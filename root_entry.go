@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"os"
 	"strings"
 	"syscall"
 
@@ -144,15 +143,7 @@ func (r *Root) Symlink(oldname, newname string) error {
 // atOwnEntry is at for operations that take an entry away. By a name that ends
 // in "." or "..", they would take away a directory that it does not spell.
 func (r *Root) atOwnEntry(name string, op func(sys.Entry) error) error {
-	end := len(name)
-	for end > 0 && os.IsPathSeparator(name[end-1]) {
-		end--
-	}
-	start := end
-	for start > 0 && !os.IsPathSeparator(name[start-1]) {
-		start--
-	}
-	if last := name[start:end]; last != "" && last != "." && last != ".." {
+	if endsInEntry(name) {
 		return r.at(name, keepFinal, op)
 	}
 	w, err := r.locate(name)

@@ -48,7 +48,7 @@ func (r *Root) open(req sys.Request) (f *os.File, size int64, err error) {
 	}
 	u := followFinal
 	switch {
-	case req.Exclusive() && slash:
+	case req.Exclusive() && slash && endsInEntry(req.Name):
 		return nil, 0, r.at(req.Name, keepFinal, func(sys.Entry) error { return syscall.EISDIR })
 	case req.Exclusive(), req.Flag&sys.ONoFollow != 0:
 		u = keepFinal
@@ -126,5 +126,3 @@ func (r *Root) CreateTemp(dir, pattern string) (f *os.File, name string, err err
 
 // randomText has 80 bits: too many to guess or to collide, so nothing retries.
 func randomText() string { return strings.ToLower(rand.Text()[:16]) }
-
-func endsInSlash(name string) bool { return name != "" && os.IsPathSeparator(name[len(name)-1]) }

@@ -73,6 +73,10 @@ func checkAgainstOS(t *testing.T, pad string, data []byte) {
 		default:
 			w.agree(t, op, name, name)
 		}
+		// With both of its names wrong, an operation may report either.
+		if op.name == "RenameTo" {
+			require.NoError(t, errors.Join(fixture.Build(guarded, "store/spare"), fixture.Build(loose, "store/spare")))
+		}
 	}
 }
 

@@ -44,7 +44,7 @@ func (r *Root) put(name string, u use, src io.Reader, perm fs.FileMode) error {
 		switch {
 		case err != nil && !errors.Is(err, fs.ErrNotExist):
 			return err
-		case endsInSlash(name):
+		case endsInSlash(name) && (replace || endsInEntry(name)):
 			return syscall.EISDIR
 		case err != nil:
 			return writeThenRename(e, src, perm, false, replace)

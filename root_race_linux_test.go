@@ -1,8 +1,6 @@
 package containment_test
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"testing"
 
@@ -50,9 +48,7 @@ func TestRemoveAllWhileADirectoryMoves(t *testing.T) {
 		for i := 0; i < len(entries); i += 2 {
 			_ = fixture.Build(top, entries[i])
 		}
-		if err := root.RemoveAll("t"); !errors.Is(err, fs.ErrExist) { // "b" came back too late
-			allowed(t, err)
-		}
+		allowed(t, root.RemoveAll("t"))
 		return n >= 200
 	})
 	assert.Equal(t, before, testbed.Snapshot(t, top+"/out"))

@@ -27,6 +27,7 @@ type race struct {
 	entries []string
 	bait    string
 	dir     string // the name of the directory that the operations work in
+	via     string // the start of dir, if the control goes there first
 	opts    []containment.Option
 	disturb func(store string)
 }
@@ -61,7 +62,7 @@ var races = map[string]race{
 	},
 	"a directory moves during dot-dot": {
 		entries: []string{"store/a/b/c/", "store/a/d/f"},
-		bait:    "d", dir: "a/b/c/../../d",
+		bait:    "d", dir: "a/b/c/../../d", via: "a/b/c/",
 		disturb: func(store string) {
 			_ = os.Rename(store+"/a/b/c", store+"/c")
 			_ = os.Rename(store+"/c", store+"/a/b/c")
@@ -123,7 +124,7 @@ func during(disturb func(), attempt func(n int) (stop bool)) {
 // call, reaches the bait. It returns how many attempts the guarded call must
 // survive.
 func controlLoses(t *testing.T, disturb func(), attempt func() (lost bool)) (attempts int) {
-	deadline := time.Now().Add(2 * time.Minute)
+	deadline := time.Now().Add(time.Minute)
 	during(disturb, func(n int) bool {
 		require.True(t, time.Now().Before(deadline), "the control never lost, so this race proves nothing")
 		attempts = min(max(3*n, 200), 3000)
@@ -133,7 +134,7 @@ func controlLoses(t *testing.T, disturb func(), attempt func() (lost bool)) (att
 }
 
 func allowed(t *testing.T, err error) {
-	for _, fine := range []error{nil, fs.ErrNotExist, containment.ErrEscapes, containment.ErrSymlink} {
+	for _, fine := range []error{nil, fs.ErrNotExist, fs.ErrExist, containment.ErrEscapes, containment.ErrSymlink} {
 		if errors.Is(err, fine) {
 			return
 		}
@@ -150,11 +151,12 @@ func (r race) run(t *testing.T, op func(files, string) (bool, error)) {
 	}
 
 	store, changed := plant()
+	t.Chdir(store)
 	attempts := controlLoses(t, func() { r.disturb(store) }, func() bool {
-		if name, err := containment.Rel(store, store+"/"+r.dir); err != nil || name != "a/d" {
+		if name, err := containment.Rel(store, store+"/"+r.dir); err != nil || name != "a/d" || os.Chdir(store+"/"+r.via) != nil {
 			return false
 		}
-		saw, err := op(plain(store), r.dir)
+		saw, err := op(plain("."), r.dir[len(r.via):])
 		return saw || err == nil && changed()
 	})
 

@@ -2,6 +2,7 @@ package containment
 
 import (
 	"errors"
+	"os"
 	"strings"
 	"syscall"
 
@@ -129,4 +130,19 @@ func (r *Root) atTarget(name string, op func(sys.Entry) error) error {
 		}
 		return op(e)
 	})
+}
+
+func endsInSlash(name string) bool { return name != "" && os.IsPathSeparator(name[len(name)-1]) }
+
+// endsInEntry reports whether name has a last component other than "." and "..".
+func endsInEntry(name string) bool {
+	for endsInSlash(name) {
+		name = name[:len(name)-1]
+	}
+	start := len(name)
+	for start > 0 && !os.IsPathSeparator(name[start-1]) {
+		start--
+	}
+	last := name[start:]
+	return last != "" && last != "." && last != ".."
 }
