@@ -58,6 +58,6 @@ func walkUnder(op, base, path string, visit func(*walk.Walk, walk.Step) error) (
 	if err != nil {
 		return nil, fault.Path(op, base, err)
 	}
-	w, err := walk.Path(path, walk.Options{Root: b.ID, Shares: b.Shares, Visit: visit})
+	w, err := walk.Path(path, walk.Options{Root: b.ID, Spelled: base, Shares: b.Shares, Visit: visit})
 	return w, fault.Path(op, path, err)
 }

@@ -61,7 +61,7 @@ func TestContainedAgreesWithKernel(t *testing.T) { seeded(t, 3000, checkAgainstK
 func FuzzContained(f *testing.F) { fuzzTrees(f, checkAgainstKernel) }
 
 // answers is all that the snapshot functions say about one name.
-type answers struct{ check, rel, resolved, join, joined string }
+type answers struct{ check, rel, resolved, join, joined, inRoot string }
 
 func ask(store, name string) answers {
 	a := answers{check: verdict(containment.Check(store, store+"/"+name))}
@@ -70,6 +70,18 @@ func ask(store, name string) answers {
 	var err error
 	a.joined, err = containment.Join(store, name)
 	a.join = verdict(err)
+	if root, err := containment.OpenRoot(store); err == nil {
+		a.inRoot, _ = root.Resolve(name)
+		_ = root.Close()
+	}
+	return a
+}
+
+// askBothRoutes demands the same answers with and without openat2.
+func askBothRoutes(t *testing.T, store, name string, entries []string) answers {
+	a := ask(store, name)
+	defer sys.WithoutOpenat2()()
+	require.Equal(t, a, ask(store, name), "the routes differ on %q in %q", name, entries)
 	return a
 }
 
@@ -79,13 +91,11 @@ func checkAgainstKernel(t *testing.T, pad string, data []byte) {
 	top, remove := plant(t, pad, entries)
 	defer remove()
 	store := filepath.Join(top, "store")
+	// From a root further up, names are long enough for the walker to leap.
+	askBothRoutes(t, filepath.Dir(pad), "p/"+filepath.Base(top)+"/store/"+g.Name(), entries)
 	for range 3 {
 		name := g.Name()
-		a := ask(store, name)
-		restore := sys.WithoutOpenat2()
-		walked := ask(store, name)
-		restore()
-		require.Equal(t, a, walked, "the routes differ on %q in %q", name, entries)
+		a := askBothRoutes(t, store, name, entries)
 
 		landed, undo := land(t, store+"/"+name, a.resolved)
 		require.Equal(t, landed != nil && holds(t, store, landed), a.check == "ok", "%q in %q: %+v", name, entries, a)
@@ -98,6 +108,7 @@ func checkAgainstKernel(t *testing.T, pad string, data []byte) {
 			require.True(t, err == nil && os.SameFile(fi, landed), "%q in %q: %+v", name, entries, a)
 			entry, err := os.Lstat(a.joined)
 			require.True(t, err == nil && holds(t, store, entry) && a.rel != ".", "%q in %q: %+v", name, entries, a)
+			require.Equal(t, a.rel, a.inRoot, "%q in %q", name, entries)
 		}
 		undo()
 	}

@@ -100,14 +100,16 @@ func TestNoSymFollowMount(t *testing.T) {
 }
 
 func TestProtectedSymlinks(t *testing.T) {
-	top := testbed.Tree(t, "d/f", "tmp/theirs -> $TOP/d/f", "tmp/their-dir -> $TOP/d", "tmp/mine -> $TOP/d/f")
+	top := testbed.Tree(t, "d/f", "tmp/theirs -> $TOP/d/f", "tmp/their-dir -> $TOP/d", "tmp/mine -> $TOP/d/f",
+		"d/tmp/theirs -> $TOP/d/f")
 	testbed.Chmod(t, top+"/tmp", os.ModeSticky|0o777)
-	for _, link := range []string{"/tmp/theirs", "/tmp/their-dir"} {
+	testbed.Chmod(t, top+"/d/tmp", os.ModeSticky|0o777)
+	for _, link := range []string{"/tmp/theirs", "/tmp/their-dir", "/d/tmp/theirs"} {
 		if err := os.Lchown(top+link, os.Geteuid()+1, -1); err != nil {
 			t.Skip("needs the right to give a link away:", err)
 		}
 	}
-	for _, name := range []string{"tmp/theirs", "tmp/their-dir/f", "tmp/mine"} {
+	for _, name := range []string{"tmp/theirs", "tmp/their-dir/f", "tmp/mine", "d/tmp/theirs"} {
 		followsAsKernel(t, top, name)
 	}
 	if _, err := os.Stat(top + "/tmp/theirs"); err == nil {

@@ -8,4 +8,6 @@ require (
 	golang.org/x/sys v0.47.0
 )
 
+require cyphar.com/go-pathrs v0.2.5 // indirect
+
 replace github.com/containment/containment => ../

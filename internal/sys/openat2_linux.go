@@ -85,3 +85,14 @@ func ProbeBeneath(base, name string) Probe {
 		return p
 	}
 }
+
+// Leap enters the directories of run in one call, unless a link is among them.
+func (c *Cursor) Leap(run string) bool {
+	fd, err := openat2(c.fd, join(c.path, run), unix.O_PATH|unix.O_DIRECTORY, 0, unix.RESOLVE_NO_SYMLINKS)
+	if err != nil {
+		return false
+	}
+	c.Close()
+	*c = Cursor{fd: fd, owned: true}
+	return true
+}

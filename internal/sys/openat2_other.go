@@ -7,3 +7,6 @@ func ProbeLinkFree(string) Probe { return Unknown }
 
 // ProbeBeneath needs openat2.
 func ProbeBeneath(_, _ string) Probe { return Unknown }
+
+// Leap needs openat2.
+func (*Cursor) Leap(string) bool { return false }

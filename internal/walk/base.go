@@ -2,6 +2,7 @@ package walk
 
 import (
 	"errors"
+	"path/filepath"
 
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/sys"
@@ -39,6 +40,10 @@ func OpenBase(path string) (Base, error) {
 // Locate finds the real path of the base.
 func (b *Base) Locate() error {
 	if b.Real != "" {
+		return nil
+	}
+	if ProveReal(b.path) {
+		b.Real = filepath.Clean(b.path)
 		return nil
 	}
 	w, err := Path(b.path, Options{Trusted: true})

@@ -14,6 +14,7 @@ type Level struct {
 
 	end      int  // the length of position.path up to here
 	searched bool // a lookup in this directory has succeeded
+	leapt    bool // Info holds only the Kind
 }
 
 // position is where a walk stands: the link-free components that lead there.

@@ -1,6 +1,7 @@
 package walk
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -15,17 +16,19 @@ import (
 // opt.Root is set, it must land there or below. The Walk is never nil; after an
 // error it stands where it stopped.
 func Path(path string, opt Options) (*Walk, error) {
-	w := &Walk{opt: opt}
+	w := &Walk{opt: opt, stepwise: opt.Visit != nil}
 	w.reset("", sys.Info{})
 	defer w.cursor.Close()
 	volume, rest, err := parsePath(path)
 	if err != nil {
 		return w, err
 	}
-	if rest[0] == '/' {
-		err = w.startAtTop(volume)
-	} else {
+	if rest[0] != '/' {
 		rest, err = w.startAtWorkingDir(rest)
+	} else if name, ok := w.leapToRoot(rest); ok {
+		rest = name
+	} else {
+		err = w.startAtTop(volume)
 	}
 	if err != nil {
 		return w, w.fail(err)
@@ -36,7 +39,15 @@ func Path(path string, opt Options) (*Walk, error) {
 // Name walks a result of ParseName from root. It must be inside after each of
 // its components.
 func Name(root sys.Origin, name string, opt Options) (*Walk, error) {
-	w := &Walk{opt: opt, named: true, origin: root}
+	w, err := walkName(root, name, opt, opt.Visit != nil)
+	if errors.Is(err, errLeapt) {
+		return walkName(root, name, opt, true)
+	}
+	return w, err
+}
+
+func walkName(root sys.Origin, name string, opt Options, stepwise bool) (*Walk, error) {
+	w := &Walk{opt: opt, named: true, origin: root, stepwise: stepwise}
 	w.reset("", sys.Info{})
 	defer w.cursor.Close()
 	if err := w.startAtRoot(); err != nil {

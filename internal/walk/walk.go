@@ -26,6 +26,7 @@ var errMissingParent = fault.Because(fault.ErrUnresolved, `".." comes after a co
 // Options adjust a walk.
 type Options struct {
 	Root     sys.ID   // Path only: where the walk must land, if known
+	Spelled  string   // Path only: a path of Root, which may shorten the walk
 	Shares   []string // Windows: the only remote volumes that may be touched
 	NoFollow bool     // a final link is not followed, unless a slash comes after it
 	NoLinks  bool     // a link that would be followed is ErrSymlink
@@ -79,12 +80,15 @@ type Walk struct {
 	cursor    sys.Cursor
 	pending   []text
 	links     int
+	stepwise  bool // no leap is tried
+	stumbled  bool // a leap has failed since the last link
 }
 
 // run reads text to its end. The error is bare: it holds no path.
 func (w *Walk) run(input string) error {
 	w.push(text{rest: input, typed: true})
 	for len(w.pending) > 0 {
+		w.leap()
 		name, from := w.next()
 		if w.named && from.typed && !w.Inside() {
 			return fault.ErrEscapes
@@ -120,7 +124,7 @@ func (w *Walk) fail(err error) error {
 	switch {
 	case w.outside():
 		return fault.ErrEscapes
-	case errors.Is(err, fault.ErrSymlink), errors.Is(err, fault.ErrEscapes):
+	case errors.Is(err, fault.ErrSymlink), errors.Is(err, fault.ErrEscapes), errors.Is(err, errLeapt):
 		return err
 	case errors.Is(err, errMissingParent):
 		w.Cause = syscall.ENOENT
@@ -258,19 +262,29 @@ func (w *Walk) up() error {
 	}
 	w.cursor.Enter("..")
 	want := w.pop()
-	if want.Known() && !w.opt.Pinned {
+	leapt := w.top().leapt && w.Inside()
+	switch {
+	case leapt && w.opt.Pinned:
+		return errLeapt
+	case (leapt || want.Known()) && !w.opt.Pinned:
 		return nil
 	}
-	info, err := w.lookup(".")
-	if err != nil {
+	if err := w.describeHere(); err != nil {
 		return err
 	}
-	if want.Known() && info.ID != want {
+	if want.Known() && w.Here().ID != want {
 		return sys.ErrChanged // The directory was moved while the walk stood in it.
 	}
-	w.top().Info = info
 	w.arrive()
 	return nil
+}
+
+func (w *Walk) describeHere() error {
+	info, err := w.lookup(".")
+	if err == nil {
+		w.top().Info, w.top().leapt = info, false
+	}
+	return err
 }
 
 func (w *Walk) readLink(name string, link sys.Info, final bool) (string, error) {
@@ -279,6 +293,11 @@ func (w *Walk) readLink(name string, link sys.Info, final bool) (string, error) 
 	}
 	if w.links++; w.links > maxLinks {
 		return "", syscall.ELOOP
+	}
+	if final && w.top().leapt { // Follow needs the directory's mode and owner.
+		if err := w.describeHere(); err != nil {
+			return "", err
+		}
 	}
 	target, err := w.cursor.Follow(name, link, w.Here(), final)
 	switch {
@@ -299,6 +318,7 @@ func (w *Walk) follow(target string) error {
 	if err != nil {
 		return fault.ErrEscapes // Windows would read it as a device or the like.
 	}
+	w.stumbled = false
 	w.push(text{rest: rest, confined: w.named && w.Inside()})
 	switch {
 	case rest[0] != '/':
