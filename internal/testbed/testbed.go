@@ -13,6 +13,9 @@ import (
 	"github.com/containment/containment/internal/sys"
 )
 
+// Wine is set on the bed that runs the Windows build under Wine.
+var Wine bool
+
 // Dir returns the real path of a new directory.
 func Dir(t testing.TB) string {
 	t.Helper()

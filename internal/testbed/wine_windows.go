@@ -10,4 +10,4 @@ import _ "unsafe" // for go:linkname
 //go:linkname deleteatFallback internal/syscall/windows.TestDeleteatFallback
 var deleteatFallback bool
 
-func init() { deleteatFallback = true }
+func init() { Wine, deleteatFallback = true, true }

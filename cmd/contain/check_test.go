@@ -1,0 +1,121 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/containment/containment/internal/testbed"
+)
+
+func inStore(t *testing.T, links ...string) {
+	t.Chdir(testbed.Tree(t, append(links, "store/f", "store/a b", "secret")...))
+}
+
+func TestCheck(t *testing.T) {
+	inStore(t)
+	assert.Equal(t, outcome{exitOK, "inside      store/f: lands on f\ninside      store/new: lands on new\n", ""},
+		contain("", "check", "store", "store/f", "store/new"))
+	assert.Equal(t, outcome{exitRefused, "escapes     store/../secret: path escapes the root\n" +
+		"invalid     : invalid name: is empty\ninside      store: lands on .\n", ""},
+		contain("", "check", "store", "store/../secret", "", "store"))
+	assert.Equal(t, outcome{exitOK, "", ""}, contain("", "check", "store"))
+
+	got := contain("", "check", "store", "store/f/x")
+	assert.Equal(t, exitRefused, got.status)
+	assert.True(t, strings.HasPrefix(got.out, "unresolved  store/f/x: "), got.out)
+}
+
+func TestBadBase(t *testing.T) {
+	inStore(t)
+	for _, args := range [][]string{{"check", "missing", "store/f"}, {"check", "secret"}, {"check", ""}, {"explain", "missing", "store/f"}} {
+		got := contain("", args...)
+		assert.Equal(t, exitUsage, got.status, args)
+		assert.Contains(t, got.err, "unusable root", args)
+		assert.Empty(t, got.out, args)
+	}
+}
+
+// checked returns the paths that check -json reports for a list.
+func checked(t *testing.T, stdin string, flags ...string) (paths []string) {
+	got := contain(stdin, append(append([]string{"check", "-json"}, flags...), "store")...)
+	require.Empty(t, got.err)
+	for line := range strings.Lines(got.out) {
+		var v verdict
+		require.NoError(t, json.Unmarshal([]byte(line), &v))
+		if v.Bytes != nil {
+			v.Path = string(v.Bytes)
+		}
+		paths = append(paths, v.Path)
+	}
+	return paths
+}
+
+func TestCheckReadsLists(t *testing.T) {
+	inStore(t)
+	want := []string{"store/a b", "secret"}
+	for _, list := range []string{"store/a b\nsecret\n", "store/a b\nsecret", "\ufeffstore/a b\r\nsecret\r\n", "\nstore/a b\n\r\n\nsecret\n\n"} {
+		assert.Equal(t, want, checked(t, list), "%q", list)
+	}
+	assert.Equal(t, []string{" store/f ", "caf\xe9"}, checked(t, " store/f \ncaf\xe9\n"))
+	assert.Equal(t, []string{"a\nb\r", "", "\ufeffc"}, checked(t, "a\nb\r\x00\x00\ufeffc\x00", "-0"))
+
+	for list, advice := range map[string]string{
+		"\xff\xfes\x00":             "UTF-16",
+		"store/f\rsecret\r":         "line 1 holds a carriage return",
+		"store/f\nstore/f\x00x\x00": "line 2 holds NUL; use -0",
+	} {
+		got := contain(list, "check", "store")
+		assert.Equal(t, exitUsage, got.status)
+		assert.Contains(t, got.err, advice)
+	}
+}
+
+func TestCheckGoesOnAfterAnOverlongLine(t *testing.T) {
+	inStore(t)
+	got := contain("store/"+strings.Repeat("./", 100_000)+"f\nstore/f\n", "check", "store")
+	assert.Equal(t, exitRefused, got.status)
+	assert.Regexp(t, `^invalid .*too long.*\ninside +store/f: lands on f\n$`, got.out)
+}
+
+func TestCheckReportsAFailedRead(t *testing.T) {
+	inStore(t)
+	var out strings.Builder
+	status := run(console{in: iotest.ErrReader(errors.New("broken")), out: &out, err: &out}, []string{"check", "store"})
+	assert.Equal(t, outcome{exitUsage, "contain: standard input: broken\n", ""}, outcome{status, out.String(), ""})
+}
+
+func TestCheckJSON(t *testing.T) {
+	inStore(t)
+	assert.Equal(t, `{"path":"store/f","inside":true,"verdict":"inside","reason":"lands on f"}`+"\n"+
+		`{"path":"secret","inside":false,"verdict":"escapes","reason":"path escapes the root"}`+"\n",
+		contain("", "check", "-json", "store", "store/f", "secret").out)
+}
+
+func TestPathsStayText(t *testing.T) {
+	inStore(t)
+	const hostile = "store/\x1b[2J\u009b\u202e\ninside"
+	for _, args := range [][]string{{"check", "store", hostile}, {"check", "-json", "store", hostile}, {"explain", "store", hostile}, {"check", hostile}} {
+		got := contain("", args...)
+		assert.Contains(t, got.out+got.err, "[2J", args[:2])
+		assert.NotRegexp(t, "[\x1b\u009b\u202e]|\ninside[^ ]", got.out+got.err, args[:2])
+	}
+}
+
+func TestExplain(t *testing.T) {
+	inStore(t, "store/out -> ../secret", "store/in -> f")
+	got := contain("", "explain", "store", "store/out")
+	assert.Equal(t, exitRefused, got.status)
+	assert.Contains(t, got.out, filepath.FromSlash("store/out -> ../secret\noutside  .."))
+	assert.True(t, strings.HasSuffix(got.out, "secret\nrefused: path escapes the root\n"), got.out)
+
+	got = contain("", "explain", "store", "store/in")
+	assert.Equal(t, exitOK, got.status)
+	assert.True(t, strings.HasSuffix(got.out, filepath.FromSlash("store/f\ncontained\n")), got.out)
+}

@@ -1,0 +1,173 @@
+package containment_test
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/containment/containment"
+)
+
+// newStore makes a directory with the file alice/notes.txt.
+func newStore() (dir string, remove func()) {
+	dir, err := os.MkdirTemp("", "store")
+	if err == nil {
+		err = errors.Join(os.Mkdir(dir+"/alice", 0o755), os.WriteFile(dir+"/alice/notes.txt", []byte("hello"), 0o644))
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	return dir, func() { _ = os.RemoveAll(dir) }
+}
+
+func Example() {
+	dir, remove := newStore()
+	defer remove()
+
+	root, err := containment.OpenRoot(dir)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer root.Close()
+	for _, name := range []string{"alice/notes.txt", "../etc/passwd"} {
+		data, err := root.ReadFile(name)
+		fmt.Printf("%d %q %v\n", containment.HTTPStatus(err), data, err)
+	}
+	// Output:
+	// 200 "hello" <nil>
+	// 403 "" open ../etc/passwd: path escapes the root
+}
+
+func ExampleSafeSegment() {
+	for _, name := range []string{"report.txt", "a..b", "..", ".", "a/b"} {
+		fmt.Println(name, containment.SafeSegment(name))
+	}
+	// Output:
+	// report.txt true
+	// a..b true
+	// .. false
+	// . false
+	// a/b false
+}
+
+func ExampleCheckSegment() {
+	fmt.Println(containment.CheckSegment("user-42", containment.Plain, containment.Portable))
+	fmt.Println(containment.CheckSegment("user 42", containment.Plain))
+	// Output:
+	// <nil>
+	// segment user 42: invalid name: breaks rule Plain: contains ' ' (U+0020)
+}
+
+func ExampleContained() {
+	base, remove := newStore()
+	defer remove()
+
+	// Not filepath.Join, which would clean "link/.." away before the check.
+	fmt.Println(containment.Contained(base, base+"/alice/not/there/yet"))
+	fmt.Println(containment.Contained(base, base+"/alice/../.."))
+	fmt.Println(containment.Contained(base, base+"-old/notes.txt"))
+	// Output:
+	// true
+	// false
+	// false
+}
+
+func ExampleRel() {
+	base, remove := newStore()
+	defer remove()
+
+	name, err := containment.Rel(base, base+"/alice/../alice/./notes.txt")
+	fmt.Println(filepath.ToSlash(name), err)
+	// Output: alice/notes.txt <nil>
+}
+
+func ExampleJoin() {
+	base, remove := newStore()
+	defer remove()
+
+	for _, name := range []string{"alice/new.txt", "alice/..", "../x", "/etc/passwd"} {
+		path, err := containment.Join(base, name)
+		if err != nil {
+			fmt.Println(err)
+			continue
+		}
+		fmt.Println("safe to open, create or delete:", filepath.Base(path))
+	}
+	// Output:
+	// safe to open, create or delete: new.txt
+	// join alice/..: path is the root itself
+	// join ../x: path escapes the root
+	// join /etc/passwd: path escapes the root: the name is absolute
+}
+
+func ExampleExplain() {
+	base, remove := newStore()
+	defer remove()
+
+	trace := containment.Explain(base, base+"/../elsewhere")
+	last := trace.Steps[len(trace.Steps)-1] // Print the Trace itself to see them all.
+	fmt.Println(last.Component, last.Inside, errors.Is(trace.Err, containment.ErrEscapes))
+	// Output: elsewhere false true
+}
+
+func ExampleFromVirtualPath() {
+	fmt.Println(containment.FromVirtualPath("/etc//./hosts"))
+	_, err := containment.FromVirtualPath("a/../b")
+	fmt.Println(err)
+	// Output:
+	// etc/hosts <nil>
+	// key a/../b: path escapes the root: the key has a ".." component
+}
+
+func ExampleFromURLPath() {
+	for _, url := range []string{"/docs/5%25.txt", "/docs/..%2fsecret"} {
+		r, _ := http.NewRequest(http.MethodGet, url, nil)
+		name, err := containment.FromURLPath(r.URL.EscapedPath())
+		fmt.Printf("%d %q\n", containment.HTTPStatus(err), name)
+	}
+	// Output:
+	// 200 "docs/5%.txt"
+	// 400 ""
+}
+
+func ExampleRoot_OpenChild() {
+	dir, remove := newStore()
+	defer remove()
+	root, err := containment.OpenRoot(dir)
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	defer root.Close()
+
+	alice, err := root.OpenChild("alice")
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	defer alice.Close()
+	fmt.Println(alice.Put("notes.txt", strings.NewReader("replaced at once"), 0o644))
+	fmt.Println(alice.Put("../bob/notes.txt", strings.NewReader("never written"), 0o644))
+	// Output:
+	// <nil>
+	// put ../bob/notes.txt: path escapes the root
+}
+
+func ExampleChroot() {
+	dir, remove := newStore()
+	defer remove()
+	image, err := containment.OpenRoot(dir, containment.Chroot())
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	defer image.Close()
+
+	data, err := image.ReadFile("/../../alice/notes.txt")
+	fmt.Println(string(data), err)
+	// Output: hello <nil>
+}

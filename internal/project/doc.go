@@ -1,0 +1,2 @@
+// Package project has no code. Its tests hold the repository to its own rules.
+package project

@@ -1,0 +1,25 @@
+//go:build !(linux || darwin || freebsd || netbsd || openbsd) || containment_portable
+
+package sys
+
+import (
+	"io/fs"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// os.Root does not export its refusal, so this pins the way that result gets it.
+func TestRefusalOfOSRootIsRecognized(t *testing.T) {
+	root, err := os.OpenRoot(t.TempDir())
+	require.NoError(t, err)
+	defer func() { _ = root.Close() }()
+	e := Entry{top: root, dir: root}
+
+	_, err = root.Open("../x")
+	assert.Same(t, ErrWalk, e.result(err))
+	_, err = root.Open("x")
+	assert.ErrorIs(t, e.result(err), fs.ErrNotExist)
+}
