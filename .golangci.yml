@@ -17,6 +17,9 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    errcheck:
+      exclude-functions:
+        - (*github.com/containment/containment.Root).Close # It cannot fail.
     nolintlint:
       allow-unused: true # A directive may be for another system's build.
       require-explanation: true

@@ -3,7 +3,6 @@ package containment_test
 import (
 	"errors"
 	"fmt"
-	"log"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -19,7 +18,7 @@ func newStore() (dir string, remove func()) {
 		err = errors.Join(os.Mkdir(dir+"/alice", 0o755), os.WriteFile(dir+"/alice/notes.txt", []byte("hello"), 0o644))
 	}
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	return dir, func() { _ = os.RemoveAll(dir) }
 }
@@ -30,7 +29,7 @@ func Example() {
 
 	root, err := containment.OpenRoot(dir)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer root.Close()
 	for _, name := range []string{"alice/notes.txt", "../etc/passwd"} {
@@ -139,15 +138,13 @@ func ExampleRoot_OpenChild() {
 	defer remove()
 	root, err := containment.OpenRoot(dir)
 	if err != nil {
-		log.Print(err)
-		return
+		panic(err)
 	}
 	defer root.Close()
 
 	alice, err := root.OpenChild("alice")
 	if err != nil {
-		log.Print(err)
-		return
+		panic(err)
 	}
 	defer alice.Close()
 	fmt.Println(alice.Put("notes.txt", strings.NewReader("replaced at once"), 0o644))
@@ -162,8 +159,7 @@ func ExampleChroot() {
 	defer remove()
 	image, err := containment.OpenRoot(dir, containment.Chroot())
 	if err != nil {
-		log.Print(err)
-		return
+		panic(err)
 	}
 	defer image.Close()
 

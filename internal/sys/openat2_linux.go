@@ -3,6 +3,7 @@
 package sys
 
 import (
+	"errors"
 	"io/fs"
 	"runtime"
 
@@ -47,13 +48,13 @@ func openat2(dir int, name string, flag int, perm fs.FileMode, resolve uint64) (
 
 func probe(dir int, path string, resolve uint64) Probe {
 	fd, err := openat2(dir, path, unix.O_PATH, 0, resolve)
-	switch err { //nolint:errorlint // A bare errno.
-	case nil:
+	switch {
+	case err == nil:
 		release(fd)
 		return Found
-	case unix.ENOENT:
+	case errors.Is(err, unix.ENOENT):
 		return Absent
-	case unix.ELOOP:
+	case errors.Is(err, unix.ELOOP):
 		return Linked
 	}
 	return Unknown

@@ -34,10 +34,9 @@ func (t *Tree) openAtOnce(name string, how How, flag int, perm fs.FileMode) (int
 		resolve |= unix.RESOLVE_NO_SYMLINKS
 	}
 	fd, err := openat2(t.fd, name, flag, perm, resolve)
-	switch err { //nolint:errorlint // A bare errno.
-	case unix.EXDEV, unix.ELOOP: // An absolute link is EXDEV even if it lands inside.
-		return -1, ErrWalk
-	case unix.EISDIR: // With O_CREAT, "link/" is EISDIR wherever the link leads.
+	// An absolute link is EXDEV even if it lands inside. With O_CREAT, "link/" is
+	// EISDIR wherever the link leads.
+	if errors.Is(err, unix.EXDEV) || errors.Is(err, unix.ELOOP) || errors.Is(err, unix.EISDIR) {
 		return -1, ErrWalk
 	}
 	return fd, err
