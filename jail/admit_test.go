@@ -25,7 +25,7 @@ func TestCaches(t *testing.T) {
 		b := jailed(t, top, jail.Config{})
 		b.refuses(containment.ErrEscapes, readOps, "$TOP/"+file)
 		for _, start := range list("$TOP/", "../") {
-			assert.ErrorContains(t, errors.Unwrap(b.read(start+file)), "AdmitCaches if it lies in the package cache "+b.path(start+cache))
+			assert.ErrorContains(t, errors.Unwrap(b.read(start+file)), "AdmitCaches if it lies in the package cache "+marker)
 		}
 		assert.NotContains(t, b.put("../"+file).Error(), "AdmitCaches")
 
@@ -76,7 +76,10 @@ func TestCacheThatIsReinstalled(t *testing.T) {
 	b.reads("../c/node_modules/g", "c/node_modules/g")
 	b.reads("../d/node_modules/f", "d/node_modules/f")
 	if testbed.FoldsCase(t) {
-		b.reads("../D/node_modules/f", "d/node_modules/f")
+		b.reads("../D/NODE_modules/f", "d/node_modules/f")
+	} else {
+		b.plant("d/NODE_modules/f")
+		b.refuses(containment.ErrEscapes, readOps, "../d/NODE_modules/f")
 	}
 	assert.Equal(t, list("AdmitCaches read $TOP/c/node_modules", "AdmitCaches read $TOP/d/node_modules"), b.relaxed())
 }

@@ -165,3 +165,12 @@ func TestClose(t *testing.T) {
 	assert.Len(t, b.Relaxations(), 3)
 	assert.FileExists(t, b.host("proj/g"))
 }
+
+func TestFSShowsNoHostPath(t *testing.T) {
+	b := newBed(t, jail.Config{}, "out/f", "proj/node_modules/linked -> ../../out")
+	fsys, err := b.FS(".")
+	require.NoError(t, err)
+	_, err = fs.ReadFile(fsys, "node_modules/linked/f")
+	require.ErrorIs(t, err, containment.ErrEscapes)
+	assert.NotContains(t, err.Error(), b.top)
+}

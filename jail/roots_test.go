@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -220,4 +221,29 @@ func TestRefusalsNameRuleAndSetting(t *testing.T) {
 	var linkErr *os.LinkError
 	require.ErrorAs(t, b.Rename("missing", "other"), &linkErr)
 	assert.Equal(t, list("missing", "other"), list(linkErr.Old, linkErr.New))
+}
+
+func TestTheHintAtACacheShowsNoOtherFile(t *testing.T) {
+	b := newBed(t, jail.Config{}, "out/file", "out/dir/", "proj/file -> ../out/file/node_modules",
+		"proj/dir -> ../out/dir/node_modules", "proj/none -> ../out/none/node_modules")
+	for _, form := range list("%/x", "../out/%/go/./pkg/mod/x") {
+		want := errors.Unwrap(b.read(strings.Replace(form, "%", "file", 1)))
+		require.ErrorIs(t, want, containment.ErrEscapes)
+		for _, name := range list("dir", "none") {
+			assert.EqualError(t, errors.Unwrap(b.read(strings.Replace(form, "%", name, 1))), want.Error(), form)
+		}
+	}
+	b.plant("out/dir/node_modules/")
+	assert.ErrorContains(t, b.read("dir/x"), "AdmitCaches")
+}
+
+func TestRenameChangesLetterCase(t *testing.T) {
+	if testbed.FoldsCase(t) && runtime.GOOS == "linux" {
+		t.Skip("needs a file system that lists names in their own case")
+	}
+	b := newBed(t, jail.Config{}, "proj/readme")
+	require.NoError(t, b.Rename("readme", "README"))
+	entries, err := b.ReadDir(".")
+	require.NoError(t, err)
+	assert.Equal(t, list("README"), names(entries))
 }

@@ -24,10 +24,10 @@ var markers = [...][]string{
 }
 
 // markerAt returns the marker with which the first n components end, or "".
-func markerAt(n int, component func(int) string) string {
+func markerAt(n int, isNamed func(i int, name string) bool) string {
 	for _, marker := range &markers {
 		matched := 0
-		for matched < min(n, len(marker)) && component(n-1-matched) == marker[len(marker)-1-matched] {
+		for matched < min(n, len(marker)) && isNamed(n-1-matched, marker[len(marker)-1-matched]) {
 			matched++
 		}
 		if matched == len(marker) {
@@ -37,18 +37,17 @@ func markerAt(n int, component func(int) string) string {
 	return ""
 }
 
-// spelledCache returns the first of names that spell a cache which no ".."
-// leaves, or "". It serves for a hint: only a real path admits anything.
-func spelledCache(names []string) string {
-	end := 0
+// spelledMarker returns the first marker in names that no ".." comes after, or
+// "". It serves for a hint: only a real path admits anything.
+func spelledMarker(names []string) (marker string) {
 	for i, name := range names {
 		if name == ".." {
-			end = 0
-		} else if end == 0 && markerAt(i+1, func(k int) string { return names[k] }) != "" {
-			end = i + 1
+			marker = ""
+		} else if marker == "" {
+			marker = markerAt(i+1, func(k int, name string) bool { return names[k] == name })
 		}
 	}
-	return strings.Join(names[:end], string(os.PathSeparator))
+	return marker
 }
 
 // cache is a package cache, known by its real path: installers delete and

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -65,7 +66,8 @@ func errDenied(what, pattern string) error {
 
 // errEscapes words a refusal outside the roots. Apart from marker, the kind of
 // cache that the path landed in, it depends on the request alone, so that it
-// says nothing about what exists.
+// says nothing about what exists. It repeats no part of path, which a file
+// system has prefixed with a host path.
 func (p *Policy) errEscapes(path string, use Use, marker string) error {
 	typed := strings.FieldsFunc(path, isSeparator)
 	why := "it is outside every root"
@@ -73,9 +75,7 @@ func (p *Policy) errEscapes(path string, use Use, marker string) error {
 		// Where the walk stopped would show how much of the path exists.
 		why, marker = why+`, or has a ".." there (give the path without one)`, ""
 	}
-	if spelled := spelledCache(typed); spelled != "" {
-		marker = path[:len(path)-len(strings.TrimLeftFunc(path, isSeparator))] + spelled
-	}
+	marker = cmp.Or(spelledMarker(typed), marker)
 	field, suffix := "Writable", writableSuffix
 	if !use.writes() {
 		field, suffix = "ReadOnly", readOnlySuffix
@@ -85,7 +85,7 @@ func (p *Policy) errEscapes(path string, use Use, marker string) error {
 	}
 	why += "; to allow this, list its directory in " + field
 	if marker != "" && !use.writes() && !p.config.AdmitCaches {
-		why += ", or set AdmitCaches if it lies in the package cache " + fault.Show(marker)
+		why += ", or set AdmitCaches if it lies in the package cache " + marker
 	}
 	return fault.Because(fault.ErrEscapes, why)
 }

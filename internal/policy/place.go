@@ -94,6 +94,12 @@ func (p *Policy) like(pl *place, i int, other *place, k int) (likeness, int) {
 	return different, 0
 }
 
+// isNamed reports whether component i is the entry name, in any letter case that
+// its file system accepts.
+func (pl *place) isNamed(i int, name string) bool {
+	return strings.EqualFold(pl.parts[i].name, name) && pl.likeName(i, part{name: name}) == same
+}
+
 // likeName reports whether want's name would find component i in its directory.
 func (pl *place) likeName(i int, want part) likeness {
 	name := pl.parts[i].name

@@ -18,7 +18,7 @@ type standing struct {
 	base int
 
 	linked bool   // it lies in an admitted link target
-	marker string // of the outermost package cache that it lies in
+	marker string // of the outermost existing package cache that it lies in
 	cache  int    // the last component of that cache
 
 	denied      string // the first pattern that any component matches
@@ -58,8 +58,8 @@ func (t *trail) judge() {
 			s.deniedBelow = cmp.Or(s.deniedBelow, pattern)
 		}
 	}
-	if s.marker == "" {
-		s.marker, s.cache = markerAt(i+1, func(k int) string { return t.parts[k].name }), i
+	if s.marker == "" && end.kind == sys.Directory {
+		s.marker, s.cache = markerAt(i+1, t.isNamed), i
 	}
 	if d := p.held[end.id]; d != nil && d.root != nil {
 		s.root, s.at, s.dir, s.base = d.root, true, d, i
@@ -89,11 +89,11 @@ func (t *trail) judgeByPlace(s *standing, r *root) {
 	}
 }
 
-// cacheHere returns the existing package cache that the trail ends in, if caches
-// may be admitted.
+// cacheHere returns the package cache that the trail ends in, if caches may be
+// admitted.
 func (t *trail) cacheHere() (cache, bool) {
 	s := t.here()
-	if !t.policy.config.AdmitCaches || s.marker == "" || t.parts[s.cache].kind != sys.Directory {
+	if !t.policy.config.AdmitCaches || s.marker == "" {
 		return cache{}, false
 	}
 	return cache{t.path(s.cache), s.marker, t.parts[s.cache].id}, true
