@@ -179,3 +179,24 @@ func TestCloseRacesWithCalls(t *testing.T) {
 	}
 	assert.NoFileExists(t, top+"/proj/.git/f")
 }
+
+func TestNewUnderASwap(t *testing.T) {
+	b := bed{t: t, top: tree(t, "out/bait", "proj/lib/", "proj/link -> ../out")}
+	b.swap("proj/lib", "proj/link")
+	race(t, func() {
+		j, err := jail.New(jail.Config{Root: b.host("proj"), ReadOnly: list("lib")})
+		if err != nil {
+			assert.ErrorIs(t, err, containment.ErrBadRoot)
+			return
+		}
+		defer func() { _ = j.Close() }()
+		// If New saw the link, it made a root of the target, and says so.
+		for i := 0; i < 8 && len(j.Relaxations()) == 0; i++ {
+			assert.Error(t, failure(j.Stat("lib/bait")))
+			assert.Error(t, failure(j.Stat("link/bait")))
+		}
+	}, func() bool {
+		path, err := containment.Resolve(b.host("proj/lib"))
+		return err == nil && path == b.host("proj/lib") && failure(os.Stat(path+"/bait")) == nil
+	})
+}

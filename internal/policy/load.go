@@ -138,7 +138,7 @@ func (l *loader) hold(pl *place, i int) (*dir, error) {
 	if d := l.held[id]; d != nil {
 		return d, nil
 	}
-	files, err := containment.OpenRoot(pl.path(i), containment.NoSymlinks())
+	files, err := l.open(pl, i)
 	if err != nil {
 		return nil, err
 	}
@@ -152,6 +152,17 @@ func (l *loader) hold(pl *place, i int) (*dir, error) {
 	}
 	l.held[id] = &dir{files: files, info: info, id: id}
 	return l.held[id], nil
+}
+
+// open starts at the nearest held ancestor, so that a link which is swapped in
+// inside a root cannot put another directory behind the identity in pl.
+func (l *loader) open(pl *place, i int) (*containment.Root, error) {
+	for k, p := range slices.Backward(pl.parts[:i]) {
+		if d := l.held[p.id]; d != nil {
+			return d.files.OpenRoot(pl.name(k, i))
+		}
+	}
+	return containment.OpenRoot(pl.path(i), containment.NoSymlinks())
 }
 
 func (l *loader) addWritable(source, entry string, rt route) *dir {
