@@ -77,3 +77,23 @@ func TestDeniedEntriesStayDeniedWhenTheirDirectoryMoves(t *testing.T) {
 	b.refuses(jail.ErrDenied, unlinkOps[1:2], "../sib/e")
 	assert.Error(t, b.Remove(b.path("../sib/e")))
 }
+
+func TestDenyClassesHoldInAnyLetterCase(t *testing.T) {
+	top := tree(t)
+	for pattern, c := range map[string]struct{ denied, allowed []string }{
+		"[X-z]y":      {list("ay", "Ay", "xY", "_y"), list("1y", "@y")},
+		"[0-B]y":      {list("by", "BY", "@y"), list("cy", "Cy", "_y")},
+		"[^a-c]Y":     {list("dy", "Dy", "1y"), list("ay", "Ay")},
+		"[^^A]y":      {list("by", "By"), list("ay", "Ay", "^y")},
+		"[Я\\]]\\[A]": {list("я[a]", "][A]"), list("яa", "ю[a]")},
+		"Maß[A-B]":    {list("massa", "MAẞB"), list("massc")},
+	} {
+		b := jailed(t, top, jail.Config{Deny: list(pattern)})
+		for _, name := range c.denied {
+			assert.ErrorIs(t, b.put(name), jail.ErrDenied, "%s %s", pattern, name)
+		}
+		for _, name := range c.allowed {
+			assert.NoError(t, b.put(name), "%s %s", pattern, name)
+		}
+	}
+}

@@ -5,23 +5,71 @@ import (
 	"path"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 )
 
-// spellings is a name or a pattern as written, with each letter folded, and as
-// fully folded. The second keeps "?" and classes in step with the letters.
-type spellings [3]string
+// pattern is an entry of Deny. It is matched against folded names only, so all
+// the letter cases of a name get one answer.
+type pattern struct {
+	text    string
+	letters string // for foldLetters, under which "?" and a class stay in step with the name
+	folded  string // for fold
+}
 
-func spell(s string) spellings { return spellings{s, foldLetters(s), fold(s)} }
+type patterns []pattern
 
-type patterns []spellings
-
-func checkPattern(pattern string) error {
-	if strings.Contains(pattern, "/") {
-		return errors.New(`a pattern is for one component, and cannot hold "/"`)
+func parsePattern(text string) (pattern, error) {
+	if strings.Contains(text, "/") {
+		return pattern{}, errors.New(`a pattern is for one component, and cannot hold "/"`)
 	}
-	_, err := path.Match(pattern, "")
-	return err
+	if _, err := path.Match(text, ""); err != nil {
+		return pattern{}, err
+	}
+	p := pattern{text: text}
+	for text != "" {
+		var plain, class string
+		plain, text = cutBefore(text, '[')
+		class, text = cutBefore(text, ']')
+		class += foldedMembers(class)
+		p.letters += foldLetters(plain) + class
+		p.folded += fold(plain) + class
+	}
+	return p, nil
+}
+
+// cutBefore cuts a pattern before the first c that is not escaped, or at its end.
+func cutBefore(text string, c byte) (before, rest string) {
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case c:
+			return text[:i], text[i:]
+		case '\\':
+			i++
+		}
+	}
+	return text, ""
+}
+
+// foldedMembers returns the folded letters that class, given without its "]",
+// must list too. Folding its text instead would turn "A-z" into "a-z".
+func foldedMembers(class string) string {
+	if class == "" {
+		return ""
+	}
+	listed := "[\x00" + strings.TrimPrefix(class[1:], "^") + "]" // NUL keeps a second "^" a member.
+	var members []rune
+	for _, cased := range unicode.CaseRanges {
+		for r := rune(cased.Lo); r <= rune(cased.Hi); r++ {
+			if folded := foldLetter(r); matches(listed, string(r)) && !matches(listed, string(folded)) {
+				members = append(members, folded)
+			}
+		}
+	}
+	return string(members)
+}
+
+func matches(pattern, name string) bool {
+	ok, _ := path.Match(pattern, name)
+	return ok
 }
 
 // match returns the first pattern that name matches in any letter case, or "".
@@ -29,58 +77,11 @@ func (ps patterns) match(name string) string {
 	if len(ps) == 0 {
 		return ""
 	}
-	names := spell(name)
+	letters, folded := foldLetters(name), fold(name)
 	for _, p := range ps {
-		for i := range p {
-			if i > 0 && p[i] == p[i-1] && names[i] == names[i-1] {
-				continue
-			}
-			if ok, _ := path.Match(p[i], names[i]); ok {
-				return p[0]
-			}
+		if matches(p.letters, letters) || (folded != letters || p.folded != p.letters) && matches(p.folded, folded) {
+			return p.text
 		}
 	}
 	return ""
-}
-
-func isASCII(s string) bool {
-	return !strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf })
-}
-
-// foldLetters goes by way of the upper case, which joins "ſ" with "s" and "ς"
-// with "σ".
-func foldLetters(s string) string {
-	if isASCII(s) {
-		return strings.ToLower(s)
-	}
-	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, s)
-}
-
-// toASCII has the remaining characters that APFS or ext4 read as ASCII.
-var toASCII = strings.NewReplacer(
-	"ß", "ss", "ﬀ", "ff", "ﬁ", "fi", "ﬂ", "fl", "ﬃ", "ffi", "ﬄ", "ffl", "ﬅ", "st", "ﬆ", "st",
-	"\u037e", ";", "\u1fef", "`",
-)
-
-// fold gives one spelling to all the names that some file system takes for the
-// same ASCII name. HFS+ and ext4 skip invisible characters, so they are dropped.
-func fold(s string) string {
-	if s = foldLetters(s); isASCII(s) {
-		return s
-	}
-	return strings.Map(func(r rune) rune {
-		if unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
-			return -1
-		}
-		return r
-	}, toASCII.Replace(s))
-}
-
-// key is equal for two names if they may be one entry. Beyond ASCII only the
-// file system can tell, since it may also normalize.
-func key(name string) string {
-	if name = fold(name); isASCII(name) {
-		return name
-	}
-	return "/"
 }

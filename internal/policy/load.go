@@ -55,11 +55,11 @@ func Load(c Config) (*Policy, error) {
 			trusted = append(trusted, rt)
 		}
 	})
-	for _, pattern := range c.Deny {
-		if err := checkPattern(pattern); err != nil {
-			l.errs = append(l.errs, fault.Path("Deny", pattern, fault.Wrap(fault.ErrBadRoot, err)))
-		} else if pattern != "" {
-			l.deny = append(l.deny, spell(pattern))
+	for _, entry := range c.Deny {
+		if p, err := parsePattern(entry); err != nil {
+			l.fail("Deny", entry, fault.Wrap(fault.ErrBadRoot, err))
+		} else if entry != "" {
+			l.deny = append(l.deny, p)
 		}
 	}
 	if l.errs != nil {
