@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -94,7 +96,8 @@ func (p *Policy) shortcut(path string) (*dir, string) {
 	return d, name
 }
 
-// Rename moves the entry oldpath to newpath, if both may be removed.
+// Rename moves the entry oldpath to newpath, if both may be removed. It acts from
+// the deepest held directory that contains both.
 func (p *Policy) Rename(oldpath, newpath string) error {
 	return retry(func() error {
 		from, err := p.decide(oldpath, Unlink)
@@ -105,8 +108,14 @@ func (p *Policy) Rename(oldpath, newpath string) error {
 		if err != nil {
 			return cmp.Or(to.cause, err)
 		}
-		if a, b := from.here(), to.here(); a.dir != nil && a.dir == b.dir {
-			return a.dir.files.Rename(from.nameFrom(a.base), to.nameFrom(b.base))
+		// On Windows the trail has the old spelling of a name whose case is to change.
+		if typed := filepath.Base(newpath); strings.EqualFold(typed, to.end().name) {
+			to.parts[to.last()].name = typed
+		}
+		for i, shared := range slices.Backward(from.parts[:min(from.last(), to.last())]) {
+			if d := p.held[shared.id]; d != nil && shared.id == to.parts[i].id {
+				return d.files.Rename(from.nameFrom(i), to.nameFrom(i))
+			}
 		}
 		if from.parts[0].id != to.parts[0].id {
 			return syscall.EXDEV

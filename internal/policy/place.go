@@ -141,7 +141,7 @@ func follow(path string) (route, error) {
 	}
 	var r route
 	w, err := walk.Path(path, walk.Options{Trusted: true, Visit: r.visit})
-	if dir, name := filepath.Split(path); errors.Is(err, syscall.ENOTDIR) && dir != "" && name != "." && name != ".." {
+	if dir, name := filepath.Split(path); errors.Is(w.Cause, syscall.ENOTDIR) && dir != "" && name != "." && name != ".." {
 		// If the parent is a directory, the file is in the target of the link name.
 		if r, parentErr := follow(dir); parentErr == nil && r.end().kind != sys.Directory {
 			r.add(name, sys.Info{})
