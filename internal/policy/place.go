@@ -1,12 +1,10 @@
 package policy
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/containment/containment/internal/sys"
 	"github.com/containment/containment/internal/walk"
@@ -79,19 +77,20 @@ const (
 // back to a directory that is held or to the top. It returns the index of that
 // in pl.
 func (p *Policy) like(pl *place, i int, other *place, k int) (likeness, int) {
-	result := same
-	for ; result != different; i, k = i-1, k-1 {
-		switch id := pl.parts[i].id; {
-		case id == other.parts[k].id && p.held[id] != nil:
-			return result, i
-		case i == 0 && k == 0 && (id.Is(other.parts[0].id) || strings.EqualFold(pl.volume, other.volume)):
-			return result, 0
-		case i == 0 || k == 0:
-			return different, 0
-		}
-		result = min(result, pl.likeName(i, other.parts[k]))
+	switch got, want := pl.parts[i], other.parts[k]; {
+	case got.id == want.id && p.held[got.id] != nil:
+		return same, i
+	case i == 0 && k == 0 && (got.id.Is(want.id) || strings.EqualFold(pl.volume, other.volume)):
+		return same, 0
+	case i == 0 || k == 0 || key(got.name) != key(want.name):
+		return different, 0
 	}
-	return different, 0
+	// The parents come first, so that no other directory costs a lookup.
+	parents, base := p.like(pl, i-1, other, k-1)
+	if parents == different {
+		return different, 0
+	}
+	return min(parents, pl.likeName(i, other.parts[k])), base
 }
 
 // isNamed reports whether component i is the entry name, in any letter case that
@@ -100,14 +99,12 @@ func (pl *place) isNamed(i int, name string) bool {
 	return strings.EqualFold(pl.parts[i].name, name) && pl.likeName(i, part{name: name}) == same
 }
 
-// likeName reports whether want's name would find component i in its directory.
+// likeName reports whether want's name, which has the same key, would find
+// component i in its directory.
 func (pl *place) likeName(i int, want part) likeness {
 	name := pl.parts[i].name
 	if name == want.name {
 		return same
-	}
-	if key(name) != key(want.name) {
-		return different
 	}
 	var c sys.Cursor
 	dir := pl.path(i - 1)
@@ -124,57 +121,4 @@ func (pl *place) likeName(i int, want part) likeness {
 		return different
 	}
 	return maybe
-}
-
-// route is where a configured path leads, and how it gets there.
-type route struct {
-	place
-	via     []place // the links that it follows, and the directories that it leaves by ".."
-	spelled []place // where it would lead if one of the links in its text were none
-}
-
-// follow resolves a configured path. A file that is used as a directory counts
-// as the start of a missing tail: in a Git worktree, ".git" is a file.
-func follow(path string) (route, error) {
-	for len(path) > len(filepath.VolumeName(path))+1 && os.IsPathSeparator(path[len(path)-1]) {
-		path = path[:len(path)-1]
-	}
-	var r route
-	w, err := walk.Path(path, walk.Options{Trusted: true, Visit: r.visit})
-	if dir, name := filepath.Split(path); errors.Is(w.Cause, syscall.ENOTDIR) && dir != "" && name != "." && name != ".." {
-		// If the parent is a directory, the file is in the target of the link name.
-		if r, parentErr := follow(dir); parentErr == nil && r.end().kind != sys.Directory {
-			r.add(name, sys.Info{})
-			r.extendSpelled(name)
-			return r, nil
-		}
-	}
-	r.place = placeOf(w)
-	return r, err
-}
-
-// visit keeps r.place at the position of the walk.
-func (r *route) visit(w *walk.Walk, s walk.Step) error {
-	switch {
-	case s.Component == "..":
-		if r.via = append(r.via, r.place); s.Typed {
-			r.spelled = nil
-		}
-	case s.Typed && s.Component != ".":
-		r.extendSpelled(s.Component)
-	}
-	if r.place = placeOf(w); s.Target != "" {
-		link := placeOf(w)
-		link.add(s.Component, sys.Info{Kind: sys.Symlink})
-		if r.via = append(r.via, link); s.Typed {
-			r.spelled = append(r.spelled, link)
-		}
-	}
-	return nil
-}
-
-func (r *route) extendSpelled(name string) {
-	for i := range r.spelled {
-		r.spelled[i].add(name, sys.Info{})
-	}
 }
