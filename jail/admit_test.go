@@ -182,6 +182,13 @@ func TestSkillsNeverAdmitALinkedHome(t *testing.T) {
 	assert.Equal(t, list("InstructionDirs read $TOP/skills", "InstructionDirs read $TOP/users/other"), b.relaxed())
 }
 
+func TestSkillsNeverAdmitWhatHoldsAnUnreachableHome(t *testing.T) {
+	top := tree(t, "users/other/f", "users/loop -> loop", "skills/a -> ../users", "skills/b -> ../users/other")
+	t.Setenv("HOME", top+"/users/loop/me")
+	b := jailed(t, top, jail.Config{InstructionDirs: list("../skills")})
+	assert.Equal(t, list("InstructionDirs read $TOP/skills", "InstructionDirs read $TOP/users/other"), b.relaxed())
+}
+
 func TestSkillsInAWritableRootAdmitNothing(t *testing.T) {
 	top := tree(t, "secret/f", "proj/skills/own", "proj/skills/s -> $TOP/secret", "sib/skills/s -> $TOP/secret",
 		"proj/linked -> ../secret", "lib/skills/s -> $TOP/secret", "proj/to-lib -> ../lib/skills", "into -> proj/skills")

@@ -163,6 +163,14 @@ func TestRelaxations(t *testing.T) {
 	}
 }
 
+func TestRelaxationsTellOfALinkInTheProject(t *testing.T) {
+	b := newBed(t, jail.Config{ReadOnly: list("vendor", "inner", "../alias")},
+		"a/", "b/", "proj/d/", "proj/vendor -> ../a", "proj/inner -> d", "alias -> b")
+	require.Equal(t, list("ReadOnly read $TOP/a", "ReadOnly read $TOP/b"), b.relaxed())
+	assert.Contains(t, b.Relaxations()[0].Detail, "through a link in a writable root")
+	assert.NotContains(t, b.Relaxations()[1].Detail, "link")
+}
+
 func TestWarn(t *testing.T) {
 	var out bytes.Buffer
 	logger := slog.New(slog.NewJSONHandler(&out, nil))

@@ -42,7 +42,7 @@ func TestDoctorFindsEntriesThatMatchNothing(t *testing.T) {
 	top := testbed.Tree(t, "proj/secrets/", "real/", "sib -> real", "skill/", "skills/a -> ../skill", "skills/b -> ../gone", "skills/c -> /", "proj/skills -> ../skill")
 	t.Setenv("APP_WRITABLE", "../sib")
 	got := contain("", "doctor", "-env-prefix", "APP", "-read-only", ".gti", "-read-only", "secrets", "-deny", "secrets",
-		"-instruction-dir", "../skills", "-instruction-dir", "skills", filepath.Join(top, "proj"))
+		"-instruction-dir", "../skills", "-instruction-dir", "../skills/", "-instruction-dir", "skills", filepath.Join(top, "proj"))
 	assert.Equal(t, exitRefused, got.status)
 	assert.Equal(t, []string{
 		"root Root write $TOP/proj",

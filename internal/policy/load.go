@@ -51,7 +51,8 @@ func Load(c Config) (*Policy, error) {
 	l.eachInEnv(readOnlySuffix, l.addReadOnly)
 	var trusted []route
 	l.each("InstructionDirs", c.InstructionDirs, func(source, entry string, rt route) {
-		if l.addInstructions(source, entry, rt) {
+		listed := slices.ContainsFunc(trusted, func(old route) bool { return old.end().id.Is(rt.end().id) })
+		if l.addInstructions(source, entry, rt) && !listed {
 			trusted = append(trusted, rt)
 		}
 	})
@@ -239,6 +240,7 @@ func (l *loader) index(r *root) {
 
 // fix keeps r, and all on the way to it, from being removed or replaced.
 func (l *loader) fix(r *root, rt route) {
+	r.steered = r.steered || l.steered(rt)
 	for _, pl := range append(rt.via, rt.place) {
 		l.fixtures = append(l.fixtures, fixture{pl, r})
 		l.reach(pl)
@@ -261,6 +263,9 @@ func (l *loader) review(r *root) {
 	if r.Relaxes = l.breadth(&r.place); r.Relaxes == "" && !r.place.passes(l.project.id) {
 		r.Relaxes = "a root outside the project"
 	}
+	if r.Relaxes != "" && r.steered {
+		r.Relaxes += ", reached through a link in a writable root"
+	}
 	end := r.place.end()
 	if pattern := l.survey(&r.place).deniedBelow; pattern != "" {
 		l.idle = append(l.idle, Idle{r.Source, r.Entry, "it is denied by the pattern " + pattern})
@@ -273,9 +278,11 @@ func (l *loader) review(r *root) {
 
 func (l *loader) findHomes() {
 	for _, home := range slices.Compact([]string{os.Getenv("HOME"), platformHome()}) {
-		if rt, err := follow(home); err == nil {
-			l.homes = append(l.homes, rt)
+		rt, err := follow(home)
+		if err != nil {
+			rt.add("", sys.Info{}) // The ancestors that could be seen still count.
 		}
+		l.homes = append(l.homes, rt)
 	}
 }
 

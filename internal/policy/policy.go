@@ -38,8 +38,9 @@ type Idle struct{ Source, Entry, Why string }
 // root is a Root with the means to recognize it.
 type root struct {
 	Root
-	place place
-	role  role
+	place   place
+	role    role
+	steered bool // a link in a writable root decided where it lies
 }
 
 type role uint8
