@@ -51,15 +51,16 @@ func Load(c Config) (*Policy, error) {
 	l.eachInEnv(readOnlySuffix, l.addReadOnly)
 	var trusted []route
 	l.each("InstructionDirs", c.InstructionDirs, func(source, entry string, rt route) {
-		if l.addInstructions(source, entry, rt) {
+		listed := slices.ContainsFunc(trusted, func(old route) bool { return old.end().id.Is(rt.end().id) })
+		if l.addInstructions(source, entry, rt) && !listed {
 			trusted = append(trusted, rt)
 		}
 	})
-	for _, pattern := range c.Deny {
-		if err := checkPattern(pattern); err != nil {
-			l.errs = append(l.errs, fault.Path("Deny", pattern, fault.Wrap(fault.ErrBadRoot, err)))
-		} else if pattern != "" {
-			l.deny = append(l.deny, spell(pattern))
+	for _, entry := range c.Deny {
+		if p, err := parsePattern(entry); err != nil {
+			l.fail("Deny", entry, fault.Wrap(fault.ErrBadRoot, err))
+		} else if entry != "" {
+			l.deny = append(l.deny, p)
 		}
 	}
 	if l.errs != nil {
@@ -138,7 +139,7 @@ func (l *loader) hold(pl *place, i int) (*dir, error) {
 	if d := l.held[id]; d != nil {
 		return d, nil
 	}
-	files, err := containment.OpenRoot(pl.path(i), containment.NoSymlinks())
+	files, err := l.open(pl, i)
 	if err != nil {
 		return nil, err
 	}
@@ -152,6 +153,17 @@ func (l *loader) hold(pl *place, i int) (*dir, error) {
 	}
 	l.held[id] = &dir{files: files, info: info, id: id}
 	return l.held[id], nil
+}
+
+// open starts at the nearest held ancestor, so that a link which is swapped in
+// inside a root cannot put another directory behind the identity in pl.
+func (l *loader) open(pl *place, i int) (*containment.Root, error) {
+	for k, p := range slices.Backward(pl.parts[:i]) {
+		if d := l.held[p.id]; d != nil {
+			return d.files.OpenRoot(pl.name(k, i))
+		}
+	}
+	return containment.OpenRoot(pl.path(i), containment.NoSymlinks())
 }
 
 func (l *loader) addWritable(source, entry string, rt route) *dir {
@@ -228,6 +240,7 @@ func (l *loader) index(r *root) {
 
 // fix keeps r, and all on the way to it, from being removed or replaced.
 func (l *loader) fix(r *root, rt route) {
+	r.steered = r.steered || l.steered(rt)
 	for _, pl := range append(rt.via, rt.place) {
 		l.fixtures = append(l.fixtures, fixture{pl, r})
 		l.reach(pl)
@@ -250,6 +263,9 @@ func (l *loader) review(r *root) {
 	if r.Relaxes = l.breadth(&r.place); r.Relaxes == "" && !r.place.passes(l.project.id) {
 		r.Relaxes = "a root outside the project"
 	}
+	if r.Relaxes != "" && r.steered {
+		r.Relaxes += ", reached through a link in a writable root"
+	}
 	end := r.place.end()
 	if pattern := l.survey(&r.place).deniedBelow; pattern != "" {
 		l.idle = append(l.idle, Idle{r.Source, r.Entry, "it is denied by the pattern " + pattern})
@@ -262,9 +278,11 @@ func (l *loader) review(r *root) {
 
 func (l *loader) findHomes() {
 	for _, home := range slices.Compact([]string{os.Getenv("HOME"), platformHome()}) {
-		if rt, err := follow(home); err == nil {
-			l.homes = append(l.homes, rt)
+		rt, err := follow(home)
+		if err != nil {
+			rt.add("", sys.Info{}) // The ancestors that could be seen still count.
 		}
+		l.homes = append(l.homes, rt)
 	}
 }
 
