@@ -129,8 +129,12 @@ func TestTimes(t *testing.T) {
 		s := newStore(t)
 		s.accepts(asZip, "out", writeZip(t, func(w *zip.Writer) {
 			addToZip(t, w, &zip.FileHeader{Name: "f", ModifiedDate: 40<<9 | 2<<5 | 3, ModifiedTime: 9<<11 | 5<<5 | 3}, "") //nolint:staticcheck // A DOS time alone.
+			addToZip(t, w, &zip.FileHeader{Name: "zoned", Modified: stamp}, "")
+			addToZip(t, w, &zip.FileHeader{Name: "unix-alone", Extra: binary.LittleEndian.AppendUint32([]byte("UT\x05\x00\x01"), uint32(stamp.Unix()))}, "")
 		}), nil)
-		assert.Equal(t, stamp, s.info("out/f").ModTime().UTC())
+		for _, name := range (list{"f", "zoned", "unix-alone"}) {
+			assert.Equal(t, stamp, s.info("out/"+name).ModTime().UTC(), name)
+		}
 	})
 }
 

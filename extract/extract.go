@@ -9,9 +9,9 @@
 // Whatever options the Root has, no link is followed while writing, in the
 // destination's own name either, and links are judged by their plain meaning.
 //
-// Permission bits and modification times are kept, except the times of symbolic
-// links. Ownership, extended attributes and the setuid, setgid and sticky bits
-// are dropped. Of members with one name, the last wins.
+// Permission bits and modification times are kept; the time of a symbolic link
+// only on Linux. Ownership, extended attributes and the setuid, setgid and
+// sticky bits are dropped. Of members with one name, the last wins.
 //
 // # Errors
 //
@@ -26,7 +26,8 @@
 //     anything but an earlier regular member.
 //   - [containment.ErrIsRoot]: a link or file in place of the destination itself,
 //     or the destination "." without Merge.
-//   - [containment.ErrInvalidName]: a name that this system cannot hold.
+//   - [containment.ErrInvalidName]: a name that is empty, has a NUL, or that
+//     Windows would misread there.
 //   - fs.ErrExist: the destination exists, or a Merge has a conflict.
 package extract
 
@@ -84,8 +85,9 @@ type Options struct {
 
 	// Inspect, if set, sees the finished tree before anything is published, and
 	// refuses it by returning an error, which is wrapped. Links can be followed,
-	// and directories still have all their owner's permissions. staged is closed
-	// when Inspect returns.
+	// and directories still have all their owner's permissions. Like any fs.FS,
+	// staged lists a name that is not UTF-8 but cannot open it. It is closed when
+	// Inspect returns.
 	Inspect func(staged fs.FS) error
 
 	// Progress, if set, is called on the caller's goroutine after each member, and

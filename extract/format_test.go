@@ -42,6 +42,7 @@ func TestTruncated(t *testing.T) {
 		s.accepts(c.format, "out", c.data, nil)
 	}
 	assert.Contains(t, newStore(t).refuses(io.ErrUnexpectedEOF, asTar, "out", plain[:1100], nil), "extract d/f: invalid archive: it is truncated")
+	assert.Contains(t, newStore(t).refuses(io.ErrUnexpectedEOF, asTar, "out", plain[:len(plain)-1024], nil), "left out the end marker")
 	assert.Contains(t, newStore(t).refuses(extract.ErrFormat, asTar, "out", gzipped(t, plain)[:20], nil), "truncated")
 }
 

@@ -59,7 +59,16 @@ func (s *stage) addSymlink(m *member, name string) error {
 		return aboutTarget(m.target, err)
 	}
 	s.links = append(s.links, stagedLink{strings.Clone(name), strings.Clone(m.name)})
-	return s.create(name, func(string) error { return s.root.Symlink(m.target, name) })
+	if err := s.create(name, func(string) error { return s.root.Symlink(m.target, name) }); err != nil {
+		return err
+	}
+	dir, err := s.dir.Open(".")
+	if err != nil {
+		return err
+	}
+	_, base := split(name)
+	sys.TrySetModTime(dir, base, m.mtime) // Chtimes would date the target.
+	return dir.Close()
 }
 
 func (s *stage) addHardLink(m *member, name string) error {

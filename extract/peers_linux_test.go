@@ -2,6 +2,7 @@ package extract_test
 
 import (
 	"archive/tar"
+	"archive/zip"
 	"bytes"
 	"crypto/sha256"
 	"errors"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
+	"github.com/containment/containment/internal/sys"
 	"github.com/containment/containment/internal/testbed"
 )
 
@@ -47,7 +49,7 @@ func needGNUTar(t *testing.T) {
 
 // describe adds link counts, and times unless they are those of the test itself,
 // to a snapshot.
-func describe(t *testing.T, top string) map[string]string {
+func describe(t *testing.T, top string, linkTimes bool) map[string]string {
 	state := testbed.Snapshot(t, top)
 	state["."] = ""
 	for name, text := range state {
@@ -57,7 +59,7 @@ func describe(t *testing.T, top string) map[string]string {
 			text = fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
 		}
 		text = fmt.Sprint(fi.Mode(), " ", fi.Sys().(*syscall.Stat_t).Nlink, " ", text)
-		if fi.Mode().Type() != fs.ModeSymlink && time.Since(fi.ModTime()) > time.Hour {
+		if (linkTimes || fi.Mode().Type() != fs.ModeSymlink) && time.Since(fi.ModTime()) > time.Hour {
 			text += " " + fi.ModTime().UTC().String()
 		}
 		state[name] = text
@@ -78,7 +80,8 @@ func sameAs(t *testing.T, f format, data []byte, strip int) *store {
 		program(t, theirs, "unzip", "-qo", "../archive")
 	}
 	require.NoError(t, f.unpack(t.Context(), s.Root, "ours", data, &extract.Options{AllowLinks: true, StripComponents: strip}))
-	assert.Equal(t, describe(t, theirs), describe(t, filepath.Join(s.Name(), "ours")))
+	linkTimes := f.name == "tar" && datesLinks(t) // unzip does not date links.
+	assert.Equal(t, describe(t, theirs, linkTimes), describe(t, filepath.Join(s.Name(), "ours"), linkTimes))
 	return s
 }
 
@@ -161,7 +164,23 @@ func TestSameAsUnzipForWindows(t *testing.T) {
 	theirs := sameAs(t, asZip, windowsZip(t, "a/", "a/b/f", "g"), 0)
 	s := newStore(t)
 	s.accepts(asZip, "ours", windowsZip(t, `a\`, `a\b\f`, "g"), nil)
-	assert.Equal(t, describe(t, theirs.Name()+"/theirs"), describe(t, s.Name()+"/ours"))
+	assert.Equal(t, describe(t, theirs.Name()+"/theirs", false), describe(t, s.Name()+"/ours", false))
+}
+
+// archive/zip writes a date of zero unless it is given a time.
+func TestSameAsUnzipWithNoDate(t *testing.T) {
+	needModes(t)
+	defer func(old *time.Location) { time.Local = old }(time.Local)
+	time.Local = time.UTC // As program sets it.
+	sameAs(t, asZip, writeZip(t, func(w *zip.Writer) { addToZip(t, w, &zip.FileHeader{Name: "f"}, "x") }), 0)
+}
+
+// datesLinks is false where build tags select the code of another system.
+func datesLinks(t *testing.T) bool {
+	dir, err := os.Open(testbed.Tree(t, "f"))
+	require.NoError(t, err)
+	defer func() { _ = dir.Close() }()
+	return sys.TrySetModTime(dir, "f", stamp)
 }
 
 func TestMadeByGit(t *testing.T) {

@@ -224,7 +224,7 @@ func (s *stage) fill(f *os.File, m *member, name string) (dated bool, err error)
 	if err == nil && m.perm&^s.dest.usual != 0 { // The umask took some bits.
 		err = whereSupported(f.Chmod(m.perm))
 	}
-	return sys.TrySetModTime(f, m.mtime), err
+	return sys.TrySetModTime(f, "", m.mtime), err
 }
 
 // copy passes the content of a member to write, within MaxBytes.

@@ -17,7 +17,10 @@ import (
 // GNU tar's types for a volume label, and for a directory in an incremental dump.
 const typeLabel, typeDumpDir = 'V', 'D'
 
-var errTrailing = fault.Because(ErrFormat, "more data follows its end")
+var (
+	errTrailing = fault.Because(ErrFormat, "more data follows its end")
+	errNoEnd    = fault.Wrap(fault.Because(ErrFormat, "it is truncated, or its writer left out the end marker"), io.ErrUnexpectedEOF)
+)
 
 func readTar(in *input, yield func(*member) bool) error {
 	r := bufio.NewReaderSize(in, bufferSize)
@@ -48,6 +51,8 @@ func readTar(in *input, yield func(*member) bool) error {
 		case err == nil, errors.Is(err, tar.ErrInsecurePath): // Names are judged later.
 		case first && in.failed == nil && recognize(head) != aTar && (errors.Is(err, tar.ErrHeader) || len(head) < headSize):
 			return otherFormat(aTar, head)
+		case err == io.EOF: //nolint:errorlint // As above.
+			return in.blame(errNoEnd)
 		default:
 			return in.blame(err)
 		}

@@ -232,12 +232,17 @@ func zipName(h *zip.FileHeader) string {
 	return h.Name
 }
 
-// zipTime reads a time that has no zone as local, as unzip does. archive/zip
-// gives such a time in UTC.
+// zipTime reads a DOS time as unzip does: it is local, and no date is the day
+// before 1980. archive/zip gives it in UTC, unless the member has a better time.
+//
+//nolint:staticcheck // Only the deprecated names tell what the DOS time is.
 func zipTime(h *zip.FileHeader) time.Time {
 	t := h.Modified
-	if t.Location() != time.UTC || h.ModifiedDate == 0 { //nolint:staticcheck // Only this field tells whether there is a DOS time.
+	if t.Location() != time.UTC || !t.Equal(h.ModTime()) {
 		return t
+	}
+	if h.ModifiedDate == 0 {
+		t = t.AddDate(0, 0, 31)
 	}
 	return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), 0, time.Local)
 }

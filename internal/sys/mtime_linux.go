@@ -9,9 +9,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// TrySetModTime sets the modification time of an open file with no lookup, as
-// Linux 5.8 and later can. If it reports false, the caller must go by name.
-func TrySetModTime(f *os.File, mtime time.Time) bool {
+// TrySetModTime sets the modification time of the entry name in the directory f,
+// which may be a link. An empty name is f itself, from Linux 5.8 on.
+func TrySetModTime(f *os.File, name string, mtime time.Time) bool {
 	ts, err := unix.TimeToTimespec(mtime)
-	return err == nil && unix.UtimesNanoAt(int(f.Fd()), "", []unix.Timespec{omitTime(), ts}, unix.AT_EMPTY_PATH) == nil
+	flag := unix.AT_EMPTY_PATH
+	if name != "" {
+		flag = unix.AT_SYMLINK_NOFOLLOW
+	}
+	return err == nil && unix.UtimesNanoAt(int(f.Fd()), name, []unix.Timespec{omitTime(), ts}, flag) == nil
 }

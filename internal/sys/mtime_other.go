@@ -7,5 +7,5 @@ import (
 	"time"
 )
 
-// TrySetModTime reports false: here a time is set by name.
-func TrySetModTime(*os.File, time.Time) bool { return false }
+// TrySetModTime reports false: here a time is set by name, and never a link's.
+func TrySetModTime(*os.File, string, time.Time) bool { return false }
