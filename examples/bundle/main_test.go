@@ -70,13 +70,23 @@ func TestInstall(t *testing.T) {
 	require.ErrorContains(t, run(t.Context(), []string{store, "install"}, nil, nil), "usage")
 }
 
+func TestFolderPackedWhole(t *testing.T) {
+	var buf bytes.Buffer
+	w := zip.NewWriter(&buf)
+	require.NoError(t, w.AddFS(os.DirFS("testdata")))
+	require.NoError(t, w.Close())
+	file := filepath.Join(testbed.Dir(t), "greeter.zip")
+	require.NoError(t, os.WriteFile(file, buf.Bytes(), 0o644))
+	require.ErrorContains(t, add(t, testbed.Dir(t), file), "manifest.json: is not at the top")
+}
+
 func TestInstallRefusals(t *testing.T) {
 	store := testbed.Tree(t, "other/secret")
 	before := testbed.Snapshot(t, store)
 	for manifest, says := range map[string]string{
 		with(`"tool"`, `"../../x"`):           "id: segment ../../x",
 		with(`"tool"`, `"a b"`):               "breaks rule Identifier",
-		with(`"id": "tool",`, ``):             "id: segment : invalid name: is empty",
+		with(`"id": "tool",`, ``):             "id: is missing or empty",
 		with(`.tool`, `..`):                   "output_dir: ",
 		with(`.tool`, `..tool`):               "breaks rule PlainOrHidden",
 		with(`TOOL.md`, `.bashrc`):            "context_file: segment .bashrc: invalid name: breaks rule Plain",

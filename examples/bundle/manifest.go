@@ -44,6 +44,9 @@ func (m manifest) check(bundle fs.FS) error {
 		{"output_dir", m.OutputDir, containment.PlainOrHidden},
 		{"context_file", m.ContextFile, containment.Plain},
 	} {
+		if field.value == "" {
+			return fmt.Errorf("%s: is missing or empty", field.key)
+		}
 		if err := containment.CheckSegment(field.value, field.rule); err != nil {
 			return fmt.Errorf("%s: %w", field.key, err)
 		}
@@ -66,6 +69,9 @@ func decode(bundle fs.FS) (m manifest, err error) {
 		return m, errors.New("is larger than 1 MiB")
 	}
 	data, err := fs.ReadFile(bundle, manifestName)
+	if errors.Is(err, fs.ErrNotExist) {
+		return m, errors.New("is not at the top of the bundle; pack what is in its folder, not the folder")
+	}
 	if err != nil {
 		return m, err
 	}
