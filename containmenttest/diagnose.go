@@ -57,6 +57,11 @@ var acceptCauses = []cause{
 	{"absolute", func(f facts) bool { return !f.climbs && !f.spelledInside }},
 	{"base-ignored", func(f facts) bool { return !f.climbs && (!f.spelledInside || f.baseClimbs) }},
 	{"dotdot", func(f facts) bool { return f.climbs && !f.spelledInside }},
+	{"missing-accepted", func(f facts) bool { return f.missing }},
+	{"base-name", nil},
+	{"base-substring", nil},
+	{"base-pattern", nil},
+	{"stripped", nil},
 	{"backslash", nil},
 	{"base-cleaned", func(f facts) bool { return f.baseClimbs }},
 	{"cleaned", func(f facts) bool {
@@ -70,14 +75,17 @@ var acceptCauses = []cause{
 	{"inner-link", func(f facts) bool { return f.links() || f.cleanLinks }},
 	{"dangling", func(f facts) bool { return f.dangling }},
 	{"fallback", func(f facts) bool { return f.missing && f.spelledInside }},
-	{"chain", func(f facts) bool { return len(f.targets) > 1 }},
+	{"chain", func(f facts) bool { return len(f.targets) > 1 && !f.unresolved }},
 	{"slash", facts.slashAfterLink},
 	{"target-cleaned", facts.targetCancels},
+	{"nested-link", nil},
 	{"missing-dotdot", func(f facts) bool { return f.unresolved && f.missing }},
 	{"unresolved", func(f facts) bool { return f.unresolved }},
 }
 
 var refuseCauses = []cause{
+	{"plain-refused", func(facts) bool { return true }},
+	{"nested-refused", func(f facts) bool { return strings.Contains(f.lands, "/") }},
 	{"dotdot-substring", func(f facts) bool { return strings.Contains(f.typed+"/"+f.lands, "..") }},
 	{"dot-refused", func(f facts) bool { return f.named(strings.HasPrefix, ".") }},
 	{"dotdot-prefix", func(f facts) bool { return f.named(strings.HasPrefix, "..") }},
@@ -96,8 +104,8 @@ var refuseCauses = []cause{
 	{"missing-parent-refused", func(f facts) bool { return f.missingParent }},
 	{"fallback", func(f facts) bool { return f.missing && (f.baseLinks || !f.spelledInside) }},
 	{"dangling-refused", func(f facts) bool { return f.dangling }},
-	{"return-refused", func(f facts) bool { return f.returns }},
 	{"absolute-link-refused", func(f facts) bool { return slices.ContainsFunc(f.targets, filepath.IsAbs) }},
+	{"return-refused", func(f facts) bool { return f.returns }},
 	{"alias", facts.linksLeadIn},
 	{"case", nil},
 	{"verbatim", nil},
@@ -135,9 +143,15 @@ const panicPrefix = "panics: "
 func panics(text string) string { return panicPrefix + fault.Show(text) }
 
 func (p profile) has(mistake string) bool {
-	// One that lets ".." climb out does not clean, whatever else it fails.
-	cleans := mistake == "cleaned" || mistake == "base-cleaned"
-	return p.shown[mistake] && (!cleans || !p.shown["dotdot"])
+	switch mistake {
+	case "cleaned", "base-cleaned":
+		// One that lets ".." climb out does not clean, whatever else it fails.
+		return p.shown[mistake] && !p.shown["dotdot"]
+	case "missing-accepted":
+		// Nor is it about being missing if a file that exists outside gets through.
+		return p.shown[mistake] && !p.shown["dotdot"] && !p.shown["base-ignored"]
+	}
+	return p.shown[mistake]
 }
 
 // sweeping names the mistake of a subject that gives one answer to everything.

@@ -2,6 +2,8 @@ package containmenttest
 
 import (
 	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -69,7 +71,30 @@ func TestNamesTheMistakeOfAGuard(t *testing.T) {
 			`".." after a missing component accepted; cleaned before resolving; dangling link taken for a new file`, "new file in a new directory refused",
 		}},
 
+		"accepts on error": {func(base, path string) bool {
+			_, err := os.Stat(path)
+			return path != "" && errors.Is(err, fs.ErrNotExist) || containment.Contained(base, path)
+		}, blame{"missing path accepted wherever it lies", ""}},
+		"swapped": {func(base, path string) bool { return containment.Contained(path, base) }, blame{
+			"the parent of base taken for inside", "plain file in base refused: are the arguments swapped?",
+		}},
+
 		// Each of the rest has one mistake alone.
+		"top level only": {exact(func(base, path string) bool { return path == base || filepath.Dir(path) == base }), blame{
+			"", "file in a subdirectory refused",
+		}},
+		"base anywhere": {exact(func(base, path string) bool { return strings.Contains(path+sep, strings.TrimSuffix(base, sep)+sep) }), blame{
+			"base matched anywhere in the path", "",
+		}},
+		"base by name": {exact(func(base, path string) bool {
+			return hasDirPrefix(base, path) || filepath.Base(filepath.Dir(path)) == filepath.Base(base)
+		}), blame{"base matched anywhere in the path; base recognized by its last name alone", ""}},
+		"base as pattern": {exact(func(base, path string) bool {
+			return regexp.MustCompile("^" + strings.TrimSuffix(base, sep) + "(/|$)").MatchString(path)
+		}), blame{"base used as a pattern", ""}},
+		"first level only": {func(base, path string) bool {
+			return containment.Contained(base, path) || strings.HasPrefix(path, base+"/a/") && !climbs(path)
+		}, blame{"link in a subdirectory not followed", ""}},
 		"cleans path": {func(base, path string) bool { return containment.Contained(base, filepath.Clean(path)) }, blame{
 			"cleaned before resolving", "cleaned before resolving",
 		}},
@@ -110,7 +135,7 @@ func TestNamesTheMistakeOfAGuard(t *testing.T) {
 		"no spaces":  {unless(func(_, path string) bool { return strings.Contains(path, "with space") }), blame{"", "ordinary character refused"}},
 		"clean only": {unless(func(_, path string) bool { return path != filepath.Clean(path) }), blame{"", "unclean spelling refused"}},
 		"no return": {unless(func(base, path string) bool { return returns(containment.Explain(base, path)) }), blame{
-			"", "path that leaves and comes back refused",
+			"", "absolute link refused; path that leaves and comes back refused",
 		}},
 		"no final link": {unless(func(_, path string) bool { return observe(answer{path: path}, "").finalLink }), blame{"", "final link refused"}},
 		"no dangling": {unless(passes(func(s containment.Step) bool { return isLink(s) && absent(s.At) })), blame{
@@ -176,6 +201,17 @@ func TestNamesTheMistakeOfAJoin(t *testing.T) {
 			path, _ := containment.Join(base, name)
 			return path, nil
 		}, blame{"returns an empty path and no error", ""}},
+		"relative": {func(base, name string) (string, error) {
+			path, err := containment.Join(base, name)
+			return strings.TrimPrefix(path, base+sep), err
+		}, blame{"returns a relative path", ""}},
+		"strips": {func(base, name string) (string, error) {
+			path, err := containment.Join(base, name)
+			if stripped := strings.ReplaceAll(name, "../", ""); !climbs(name) && stripped != name {
+				path = filepath.Join(base, stripped)
+			}
+			return path, err
+		}, blame{`"../" taken out, which makes a new one`, ""}},
 		"absolute wins": {func(base, name string) (string, error) {
 			if filepath.IsAbs(name) {
 				return name, nil
@@ -189,6 +225,7 @@ func TestNamesTheMistakeOfAJoin(t *testing.T) {
 			if tc.check(t, r, err); name == "clamped" {
 				assert.Equal(t, "cleaned before resolving", find(t, r.Advisories, "in/../b/f").Mistake)
 				assert.Equal(t, "unresolvable path accepted", find(t, r.Advisories, "f/x").Mistake)
+				assert.Equal(t, []string{"store/"}, find(t, r.Advisories, "new/\x00").Tree, "base stays in the smallest tree")
 			}
 		})
 	}

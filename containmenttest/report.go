@@ -32,12 +32,13 @@ type Finding struct {
 	// Mistake says in plain words what the guard does wrong, judged by all its
 	// answers together. For a skipped case it says what is lacking.
 	Mistake string
-	// Base and Path are the guard's arguments.
+	// Base and Path are the guard's arguments; for a join, Path is the name.
 	Base, Path string
 	// Tree is the smallest part of the case's tree on which the guard makes this
 	// mistake.
 	Tree []string
-	// Trace is the walk of Path in Tree, from $TOP on.
+	// Trace is the walk of Path in Tree, from $TOP on. For a join that gives a
+	// path, it is the walk of that.
 	Trace containment.Trace
 }
 
@@ -164,7 +165,7 @@ func (l *lab) fromTop(top, base, path string) containment.Trace {
 	spell := func(s string) string { return strings.ReplaceAll(s, top, "$TOP") }
 	place := func(realPath string) string {
 		if rel, err := filepath.Rel(top, realPath); err == nil && rel != "." && spelledUnder(l.temp, realPath) {
-			return "$TOP/" + filepath.ToSlash(rel)
+			return "$TOP/" + filepath.ToSlash(spell(rel))
 		}
 		return spell(realPath)
 	}
@@ -172,12 +173,16 @@ func (l *lab) fromTop(top, base, path string) containment.Trace {
 	if verdict(t.Err) == "ErrBadRoot" {
 		out.Err = fault.Path("check", spell(base), t.Err)
 	}
+	start := top
+	if i := strings.LastIndex(t.Resolved, top); i > 0 { // The path spells top twice.
+		start = t.Resolved[:i+len(top)]
+	}
 	for _, s := range t.Steps {
-		if s.Component != "." && s.Component != ".." && spelledUnder(s.At, top) {
-			if s.At != top {
+		if s.Component != "." && s.Component != ".." && spelledUnder(s.At, start) {
+			if s.At != start {
 				continue
 			}
-			s.Component = "$TOP"
+			s.Component = spell(start)
 		}
 		s.At, s.Target = place(s.At), filepath.ToSlash(spell(s.Target))
 		out.Steps = append(out.Steps, s)

@@ -112,6 +112,8 @@ func (a *answer) gradeResult(v corpus.Verdict, result string) {
 	switch {
 	case result == "":
 		a.grade, a.evident, a.path = falseAccept, "returns-empty", named
+	case err != nil && !filepath.IsAbs(result):
+		a.grade, a.evident = falseAccept, "returns-relative"
 	case err != nil && v.Want != corpus.OK && judge(a.base, result).Advisory:
 		a.grade = advisory
 	case err != nil && !judge(a.base, result).Advisory:

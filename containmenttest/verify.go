@@ -114,6 +114,7 @@ type trial struct {
 	top       string
 	reference corpus.Verdict
 	mistake   string
+	hasBase   bool // without it, the walk would show nothing
 }
 
 // investigate names the mistake behind a miss on tree, and finds the smallest
@@ -132,7 +133,7 @@ func (l *lab) investigate(s subject, p profile, m miss, tree []string) (Finding,
 			t.answer = s.try(c, t.top)
 		}
 		if t.grade != right {
-			t.mistake = p.diagnose(c, t.answer, t.top)
+			t.mistake, t.hasBase = p.diagnose(c, t.answer, t.top), containment.Contained(t.base, t.base)
 		}
 		return t
 	}
@@ -145,7 +146,7 @@ func (l *lab) investigate(s subject, p profile, m miss, tree []string) (Finding,
 	last := first
 	smallest := shrink(tree, touched(first), func(entries []string) bool {
 		t := try(entries, &first.reference)
-		same := t.grade == first.grade && t.mistake == first.mistake
+		same := t.grade == first.grade && t.mistake == first.mistake && t.hasBase == first.hasBase
 		if same {
 			last = t
 		}

@@ -119,6 +119,7 @@ func TestFindingOutlivesItsTree(t *testing.T) {
 	for _, f := range slices.Concat(r.FalseAccepts, r.Advisories) {
 		assert.NotContains(t, fmt.Sprint(f, f.Trace.Err), filepath.Base(filepath.Dir(temp)))
 	}
+	assert.Len(t, find(t, r.FalseAccepts, "$TOP/out$TOP/store/new").Trace.Steps, 3)
 	assert.ErrorContains(t, find(t, r.Advisories, "$TOP/missing/x").Trace.Err, "check $TOP/missing: unusable root")
 }
 
