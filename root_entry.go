@@ -9,9 +9,8 @@ import (
 
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/sys"
+	"github.com/containment/containment/internal/walk"
 )
-
-var errDotEntry = fault.Because(ErrInvalidName, `ends in "." or "..", which is no entry of its own`)
 
 // Mkdir makes a directory. perm may hold only the bits 0o777.
 func (r *Root) Mkdir(name string, perm fs.FileMode) error {
@@ -143,7 +142,7 @@ func (r *Root) Symlink(oldname, newname string) error {
 // atOwnEntry is at for operations that take an entry away. By a name that ends
 // in "." or "..", they would take away a directory that it does not spell.
 func (r *Root) atOwnEntry(name string, op func(sys.Entry) error) error {
-	if endsInEntry(name) {
+	if walk.EndsInEntry(name) {
 		return r.at(name, keepFinal, op)
 	}
 	w, err := r.locate(name)
@@ -151,7 +150,7 @@ func (r *Root) atOwnEntry(name string, op func(sys.Entry) error) error {
 	case err == nil && w.AtRoot():
 		return ErrIsRoot
 	case err == nil, errors.Is(err, ErrUnresolved), errors.Is(err, ErrSymlink):
-		return errDotEntry
+		return walk.ErrDotEntry
 	}
 	return err
 }
@@ -159,7 +158,7 @@ func (r *Root) atOwnEntry(name string, op func(sys.Entry) error) error {
 // checkSlash demands that e be a directory if name ends in a slash. The slash is
 // never passed on, because some systems follow a link for it.
 func checkSlash(name string, e sys.Entry) error {
-	if !endsInSlash(name) {
+	if !walk.EndsInSlash(name) {
 		return nil
 	}
 	info, err := e.Lstat()
@@ -171,7 +170,7 @@ func checkSlash(name string, e sys.Entry) error {
 
 // checkNewSlash refuses a slash after the name for a new link, as Linux does.
 func checkNewSlash(name string, e sys.Entry) error {
-	if !endsInSlash(name) {
+	if !walk.EndsInSlash(name) {
 		return nil
 	}
 	_, err := e.Lstat()

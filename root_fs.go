@@ -5,10 +5,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
-	"strings"
 
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sys"
+	"github.com/containment/containment/internal/walk"
 )
 
 // FS returns the root as a file system, which also implements fs.StatFS,
@@ -18,15 +18,7 @@ func (r *Root) FS() fs.FS { return rootFS{r} }
 
 type rootFS struct{ root *Root }
 
-var errFSName = fault.Because(ErrInvalidName, "is not a valid io/fs path")
-
-// checkFSName applies the rules of io/fs, where a backslash is never a separator.
-func checkFSName(op, name string) error {
-	if !fs.ValidPath(name) || runtime.GOOS == "windows" && strings.Contains(name, `\`) {
-		return fault.Path(op, name, errFSName)
-	}
-	return nil
-}
+func checkFSName(op, name string) error { return fault.Path(op, name, walk.CheckFSName(name)) }
 
 func (f rootFS) Open(name string) (fs.File, error) {
 	if err := checkFSName("open", name); err != nil {
@@ -47,7 +39,7 @@ func (f rootFS) Stat(name string) (fs.FileInfo, error) {
 		return nil, err
 	}
 	fi, err := f.root.Stat(name)
-	return named(fi, path.Base(name)), err
+	return sys.Named(fi, path.Base(name)), err
 }
 
 func (f rootFS) Lstat(name string) (fs.FileInfo, error) {
@@ -87,19 +79,5 @@ type namedFile struct {
 
 func (f namedFile) Stat() (fs.FileInfo, error) {
 	fi, err := f.File.Stat()
-	return named(fi, f.name), err
-}
-
-type namedInfo struct {
-	fs.FileInfo
-	name string
-}
-
-func (fi namedInfo) Name() string { return fi.name }
-
-func named(fi fs.FileInfo, name string) fs.FileInfo {
-	if fi == nil || fi.Name() == name {
-		return fi
-	}
-	return namedInfo{fi, name}
+	return sys.Named(fi, f.name), err
 }

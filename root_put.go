@@ -9,6 +9,7 @@ import (
 
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/sys"
+	"github.com/containment/containment/internal/walk"
 )
 
 // Put replaces a file with the content of src, atomically and durably: readers,
@@ -44,7 +45,7 @@ func (r *Root) put(name string, u use, src io.Reader, perm fs.FileMode) error {
 		switch {
 		case err != nil && !errors.Is(err, fs.ErrNotExist):
 			return err
-		case endsInSlash(name) && (replace || endsInEntry(name)):
+		case walk.EndsInSlash(name) && (replace || walk.EndsInEntry(name)):
 			return syscall.EISDIR
 		case err != nil:
 			return writeThenRename(e, src, perm, false, replace)
@@ -62,7 +63,7 @@ func (r *Root) put(name string, u use, src io.Reader, perm fs.FileMode) error {
 // writeThenRename consumes src, so it never answers sys.ErrWalk. If exact is
 // set, the umask does not apply to perm.
 func writeThenRename(e sys.Entry, src io.Reader, perm fs.FileMode, exact, replace bool) error {
-	temp := e.Sibling(".containment-" + randomText() + ".tmp")
+	temp := e.Sibling(sys.TempName())
 	f, err := temp.Create(perm)
 	if err != nil {
 		return err
@@ -92,7 +93,7 @@ func writeThenRename(e sys.Entry, src io.Reader, perm fs.FileMode, exact, replac
 		err = temp.RenameNew(e)
 	}
 	if errors.Is(err, sys.ErrWalk) {
-		return errRaces
+		return sys.ErrRaces
 	}
 	if err != nil {
 		return err

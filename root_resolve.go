@@ -2,11 +2,9 @@ package containment
 
 import (
 	"errors"
-	"os"
 	"strings"
 	"syscall"
 
-	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/sys"
 	"github.com/containment/containment/internal/walk"
 )
@@ -15,11 +13,6 @@ import (
 // sys.Tree, gets the name as typed. If it cannot vouch for that, the walker
 // rewrites the name without links and the back end tries again, following
 // nothing. So a fault in the walker cannot open anything outside.
-
-// maxRaces bounds the attempts of a call while the tree keeps changing.
-const maxRaces = 128
-
-var errRaces = fault.Wrap(sys.ErrChanged, syscall.ELOOP)
 
 // use is what an operation does with the last component of its name.
 type use uint8
@@ -50,7 +43,7 @@ func (r *Root) doAs(name string, how sys.How, u use, op func(name string, how sy
 		name = strings.TrimRight(name, "/")
 	}
 	err = op(name, how)
-	for range maxRaces {
+	for range sys.MaxRaces {
 		if err != sys.ErrWalk { //nolint:errorlint // Never wrapped.
 			return err
 		}
@@ -60,7 +53,7 @@ func (r *Root) doAs(name string, how sys.How, u use, op func(name string, how sy
 		}
 	}
 	if err == sys.ErrWalk { //nolint:errorlint // Never wrapped.
-		return errRaces
+		return sys.ErrRaces
 	}
 	return err
 }
@@ -96,7 +89,7 @@ func (r *Root) walk(name string, how sys.How, u use) (*walk.Walk, error) {
 // locate walks name to its end, with the errors of Check.
 func (r *Root) locate(name string) (w *walk.Walk, err error) {
 	err = r.do(name, followFinal, func(name string, how sys.How) error {
-		for range maxRaces {
+		for range sys.MaxRaces {
 			if w, err = r.walk(name, how, followFinal); !errors.Is(err, sys.ErrChanged) {
 				break
 			}
@@ -130,19 +123,4 @@ func (r *Root) atTarget(name string, op func(sys.Entry) error) error {
 		}
 		return op(e)
 	})
-}
-
-func endsInSlash(name string) bool { return name != "" && os.IsPathSeparator(name[len(name)-1]) }
-
-// endsInEntry reports whether name has a last component other than "." and "..".
-func endsInEntry(name string) bool {
-	for endsInSlash(name) {
-		name = name[:len(name)-1]
-	}
-	start := len(name)
-	for start > 0 && !os.IsPathSeparator(name[start-1]) {
-		start--
-	}
-	last := name[start:]
-	return last != "" && last != "." && last != ".."
 }

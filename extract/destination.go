@@ -2,26 +2,20 @@ package extract
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sys"
 )
 
-const tempPrefix, tempSuffix = ".containment-", ".tmp"
-
 var errWholeRoot = fault.Wrap(fault.Because(containment.ErrIsRoot, "only a merge can go there"), syscall.EEXIST)
-
-// tempName has 80 random bits: too many to guess or to collide.
-func tempName() string { return tempPrefix + strings.ToLower(rand.Text()[:16]) + tempSuffix }
 
 // A destination is the place in the store that an archive goes to.
 type destination struct {
@@ -87,7 +81,7 @@ func prepare(root *containment.Root, dir string, merge bool) (*destination, erro
 // makeStaging makes a directory that other users cannot enter, and learns the
 // umask from one inside it: reading the umask would change it for a moment.
 func (d *destination) makeStaging() error {
-	name := tempName()
+	name := sys.TempName()
 	if err := d.home.Mkdir(name, ownerAll); err != nil {
 		return err
 	}

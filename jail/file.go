@@ -136,7 +136,7 @@ func (j *Jail) Stat(path string) (fs.FileInfo, error) {
 	if typed, err := os.Stat(full); err == nil && os.SameFile(typed, fi) {
 		return typed, nil
 	}
-	return renamedInfo{fi, filepath.Base(path)}, nil
+	return sys.Named(fi, filepath.Base(path)), nil
 }
 
 func (j *Jail) stat(path string) (fi fs.FileInfo, err error) {

@@ -12,6 +12,8 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/policy"
+	"github.com/containment/containment/internal/sys"
+	"github.com/containment/containment/internal/walk"
 )
 
 // FS returns the directory dir as a file system, for walking and searching. Each
@@ -39,12 +41,10 @@ type jailFS struct {
 	dir  string
 }
 
-var errFSName = fault.Because(containment.ErrInvalidName, "is not a valid io/fs path")
-
 // call runs op on the path that name stands for, and reports against name.
 func (f jailFS) call(what, name string, op func(full string) error) error {
-	if !fs.ValidPath(name) || os.PathSeparator != '/' && strings.ContainsRune(name, os.PathSeparator) {
-		return fault.Path(what, name, errFSName)
+	if err := walk.CheckFSName(name); err != nil {
+		return fault.Path(what, name, err)
 	}
 	return fault.Path(what, name, op(f.dir+string(os.PathSeparator)+name))
 }
@@ -78,12 +78,10 @@ func (f jailFS) Lstat(name string) (fs.FileInfo, error) {
 
 func (f jailFS) describe(what, name string, stat func(string) (fs.FileInfo, error)) (fi fs.FileInfo, err error) {
 	err = f.call(what, name, func(full string) (err error) {
-		if fi, err = stat(full); err == nil && fi.Name() != path.Base(name) {
-			fi = renamedInfo{fi, path.Base(name)}
-		}
+		fi, err = stat(full)
 		return err
 	})
-	return fi, err
+	return sys.Named(fi, path.Base(name)), err
 }
 
 func (f jailFS) ReadFile(name string) (data []byte, err error) {
@@ -127,18 +125,8 @@ type readOnlyFile interface {
 
 func (f fsFile) Stat() (fs.FileInfo, error) {
 	fi, err := f.readOnlyFile.Stat()
-	if err != nil {
-		return nil, err
-	}
-	return renamedInfo{fi, f.name}, nil
+	return sys.Named(fi, f.name), err
 }
-
-type renamedInfo struct {
-	fs.FileInfo
-	name string
-}
-
-func (fi renamedInfo) Name() string { return fi.name }
 
 // fsDir is a directory as it was listed when it was opened.
 type fsDir struct {

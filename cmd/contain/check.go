@@ -24,7 +24,7 @@ func init() {
 			return func(c console, args []string) int {
 				paths := listed(args[1:])
 				if len(args) == 1 {
-					paths = readPaths(c.in, *nul)
+					paths = readPaths(c, *nul)
 				}
 				return check(c, args[0], paths, *asJSON)
 			}
@@ -70,8 +70,9 @@ func check(c console, base string, paths iter.Seq2[string, error], asJSON bool) 
 	if _, err := judge(base, base); err != nil { // Also when no path comes.
 		return c.fail(exitUsage, err)
 	}
-	status := exitOK
+	status, empty := exitOK, true
 	for path, err := range paths {
+		empty = false
 		var v verdict
 		if err == nil {
 			v, err = judge(base, path)
@@ -87,6 +88,9 @@ func check(c console, base string, paths iter.Seq2[string, error], asJSON bool) 
 		if !v.Inside {
 			status = exitRefused
 		}
+	}
+	if empty {
+		c.warn("standard input holds no path, so nothing was checked")
 	}
 	return status
 }

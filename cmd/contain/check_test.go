@@ -77,6 +77,14 @@ func TestCheckReadsLists(t *testing.T) {
 	}
 }
 
+func TestCheckWarnsOfListsThatMayBeMisread(t *testing.T) {
+	inStore(t)
+	assert.Contains(t, contain("store/f\nstore/f \n", "check", "store").err, "line 2 starts or ends with white space")
+	assert.Contains(t, contain("\n", "check", "store").err, "nothing was checked")
+	assert.Empty(t, contain("store/a b\r\n", "check", "store").err)
+	assert.Empty(t, contain("store/f \x00", "check", "-0", "store").err)
+}
+
 func TestCheckGoesOnAfterAnOverlongLine(t *testing.T) {
 	inStore(t)
 	got := contain("store/"+strings.Repeat("./", 100_000)+"f\nstore/f\n", "check", "store")

@@ -31,9 +31,12 @@ type console struct {
 	terminal bool // err is a terminal, so progress may be shown on it
 }
 
-// fail prints err as one line of text and returns status.
+// warn prints one line of text.
+func (c console) warn(text string) { _, _ = fmt.Fprintln(c.err, "contain:", fault.Quote(text)) }
+
+// fail prints err and returns status.
 func (c console) fail(status int, err error) int {
-	_, _ = fmt.Fprintln(c.err, "contain:", fault.Quote(err.Error()))
+	c.warn(err.Error())
 	return status
 }
 

@@ -25,9 +25,9 @@ func listed(paths []string) iter.Seq2[string, error] {
 // readPaths yields the paths of a list. With nul they are taken byte for byte.
 // Lines are taken as editors save them: a byte order mark, a carriage return
 // before the line feed and empty lines are dropped, and nothing else is.
-func readPaths(in io.Reader, nul bool) iter.Seq2[string, error] {
+func readPaths(c console, nul bool) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		r := bufio.NewReaderSize(in, 2*walk.MaxInput)
+		r := bufio.NewReaderSize(c.in, 2*walk.MaxInput)
 		end := byte(0)
 		if !nul {
 			end = '\n'
@@ -44,6 +44,9 @@ func readPaths(in io.Reader, nul bool) iter.Seq2[string, error] {
 			if err != nil {
 				yield("", fmt.Errorf("standard input: %w", err))
 				return
+			}
+			if !nul && strings.TrimSpace(path) != path {
+				c.warn(fmt.Sprintf("line %d starts or ends with white space, which is taken as part of the path", n))
 			}
 			// An empty record is an empty path, but not after the last NUL.
 			if (path != "" || nul && readErr == nil) && !yield(path, nil) || readErr != nil {

@@ -18,20 +18,17 @@ import (
 // This file is how a decision is carried out: on the resolved name, following no
 // link. A link that turns up there was swapped in, and the request starts over.
 
-// maxRaces bounds the attempts of a request while the tree keeps changing.
-const maxRaces = 128
-
 // An Op acts on a name in files, which follows no link. It may run several
 // times, and must have changed nothing when it answers ErrSymlink.
 type Op func(files *containment.Root, name string) error
 
 func retry(attempt func() error) error {
-	for range maxRaces {
+	for range sys.MaxRaces {
 		if err := attempt(); !errors.Is(err, sys.ErrChanged) && !errors.Is(err, fault.ErrSymlink) {
 			return fault.Bare(err)
 		}
 	}
-	return errRaces
+	return sys.ErrRaces
 }
 
 // Resolve returns the real path that path leads to, if use is allowed there.

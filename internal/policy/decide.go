@@ -109,8 +109,8 @@ func (d *decision) run(full, typed string) error {
 		d.cause = w.Cause
 		return failure
 	}
-	if last := trimmed[strings.LastIndexFunc(trimmed, isSeparator)+1:]; d.use.is(Unlink) && (last == "." || last == "..") {
-		return errDotEntry
+	if d.use.is(Unlink) && !walk.EndsInEntry(typed) {
+		return walk.ErrDotEntry
 	}
 	d.slash = d.slash || w.Slash
 	return nil

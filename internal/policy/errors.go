@@ -7,10 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/sys"
 )
 
 // The sentinels. Package jail exports and documents them.
@@ -22,9 +20,7 @@ var (
 var (
 	errTilde = fault.Because(fault.ErrInvalidName,
 		`a leading "~" is not expanded to the home directory; give an absolute path, or "./~" for an entry of that name`)
-	errDotEntry      = fault.Because(fault.ErrInvalidName, `ends in "." or "..", which is no entry of its own`)
 	errMoved         = fault.Because(fault.ErrBadRoot, "Root has been moved or replaced since the jail was made")
-	errRaces         = fault.Wrap(sys.ErrChanged, syscall.ELOOP)
 	errAdmitted      = fault.Because(ErrReadOnly, "it was admitted for reading only; list its directory in Writable to allow this")
 	errHoldsReadOnly = fault.Because(ErrReadOnly, "it holds the place of a read-only root; take that out of ReadOnly to allow this")
 

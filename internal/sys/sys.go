@@ -13,6 +13,9 @@ import (
 	"io/fs"
 	"runtime"
 	"sync/atomic"
+	"syscall"
+
+	"github.com/containment/containment/internal/fault"
 )
 
 // ID is the identity of a file, whatever its spelling. The zero ID means
@@ -58,6 +61,12 @@ var (
 	// the name means.
 	ErrWalk = errors.New("name needs the walker")
 )
+
+// MaxRaces bounds the attempts of a call while the tree keeps changing.
+const MaxRaces = 128
+
+// ErrRaces is the error of a call that has used them up.
+var ErrRaces = fault.Wrap(ErrChanged, syscall.ELOOP)
 
 // PathMax returns the length of the longest path that the OS takes.
 func PathMax() int {

@@ -2,6 +2,7 @@ package walk
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -21,6 +22,10 @@ var (
 	errTooLong  = fault.Because(fault.ErrInvalidName, "is too long: more than 32767 bytes")
 	errNUL      = fault.Because(fault.ErrInvalidName, `contains NUL '\x00'`)
 	errAbsolute = fault.Because(fault.ErrEscapes, "the name is absolute")
+	errFSName   = fault.Because(fault.ErrInvalidName, "is not a valid io/fs path")
+
+	// ErrDotEntry refuses to take away what a name without EndsInEntry leads to.
+	ErrDotEntry = fault.Because(fault.ErrInvalidName, `ends in "." or "..", which is no entry of its own`)
 )
 
 // CheckText refuses what is no path on any system.
@@ -67,6 +72,30 @@ func ParseName(name string, chroot bool) (string, error) {
 		return ".", nil
 	}
 	return rest, nil
+}
+
+// CheckFSName applies the rules of io/fs, where a backslash is never a separator.
+func CheckFSName(name string) error {
+	if !fs.ValidPath(name) || onWindows && strings.Contains(name, `\`) {
+		return errFSName
+	}
+	return nil
+}
+
+// EndsInSlash reports whether name ends in a separator.
+func EndsInSlash(name string) bool { return name != "" && os.IsPathSeparator(name[len(name)-1]) }
+
+// EndsInEntry reports whether name has a last component other than "." and "..".
+func EndsInEntry(name string) bool {
+	for EndsInSlash(name) {
+		name = name[:len(name)-1]
+	}
+	start := len(name)
+	for start > 0 && !os.IsPathSeparator(name[start-1]) {
+		start--
+	}
+	last := name[start:]
+	return last != "" && last != "." && last != ".."
 }
 
 // parsePath is parse for a path as a program gives it to the OS.
