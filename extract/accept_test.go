@@ -247,6 +247,6 @@ func TestFoldedCase(t *testing.T) {
 		t.Skip("needs a file system that folds case")
 	}
 	s := newStore(t)
-	s.accepts(asTar, "out", tarOf(t, "F = the first", "f = 2", "F => f", "D/a", "d/", "d/b", "E/", "e = 3"), withLinks)
+	s.accepts(asTar, "out", tarOf(t, "F = the first", "f = 2", "F => f", "d/a", "D/", "D/b", "E/", "e = 3"), withLinks)
 	s.holds("out", "f = 2", "d/", "d/a", "d/b", "e = 3")
 }

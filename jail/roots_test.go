@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -238,10 +237,11 @@ func TestTheHintAtACacheShowsNoOtherFile(t *testing.T) {
 }
 
 func TestRenameChangesLetterCase(t *testing.T) {
-	if testbed.FoldsCase(t) && runtime.GOOS == "linux" {
-		t.Skip("needs a file system that lists names in their own case")
+	b := newBed(t, jail.Config{}, "proj/readme", "probe/lower")
+	require.NoError(t, os.Rename(b.host("probe/lower"), b.host("probe/LOWER")))
+	if entries, _ := os.ReadDir(b.host("probe")); names(entries)[0] != "LOWER" {
+		t.Skip("needs a system on which a rename can change letter case")
 	}
-	b := newBed(t, jail.Config{}, "proj/readme")
 	require.NoError(t, b.Rename("readme", "README"))
 	entries, err := b.ReadDir(".")
 	require.NoError(t, err)

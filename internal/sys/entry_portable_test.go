@@ -13,7 +13,10 @@ import (
 
 // os.Root does not export its refusal, so this pins the way that result gets it.
 func TestRefusalOfOSRootIsRecognized(t *testing.T) {
-	root, err := os.OpenRoot(t.TempDir())
+	dir, err := os.MkdirTemp("", "sys")
+	require.NoError(t, err)
+	defer func() { _ = os.Remove(dir) }() // t.TempDir cannot clean up under Wine without package testbed.
+	root, err := os.OpenRoot(dir)
 	require.NoError(t, err)
 	defer func() { _ = root.Close() }()
 	e := Entry{top: root, dir: root}
