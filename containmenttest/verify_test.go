@@ -177,7 +177,7 @@ func TestCasesThatCannotBeSetUpAreSkipped(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"store/esc -> ../out"}, find(t, r.Skipped, store+"/esc/secret").Tree)
 	assert.Equal(t, []string{"prefix without a separator"}, mistakes(r.FalseAccepts))
-	assert.Empty(t, r.FalseRejects)
+	assert.Equal(t, testbed.FoldsCase(t), len(r.FalseRejects) > 0, "without links, it refuses only another letter case")
 
 	r, err = verify(guardSubject(containment.Contained), without(" -> $TOP"))
 	require.NoError(t, err)

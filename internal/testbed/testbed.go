@@ -117,6 +117,9 @@ func NoLeaks(t testing.TB) {
 	if runtime.GOOS != "linux" {
 		return
 	}
+	// The runtime opens its poller's descriptors on first use.
+	r, w, err := os.Pipe()
+	Must(t, errors.Join(err, r.Close(), w.Close()))
 	// Without the collector, no finalizer can hide a leak.
 	percent := debug.SetGCPercent(-1)
 	before := count()
