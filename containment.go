@@ -13,11 +13,11 @@
 // # What a path means
 //
 // Components are read literally from left to right, and a link is followed
-// before the next ".." is read. Nothing is cleaned first, except on Windows,
-// which does so itself. A dangling link is followed, since a write would land on
-// its target. From the first missing component on, the rest is taken as typed
-// and may not hold a "..". Whatever cannot be resolved is refused. The root is
-// recognized by its identity, not by its spelling.
+// before the next ".." is read. Nothing is cleaned first, except on Windows and
+// WASI, which do so themselves. A dangling link is followed, since a write would
+// land on its target. From the first missing component on, the rest is taken as
+// typed and may not hold a "..". Whatever cannot be resolved is refused. The root
+// is recognized by its identity, not by its spelling.
 //
 // A path is what a program gives to the OS: absolute, or relative to the working
 // directory. Only where it lands counts. A name comes from someone untrusted and

@@ -30,7 +30,8 @@ import (
 // directory that is moved out of the root while in use, and child processes.
 // With GOOS=js no call can resist a race. On Windows and WASI, a link swapped in
 // at the right moment can redirect Chmod, Chtimes, Rename, Link and Symlink to
-// another place inside the root, even under [NoSymlinks].
+// another place inside the root, even under [NoSymlinks], and can make an error
+// or [Root.Resolve] tell of something outside.
 type Root struct {
 	tree   *sys.Tree
 	name   string

@@ -280,6 +280,23 @@ var nameCases = []nameCase{
 	{opt: containment.Chroot(), name: "a/l/b/f", links: []string{"a/l -> ../../../a"}, same: "a/b/f"},
 }
 
+// unsupported says why this system cannot compare op with package os, or "".
+func (c nameCase) unsupported(t *testing.T, op operation) string {
+	js := runtime.GOOS == "js"
+	switch {
+	case c.all != nil:
+	case op.name == "Symlink" && errors.Is(fixture.Symlink("f", testbed.Dir(t)+"/l"), fixture.ErrNoLinks):
+		return "needs links"
+	case op.name == "Chmod" && runtime.GOOS == "wasip1" && c.final == nil:
+		return "WASI has no modes"
+	case op.name == "LinkFrom" && js && c.name == "l":
+		return "os.Root makes no hard link to a link here"
+	case op.name == "RemoveAll" && js && c.name == "f/x":
+		return "os.RemoveAll ignores ENOTDIR here"
+	}
+	return ""
+}
+
 func (c nameCase) run(t *testing.T) {
 	entries := []string{"store/f", "store/spare", "store/a/b/f", "store/empty/", "out/secret"}
 	for _, link := range c.links {
@@ -290,7 +307,8 @@ func (c nameCase) run(t *testing.T) {
 	require.Equal(t, "out/secret", content(t, w.guarded+"/store/../out/secret"))
 
 	for _, op := range operations {
-		if op.name == "Symlink" && errors.Is(fixture.Symlink("f", testbed.Dir(t)+"/l"), fixture.ErrNoLinks) {
+		if why := c.unsupported(t, op); why != "" {
+			t.Run(op.name, func(t *testing.T) { t.Skip(why) })
 			continue
 		}
 		root, err := containment.OpenRoot(w.guarded+"/store", c.opt)

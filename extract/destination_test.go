@@ -241,9 +241,6 @@ func TestReadOnlyTreeBelowNewParents(t *testing.T) {
 func TestStoreMovedMeanwhile(t *testing.T) {
 	needLinks(t)
 	testbed.NeedUnix(t)
-	if runtime.GOOS == "js" {
-		t.Skip("needs directory handles")
-	}
 	s := newStore(t)
 	err := asTar.unpack(t.Context(), s.Root, "out", tarOf(t, "l -> .."), &extract.Options{AllowLinks: true, Progress: func(string, int64) {
 		decoy := filepath.Join(s.Name(), s.stagingIn("."))
@@ -251,6 +248,9 @@ func TestStoreMovedMeanwhile(t *testing.T) {
 		require.NoError(t, os.MkdirAll(decoy, 0o755))
 	}})
 	require.Error(t, err)
+	if runtime.GOARCH == "wasm" {
+		t.Skip("needs directory handles to clear up")
+	}
 	assert.Empty(t, testbed.Snapshot(t, filepath.Join(s.top, "moved")))
 }
 

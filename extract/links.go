@@ -119,6 +119,9 @@ func (s *stage) checkLinks() error {
 		if !w.Inside() {
 			return errLeaves
 		}
+		if step.Typed && w.Here().Kind == sys.Missing {
+			return sys.ErrChanged // What cannot be found has not been checked.
+		}
 		if step.Typed {
 			return s.ctx.Err()
 		}

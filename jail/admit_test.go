@@ -50,7 +50,7 @@ func TestWhatIsNoCache(t *testing.T) {
 	assert.Empty(t, b.Relaxations())
 	assert.NotContains(t, jailed(t, b.top, jail.Config{}).read("../a/b/node_modules/../../x").Error(), "AdmitCaches")
 
-	testbed.NeedUnix(t)
+	testbed.NeedLiteralDots(t)
 	b.refuses(containment.ErrEscapes, readOps, "../a/b/node_modules/../node_modules/f")
 	assert.Empty(t, b.Relaxations())
 }

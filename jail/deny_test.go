@@ -34,7 +34,7 @@ func TestDenyAsTypedAndAsResolved(t *testing.T) {
 	b.refuses(jail.ErrDenied, followOps, "to-env", "to-dir", "via", "to-new")
 	b.reads("fine", "proj/f")
 	assert.NoError(t, b.Remove("to-env"))
-	testbed.NeedUnix(t)
+	testbed.NeedLiteralDots(t)
 	b.refuses(jail.ErrDenied, allOps, "secrets/../f", "d/secrets/../../f")
 }
 

@@ -42,7 +42,7 @@ func TestOpenFile(t *testing.T) {
 }
 
 func TestFailuresInsideAreThoseOfOS(t *testing.T) {
-	testbed.NeedUnix(t)
+	testbed.NeedLiteralDots(t)
 	b := newBed(t, jail.Config{}, "proj/f", "proj/d/f", "proj/loop -> loop")
 	for path, want := range map[string]error{
 		"none": fs.ErrNotExist, "none/f": fs.ErrNotExist, "none/../f": fs.ErrNotExist,

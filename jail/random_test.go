@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -56,7 +57,7 @@ func (b bed) guarded() map[string]string {
 // Two hosts differ in one entry outside the roots. No series of requests may tell
 // them apart, show a host path, or change what is guarded.
 func TestRandomRequests(t *testing.T) {
-	testbed.NeedUnix(t)
+	testbed.NeedLiteralDots(t)
 	succeeded := map[string]bool{}
 	for seed := range uint64(12) {
 		var answers [2][]string
@@ -77,14 +78,15 @@ func TestRandomRequests(t *testing.T) {
 		require.Equal(t, answers[0], answers[1], "seed %d", seed)
 	}
 	for _, o := range allOps {
-		assert.True(t, succeeded[o.name], "%s was always refused", o.name)
+		noSync := o.name == "O_SYNC" && runtime.GOOS == "js"
+		assert.True(t, succeeded[o.name] || noSync, "%s was always refused", o.name)
 	}
 }
 
 // A read gives what the OS gives. It is refused if it lands outside or passes a
 // denied name, and otherwise only if it has a ".." outside.
 func TestRandomReads(t *testing.T) {
-	testbed.NeedUnix(t)
+	testbed.NeedLiteralDots(t)
 	verdicts := map[bool]int{}
 	for seed := range uint64(12) {
 		r := rand.New(rand.NewPCG(seed, 2))

@@ -25,7 +25,6 @@ func TestCheck(t *testing.T) {
 	assert.Equal(t, outcome{exitRefused, "escapes     store/../secret: path escapes the root\n" +
 		"invalid     : invalid name: is empty\ninside      store: lands on .\n", ""},
 		contain("", "check", "store", "store/../secret", "", "store"))
-	assert.Equal(t, outcome{exitOK, "", ""}, contain("", "check", "store"))
 
 	got := contain("", "check", "store", "store/f/x")
 	assert.Equal(t, exitRefused, got.status)
@@ -45,7 +44,7 @@ func TestBadBase(t *testing.T) {
 // checked returns the paths that check -json reports for a list.
 func checked(t *testing.T, stdin string, flags ...string) (paths []string) {
 	got := contain(stdin, append(append([]string{"check", "-json"}, flags...), "store")...)
-	require.Empty(t, got.err)
+	require.NotEqual(t, exitUsage, got.status, got.err)
 	for line := range strings.Lines(got.out) {
 		var v verdict
 		require.NoError(t, json.Unmarshal([]byte(line), &v))
@@ -80,7 +79,7 @@ func TestCheckReadsLists(t *testing.T) {
 func TestCheckWarnsOfListsThatMayBeMisread(t *testing.T) {
 	inStore(t)
 	assert.Contains(t, contain("store/f\nstore/f \n", "check", "store").err, "line 2 starts or ends with white space")
-	assert.Contains(t, contain("\n", "check", "store").err, "nothing was checked")
+	assert.Equal(t, outcome{exitOK, "", "contain: standard input holds no path, so nothing was checked\n"}, contain("\n", "check", "store"))
 	assert.Empty(t, contain("store/a b\r\n", "check", "store").err)
 	assert.Empty(t, contain("store/f \x00", "check", "-0", "store").err)
 }

@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"runtime"
+	"slices"
+	"strings"
 )
 
 //go:embed corpus.json
@@ -36,6 +38,12 @@ type Case struct {
 	Only    string   `json:"only"`    // "unix" or "windows", if the case is for one alone
 	Windows *Verdict `json:"windows"` // replaces the verdict on Windows
 	Folded  string   `json:"folded"`  // replaces Want where letter case is folded
+}
+
+// climbs reports whether a path in the case has a "..", which Go on WASI
+// collapses as Windows does.
+func (c Case) climbs() bool {
+	return slices.Contains(strings.Split(c.Base+"/"+c.Path+"/"+c.Name, "/"), "..")
 }
 
 // Verdict is the right answer to a case on one system.
@@ -79,7 +87,7 @@ func load(goos string, keep func(*Case) bool) (Corpus, error) {
 	for _, list := range []*[]Case{&all.Check, &all.Join, &all.Segment} {
 		var kept []Case
 		for _, c := range *list {
-			if goos == "windows" && c.Windows != nil {
+			if c.Windows != nil && (goos == "windows" || goos == "wasip1" && c.climbs()) {
 				c.Verdict = *c.Windows
 			}
 			if c.Only != other && keep(&c) {

@@ -101,7 +101,7 @@ func (c *Cursor) Lookup(name string) (Info, error) {
 func (c *Cursor) Follow(name string, link, dir Info, final bool) (string, error) {
 	path := c.to(name)
 	target, err := readlinkat(c.fd, path)
-	if errors.Is(err, unix.EINVAL) {
+	if errors.Is(err, errNotALink) {
 		return "", ErrChanged
 	}
 	if err != nil {

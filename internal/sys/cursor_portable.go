@@ -3,6 +3,7 @@
 package sys
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 
@@ -51,6 +52,9 @@ func (c *Cursor) Lookup(name string) (Info, error) {
 // Follow returns the target of the link name.
 func (c *Cursor) Follow(name string, _, _ Info, _ bool) (string, error) {
 	target, err := os.Readlink(filepath.Join(c.path, name))
+	if errors.Is(err, errNotALink) {
+		return "", ErrChanged
+	}
 	return target, fault.Bare(err)
 }
 

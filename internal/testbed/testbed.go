@@ -74,6 +74,14 @@ func NeedUnix(t testing.TB) {
 	}
 }
 
+// NeedLiteralDots skips a test of a typed ".." where that is collapsed first.
+func NeedLiteralDots(t testing.TB) {
+	t.Helper()
+	if runtime.GOOS == "windows" || runtime.GOOS == "wasip1" {
+		t.Skip(`needs a system that does not collapse ".."`)
+	}
+}
+
 // NeedRaces skips a test of another goroutine's system calls.
 func NeedRaces(t testing.TB) {
 	t.Helper()

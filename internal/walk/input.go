@@ -50,6 +50,19 @@ func parse(text string) (volume, rest string, err error) {
 	return "", text, nil
 }
 
+// collapse reads typed text as Go does on WASI, where package syscall collapses
+// ".." before the host sees a path. The host reads a link's target literally.
+func collapse(text string) string {
+	if runtime.GOOS != "wasip1" || !climbs(text) {
+		return text
+	}
+	clean := filepath.Clean(text)
+	if EndsInSlash(text) && clean != "/" {
+		clean += "/"
+	}
+	return clean
+}
+
 // ParseName checks an untrusted name and returns it as Name takes it: relative,
 // with "/" as its only separator. Under chroot, an absolute name starts at the
 // root.
@@ -57,7 +70,7 @@ func ParseName(name string, chroot bool) (string, error) {
 	if err := CheckText(name); err != nil {
 		return "", err
 	}
-	volume, rest, err := parse(name)
+	volume, rest, err := parse(collapse(name))
 	switch {
 	case volume != "" || errors.Is(err, winpath.ErrNoVolume):
 		return "", errAbsolute
@@ -113,7 +126,7 @@ func parsePath(path string) (volume, rest string, err error) {
 			path += `\`
 		}
 	}
-	volume, rest, err = parse(path)
+	volume, rest, err = parse(collapse(path))
 	if err != nil {
 		return "", "", fault.Wrap(fault.ErrInvalidName, err)
 	}
