@@ -5,6 +5,7 @@ package containment_test
 import (
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -117,13 +118,39 @@ func TestProtectedSymlinks(t *testing.T) {
 	}
 }
 
-func TestFastPathAllocations(t *testing.T) {
-	top := testbed.Tree(t, "a/b/f")
+// A magic link's size is 64 whatever its text, so at that length only its mode
+// gives it away.
+func TestMagicLinkOf64Bytes(t *testing.T) {
+	fd, err := unix.MemfdCreate(strings.Repeat("n", 64-len("/memfd: (deleted)")), unix.MFD_CLOEXEC)
+	require.NoError(t, err)
+	defer func() { _ = unix.Close(fd) }()
+	name := fmt.Sprint("proc/self/fd/", fd)
+	target, err := os.Readlink("/" + name)
+	require.NoError(t, err)
+	require.Len(t, target, 64)
+	expect(t, "ErrUnresolved", "/", name)
+}
+
+// The walker allocates at least three times, so fewer prove that it did not run.
+func TestFastPaths(t *testing.T) {
+	top := testbed.Tree(t, "a/b/f", "l -> a")
 	path := top + "/a/b/f"
 	if sys.ProbeLinkFree(path) != sys.Found {
 		t.Skip("needs openat2")
 	}
-	var inside bool
-	assert.LessOrEqual(t, testing.AllocsPerRun(10, func() { inside = containment.Contained(top, path) }), 2.0)
-	assert.True(t, inside)
+	assert.Equal(t, sys.Absent, sys.ProbeLinkFree(path+"x"))
+	assert.Equal(t, sys.Linked, sys.ProbeLinkFree(top+"/l/b"))
+	for name, call := range map[string]func() error{
+		"Check":   func() error { return containment.Check(top, path) },
+		"Rel":     func() error { _, err := containment.Rel(top, path); return err },
+		"Resolve": func() error { _, err := containment.Resolve(path); return err },
+		"Join":    func() error { _, err := containment.Join(top, "a/b/f"); return err },
+	} {
+		assert.NoError(t, call(), name)
+		assert.LessOrEqual(t, testing.AllocsPerRun(10, func() { _ = call() }), 2.0, name)
+	}
+
+	// Otherwise every test of both routes would take one of them twice.
+	defer sys.WithoutOpenat2()()
+	assert.Equal(t, sys.Unknown, sys.ProbeLinkFree(path))
 }

@@ -266,3 +266,19 @@ func TestExplain(t *testing.T) {
 	assert.NotContains(t, trace.String(), "\x1b")
 	assert.True(t, strings.HasSuffix(containment.Explain(top, top).String(), "\ncontained"))
 }
+
+// A leap must start in a directory, and must not take a ".." in base for a name.
+func TestLeaps(t *testing.T) {
+	top := testbed.Tree(t, "other/", "store/f", "store/a/b/g", "store/back -> $TOP/store/a", "store/up -> ../../x")
+	expect(t, "ok", top+"/store", "a/b/g")
+	expect(t, "ErrUnresolved", top+"/store", "f/a/b/g")
+
+	testbed.NeedLiteralDots(t)
+	base := top + "/other/../store"
+	expect(t, "ErrEscapes", base, "up")
+	testbed.Routes(t, func(t *testing.T) {
+		name, err := containment.Rel(base, base+"/../../"+filepath.Base(top)+"/store/back/b")
+		assert.NoError(t, err)
+		assert.Equal(t, "a/b", name)
+	})
+}

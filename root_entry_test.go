@@ -1,9 +1,11 @@
 package containment_test
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -118,4 +120,16 @@ func TestRenameChangesCase(t *testing.T) {
 	assert.ErrorIs(t, root.Rename("dir", "dir"), fs.ErrExist)
 	require.NoError(t, root.Rename("dir", "DIR/"))
 	assert.Equal(t, "dir/f", read(root, "DIR/f"))
+}
+
+func TestConcurrentMkdirAll(t *testing.T) {
+	testbed.NeedRaces(t)
+	root := openRoot(t, testbed.Dir(t))
+	for round := range 20 {
+		var wg sync.WaitGroup
+		for range 4 {
+			wg.Go(func() { assert.NoError(t, root.MkdirAll(fmt.Sprint(round, "/a/b/c/d/e/f"), 0o755)) })
+		}
+		wg.Wait()
+	}
 }

@@ -244,3 +244,12 @@ func TestReadFileOfAnySize(t *testing.T) {
 		assert.True(t, string(want) == read(root, "f"), "size %d", size)
 	}
 }
+
+func TestWritingToADirectoryIsAConflict(t *testing.T) {
+	root := openRoot(t, testbed.Tree(t, "d/"))
+	testbed.Routes(t, func(t *testing.T) {
+		assert.Equal(t, 409, containment.HTTPStatus(root.WriteFile("d", nil, 0o644)))
+		_, err := root.ReadFile("d")
+		assert.Equal(t, 403, containment.HTTPStatus(err))
+	})
+}

@@ -207,6 +207,7 @@ func (w twins) agree(t *testing.T, op operation, name, same string) {
 		require.NotContains(t, gotErr.Error(), w.guarded)
 		require.NotErrorIs(t, gotErr, containment.ErrUnresolved)
 		require.NotErrorIs(t, gotErr, containment.ErrEscapes)
+		require.NotErrorIs(t, gotErr, sys.ErrChanged)
 	}
 }
 

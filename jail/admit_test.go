@@ -207,3 +207,16 @@ func TestSkillsInAWritableRootAdmitNothing(t *testing.T) {
 	b.refuses(jail.ErrReadOnly, changeOps, "skills/own")
 	jailed(t, top, jail.Config{InstructionDirs: list("../sib/skills")}).reads("../sib/skills/s/f", "secret/f")
 }
+
+func TestInstructionsLinkedWithinTheProjectAreReadOnly(t *testing.T) {
+	b := newBed(t, jail.Config{InstructionDirs: list("skills")}, "proj/docs/skills/f", "proj/skills -> docs/skills")
+	b.reads("skills/f", "proj/docs/skills/f")
+	b.refuses(jail.ErrReadOnly, changeOps, "docs/skills/f")
+	b.writes("docs/f", "proj/docs/f")
+}
+
+func TestNoHintAtASettingThatIsOn(t *testing.T) {
+	b := newBed(t, jail.Config{AdmitCaches: true})
+	assert.NotContains(t, b.read("../none/node_modules/f").Error(), "AdmitCaches")
+	assert.Contains(t, jailed(t, b.top, jail.Config{}).read("../none/node_modules/f").Error(), "AdmitCaches")
+}

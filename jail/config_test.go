@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -188,4 +189,10 @@ func TestWarn(t *testing.T) {
 	slog.SetDefault(logger)
 	b.Warn(nil)
 	assert.Equal(t, 4, strings.Count(out.String(), `"level":"WARN"`))
+}
+
+func TestMissingWritableRootSaysSo(t *testing.T) {
+	tree(t, "proj/there/")
+	_, err := jail.New(jail.Config{Root: "$TOP/proj", Writable: list("there", "gone/deep")})
+	assert.EqualError(t, err, "Writable gone/deep: unusable root: "+syscall.ENOENT.Error())
 }

@@ -207,3 +207,11 @@ func TestRemoveAllDepthLimit(t *testing.T) {
 	assert.NoError(t, b.RemoveAll("d/d"))
 	assert.NoDirExists(t, b.host("proj/d/d"))
 }
+
+func TestParentsOfAMissingReadOnlyRootCanBeMade(t *testing.T) {
+	b := newBed(t, jail.Config{ReadOnly: list("a/b/ro")})
+	assert.ErrorIs(t, b.put("a"), jail.ErrReadOnly)
+	assert.NoError(t, b.MkdirAll("a/b", 0o755))
+	b.writes("a/b/f", "proj/a/b/f")
+	assert.ErrorIs(t, b.MkdirAll("a/b/ro", 0o755), jail.ErrReadOnly)
+}

@@ -1,0 +1,28 @@
+package containment
+
+import (
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/containment/containment/internal/sys"
+	"github.com/containment/containment/internal/testbed"
+)
+
+func TestLostRacesComeToAnEnd(t *testing.T) {
+	root, err := OpenRoot(testbed.Tree(t, "f"))
+	require.NoError(t, err)
+	defer root.Close()
+	losing := func(races int) error {
+		return root.do("f", followFinal, func(string, sys.How) error {
+			if races--; races >= 0 {
+				return sys.ErrWalk
+			}
+			return nil
+		})
+	}
+	assert.NoError(t, losing(sys.MaxRaces))
+	assert.ErrorIs(t, losing(sys.MaxRaces+1), syscall.ELOOP)
+}
