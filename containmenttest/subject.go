@@ -3,7 +3,6 @@ package containmenttest
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -136,7 +135,7 @@ func (a *answer) gradeResult(v corpus.Verdict, result string) {
 // entryInside reports whether removing path, which lands below base, would
 // remove something below base.
 func entryInside(base, path string) bool {
-	dir, _ := filepath.Split(strings.TrimRight(path, "/"+string(os.PathSeparator)))
+	dir, _ := filepath.Split(strings.TrimRight(filepath.ToSlash(path), "/"))
 	return containment.Contained(base, dir)
 }
 
