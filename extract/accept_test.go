@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
 	"github.com/containment/containment/internal/testbed"
 )
@@ -197,6 +198,8 @@ func TestNamesThatOnlyUnixHolds(t *testing.T) {
 	s := newStore(t)
 	s.accepts(asZip, "out", windowsZip(t, "d/\x95\\.txt"), nil) // Shift JIS
 	s.holds("out", "d/", "d/\x95\\.txt = x")
+	s.accepts(asZip, "dos", windowsZip(t, "caf\x82\\f"), nil) // With no slash, the backslash separates.
+	s.holds("dos", "caf\x82/", "caf\x82/f = x")
 }
 
 func TestZipFromWindows(t *testing.T) {
@@ -232,8 +235,28 @@ func TestZipUnicodeNames(t *testing.T) {
 		addToZip(t, w, &zip.FileHeader{Name: "caf\x82", Extra: unicodePath("caf\x82", "café")}, "")
 		addToZip(t, w, &zip.FileHeader{Name: "renamed", Extra: unicodePath("old", "stale")}, "")
 		addToZip(t, w, &zip.FileHeader{Name: "cut", Extra: unicodePath("cut", "short")[:11]}, "")
+		addToZip(t, w, &zip.FileHeader{Name: "tiny", Extra: []byte{0x75, 0x70, 1, 0, 1}}, "")
+		addToZip(t, w, &zip.FileHeader{Name: "tag", Extra: flip(unicodePath("tag", "another tag"), 0)}, "")
+		addToZip(t, w, &zip.FileHeader{Name: "version", Extra: flip(unicodePath("version", "another version"), 4)}, "")
 	}), nil)
-	s.holds("out", "café", "renamed", "cut")
+	s.holds("out", "café", "renamed", "cut", "tiny", "tag", "version")
+}
+
+func TestZipFromMacOSKeepsModes(t *testing.T) {
+	needModes(t)
+	s := newStore(t)
+	s.accepts(asZip, "out", writeZip(t, func(w *zip.Writer) {
+		addToZip(t, w, &zip.FileHeader{Name: "run", CreatorVersion: 19 << 8, ExternalAttrs: 0o100751 << 16}, "")
+	}), nil)
+	assert.Equal(t, fs.FileMode(0o751), s.info("out/run").Mode())
+}
+
+func TestOnlyALetterMakesADrive(t *testing.T) {
+	testbed.NeedUnix(t)
+	s := newStore(t)
+	s.refuses(containment.ErrEscapes, asZip, "out", zipOf(t, "Z:/f"), nil)
+	s.accepts(asZip, "out", zipOf(t, "1:/f", "~:/f"), nil)
+	s.holds("out", "1:/", "1:/f", "~:/", "~:/f")
 }
 
 func TestZipAfterAProgram(t *testing.T) {

@@ -62,6 +62,12 @@ func TestZipCutAfterAZipInside(t *testing.T) {
 	s.accepts(asZip, "out", data, nil)
 }
 
+func TestZipShorterThanAHeader(t *testing.T) {
+	s := newStore(t)
+	s.accepts(asZip, "out", slices.Concat([]byte("PK\x03\x04"), zipOf(t)), nil)
+	s.holds("out")
+}
+
 func flip(data []byte, at int) []byte {
 	data = bytes.Clone(data)
 	data[at] ^= 1
