@@ -267,11 +267,11 @@ func TestExplain(t *testing.T) {
 	assert.True(t, strings.HasSuffix(containment.Explain(top, top).String(), "\ncontained"))
 }
 
-// A leap must start in a directory, and must not take a ".." in base for a name.
+// The walker may leap only from a directory, and base may hold a "..".
 func TestLeaps(t *testing.T) {
-	top := testbed.Tree(t, "other/", "store/f", "store/a/b/g", "store/back -> $TOP/store/a", "store/up -> ../../x")
+	top := testbed.Tree(t, "other/", "store/f", "store/a/b/g", "store/back -> $TOP/store/a", "store/up -> ../../x", "store/to-f -> f")
 	expect(t, "ok", top+"/store", "a/b/g")
-	expect(t, "ErrUnresolved", top+"/store", "f/a/b/g")
+	expect(t, "ErrUnresolved", top+"/store", "to-f/a/b/g")
 
 	testbed.NeedLiteralDots(t)
 	base := top + "/other/../store"

@@ -143,6 +143,9 @@ func TestLinuxOpenFlags(t *testing.T) {
 				assert.Regexp(t, `^-\S+ 9$`, got)
 			}
 		}
+		link, err := opening(unix.O_PATH|unix.O_NOFOLLOW)(root, "esc")
+		assert.NoError(t, err)
+		assert.Regexp(t, `^L`, link, "the link itself")
 
 		// A 32-bit process needs O_LARGEFILE for this.
 		f, err := root.Create("large")
