@@ -134,7 +134,7 @@ func controlLoses(t *testing.T, disturb func(), attempt func() (lost bool)) (att
 }
 
 func allowed(t *testing.T, err error) {
-	for _, fine := range []error{nil, fs.ErrNotExist, fs.ErrExist, containment.ErrEscapes, containment.ErrSymlink} {
+	for _, fine := range []error{nil, fs.ErrNotExist, fs.ErrExist, containment.ErrEscapes, containment.ErrSymlink, sys.ErrChanged} {
 		if errors.Is(err, fine) {
 			return
 		}

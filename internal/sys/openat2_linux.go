@@ -65,6 +65,14 @@ func ProbeLinkFree(path string) Probe {
 	return probe(unix.AT_FDCWD, path, unix.RESOLVE_NO_SYMLINKS)
 }
 
+// ProbeDir reports whether path is a directory that can be searched. Failing to
+// read it as a link is the cheapest call that shows so.
+func ProbeDir(path string) bool {
+	var buf [1]byte
+	_, err := unix.Readlinkat(unix.AT_FDCWD, join(path, "."), buf[:])
+	return errors.Is(err, errNotALink)
+}
+
 // ProbeBeneath looks up name from the directory base, never leaving it. Absent
 // means that name has no link as far as it exists.
 func ProbeBeneath(base, name string) Probe {

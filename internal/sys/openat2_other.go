@@ -5,6 +5,9 @@ package sys
 // ProbeLinkFree needs openat2.
 func ProbeLinkFree(string) Probe { return Unknown }
 
+// ProbeDir is never sure on this system.
+func ProbeDir(string) bool { return false }
+
 // ProbeBeneath needs openat2.
 func ProbeBeneath(_, _ string) Probe { return Unknown }
 

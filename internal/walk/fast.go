@@ -34,8 +34,7 @@ func ProveLinkFree(base, path string) (name string, ok bool) {
 
 func provesLinkFree(p sys.Probe, base, name string) bool {
 	if p == sys.Absent && plainTail(name) {
-		_, err := sys.StatDir(base) // The missing component may be one of base's.
-		return err == nil
+		return sys.ProbeDir(base) // The missing component may be one of base's.
 	}
 	return p == sys.Found
 }
