@@ -37,14 +37,15 @@ func (e Entry) Sibling(name string) Entry {
 	return e
 }
 
-// result turns os.Root's refusal of a link that was swapped in into ErrWalk.
+// result turns os.Root's refusal of a link that was swapped in into ErrWalk. That
+// is ELOOP if the link was swapped out again before it could be read.
 func (e Entry) result(err error) error {
 	if err == nil {
 		return nil
 	}
 	// The error is not exported. An absolute name yields it without a system call.
 	_, escapes := e.top.Open("/")
-	if err = fault.Bare(err); errors.Is(err, fault.Bare(escapes)) {
+	if err = fault.Bare(err); errors.Is(err, fault.Bare(escapes)) || errors.Is(err, syscall.ELOOP) {
 		return ErrWalk
 	}
 	return err

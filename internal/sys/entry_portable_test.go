@@ -5,6 +5,7 @@ package sys
 import (
 	"io/fs"
 	"os"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -23,6 +24,7 @@ func TestRefusalOfOSRootIsRecognized(t *testing.T) {
 
 	_, err = root.Open("../x")
 	assert.Same(t, ErrWalk, e.result(err))
+	assert.Same(t, ErrWalk, e.result(&fs.PathError{Err: syscall.ELOOP}))
 	_, err = root.Open("x")
 	assert.ErrorIs(t, e.result(err), fs.ErrNotExist)
 }
