@@ -115,9 +115,7 @@ func TestReadsUnderASwap(t *testing.T) {
 }
 
 func TestNothingOutsideShowsUnderASwap(t *testing.T) {
-	if !pins {
-		t.Skip("needs the descriptor back end")
-	}
+	testbed.NeedDescriptors(t)
 	b := newBed(t, jail.Config{}, "out/bait", "proj/work/", "proj/link -> ../out")
 	b.swap("proj/work", "proj/link")
 	race(t, func() {

@@ -9,7 +9,6 @@ import (
 	"os"
 	"strings"
 	"syscall"
-	"unicode/utf8"
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fault"
@@ -56,12 +55,7 @@ func (finding) isRecord() {}
 
 func newFinding(e listEntry, kind string, why error) finding {
 	f := finding{Path: cmp.Or(string(e.path), "."), Kind: kind, Target: e.target, Reason: fault.Bare(why).Error()}
-	if !utf8.ValidString(f.Path) {
-		f.PathBytes = []byte(f.Path)
-	}
-	if !utf8.ValidString(f.Target) {
-		f.TargetBytes = []byte(f.Target)
-	}
+	f.PathBytes, f.TargetBytes = unlessUTF8(f.Path), unlessUTF8(f.Target)
 	return f
 }
 

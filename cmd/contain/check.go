@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"iter"
-	"unicode/utf8"
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fault"
@@ -44,10 +43,7 @@ type verdict struct {
 func (verdict) isRecord() {}
 
 func judge(base, path string) (verdict, error) {
-	v := verdict{Path: path}
-	if !utf8.ValidString(path) {
-		v.Bytes = []byte(path)
-	}
+	v := verdict{Path: path, Bytes: unlessUTF8(path)}
 	name, err := containment.Rel(base, path)
 	switch {
 	case err == nil:

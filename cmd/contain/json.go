@@ -6,10 +6,19 @@ import (
 	"io"
 	"strconv"
 	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // record is a value that a command prints with -json.
 type record interface{ isRecord() }
+
+// unlessUTF8 returns the bytes of text that a JSON string cannot hold, or nil.
+func unlessUTF8(text string) []byte {
+	if utf8.ValidString(text) {
+		return nil
+	}
+	return []byte(text)
+}
 
 // writeJSON prints r as one line. Beyond what JSON demands, it escapes every
 // unprintable character, since the line may be read on a terminal.

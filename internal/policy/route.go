@@ -2,7 +2,6 @@ package policy
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"syscall"
 
@@ -20,7 +19,7 @@ type route struct {
 // follow resolves a configured path. A file that is used as a directory counts
 // as the start of a missing tail: in a Git worktree, ".git" is a file.
 func follow(path string) (route, error) {
-	for len(path) > len(filepath.VolumeName(path))+1 && os.IsPathSeparator(path[len(path)-1]) {
+	for len(path) > len(filepath.VolumeName(path))+1 && walk.EndsInSlash(path) {
 		path = path[:len(path)-1]
 	}
 	var r route

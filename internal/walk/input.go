@@ -56,11 +56,7 @@ func collapse(text string) string {
 	if runtime.GOOS != "wasip1" || !climbs(text) {
 		return text
 	}
-	clean := filepath.Clean(text)
-	if EndsInSlash(text) && clean != "/" {
-		clean += "/"
-	}
-	return clean
+	return winpath.Collapse(text)
 }
 
 // ParseName checks an untrusted name and returns it as Name takes it: relative,
@@ -118,7 +114,7 @@ func parsePath(path string) (volume, rest string, err error) {
 	}
 	if onWindows && !winpath.Verbatim(path) {
 		// Windows itself says what `C:x`, `\x`, `NUL` and `x.` stand for.
-		slash := os.IsPathSeparator(path[len(path)-1])
+		slash := EndsInSlash(path)
 		if path, err = filepath.Abs(path); err != nil {
 			return "", "", fault.Wrap(fault.ErrInvalidName, err)
 		}

@@ -81,11 +81,17 @@ func Parse(text string) (volume, rest string, err error) {
 			return "", "", errors.New("a component " + why)
 		}
 	}
-	clean := path.Clean(rest)
-	if strings.HasSuffix(rest, "/") && clean != "/" {
+	return volume, Collapse(rest), nil
+}
+
+// Collapse cleans text with forward slashes, but keeps a final one, which demands
+// a directory.
+func Collapse(text string) string {
+	clean := path.Clean(text)
+	if strings.HasSuffix(text, "/") && clean != "/" {
 		clean += "/"
 	}
-	return volume, clean, nil
+	return clean
 }
 
 // cutVolume takes text with forward slashes.
