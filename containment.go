@@ -53,7 +53,7 @@ func Check(base, path string) error {
 
 // walkUnder walks path, which must land inside base. The Walk is nil if path
 // was never started on.
-func walkUnder(op, base, path string, visit func(*walk.Walk, walk.Step) error) (*walk.Walk, error) {
+func walkUnder(op, base, path string, visit func(*walk.Position, walk.Step) error) (*walk.Position, error) {
 	b, err := walk.OpenBase(base)
 	if err != nil {
 		return nil, fault.Path(op, base, err)

@@ -14,7 +14,7 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/corpus"
 	"github.com/containment/containment/internal/fixture"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 var sentinels = map[string]error{
@@ -49,14 +49,14 @@ func verdict(err error) string {
 func corpusTree(t *testing.T) (c corpus.Corpus, top string, usable func(t *testing.T, texts ...string)) {
 	c, err := corpus.Host()
 	require.NoError(t, err)
-	top = testbed.Dir(t)
+	top = testenv.Dir(t)
 	unmade := map[string]error{}
 	var links []string
 	for _, entry := range c.Tree {
 		if strings.Contains(entry, " -> ") {
 			links = append(links, entry)
 		} else {
-			testbed.Must(t, fixture.Build(top, entry))
+			testenv.Must(t, fixture.Build(top, entry))
 		}
 	}
 	for _, entry := range links {
@@ -65,7 +65,7 @@ func corpusTree(t *testing.T) (c corpus.Corpus, top string, usable func(t *testi
 	}
 	return c, top, func(t *testing.T, texts ...string) {
 		for _, component := range strings.FieldsFunc(strings.Join(texts, "/"), func(r rune) bool { return r == '/' || r == '\\' }) {
-			testbed.Must(t, unmade[component])
+			testenv.Must(t, unmade[component])
 		}
 	}
 }
@@ -73,7 +73,7 @@ func corpusTree(t *testing.T) (c corpus.Corpus, top string, usable func(t *testi
 func TestCorpusCheck(t *testing.T) {
 	c, top, usable := corpusTree(t)
 	require.NotEmpty(t, c.Check)
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		for _, tc := range c.Check {
 			t.Run(tc.Why, func(t *testing.T) {
 				usable(t, tc.Base, tc.Path)
@@ -104,7 +104,7 @@ func TestCorpusJoin(t *testing.T) {
 	require.NotEmpty(t, c.Join)
 	store := filepath.Join(top, "store")
 	root := openRoot(t, store)
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		for _, tc := range c.Join {
 			t.Run(tc.Why, func(t *testing.T) {
 				usable(t, tc.Name)

@@ -71,6 +71,10 @@ func HTTPStatus(err error) int {
 	if err == nil {
 		return 200
 	}
+	var source *fault.SourceError
+	if errors.As(err, &source) && !errors.Is(source, fs.ErrInvalid) {
+		return 500
+	}
 	for _, s := range statuses {
 		if slices.ContainsFunc(s.errs, func(target error) bool { return errors.Is(err, target) }) {
 			return s.code

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 func TestHTTPStatus(t *testing.T) {
@@ -33,7 +33,7 @@ func TestHTTPStatus(t *testing.T) {
 }
 
 func TestSentinelComesBeforeItsCause(t *testing.T) {
-	top := testbed.Tree(t, "f", "dir/")
+	top := testenv.Tree(t, "f", "dir/")
 	for _, base := range []string{"", "a\x00", top + "/missing", top + "/f", strings.Repeat("n", 40000)} {
 		_, joinErr := containment.Join(base, "x")
 		_, openErr := containment.OpenRoot(base)
@@ -55,7 +55,7 @@ func TestSentinelComesBeforeItsCause(t *testing.T) {
 }
 
 func TestErrorsHoldTheCallersSpelling(t *testing.T) {
-	top := testbed.Tree(t, "store/")
+	top := testenv.Tree(t, "store/")
 	store := filepath.Join(top, "store")
 	for name, want := range map[string]string{
 		"../é x":                         "../é x",

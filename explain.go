@@ -29,7 +29,7 @@ type Step struct {
 func Explain(base, path string) Trace {
 	var t Trace
 	var shared strings.Builder
-	w, err := walkUnder("check", base, path, func(w *walk.Walk, s walk.Step) error {
+	w, err := walkUnder("check", base, path, func(w *walk.Position, s walk.Step) error {
 		at := w.Abs()
 		if (s.Target != "" || s.Failed) && s.Component != "." && s.Component != ".." {
 			at = filepath.Join(at, s.Component)
@@ -74,7 +74,7 @@ func (t Trace) String() string {
 		fmt.Fprintf(&b, "lands on %s\n", fault.Quote(t.Resolved))
 	}
 	if t.Err != nil {
-		return b.String() + "refused: " + fault.Bare(t.Err).Error()
+		return b.String() + "refused: " + fault.StripPath(t.Err).Error()
 	}
 	return b.String() + "contained"
 }

@@ -17,13 +17,13 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fixture"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // seeded runs check on n generated cases, or on fewer where files are slow.
 func seeded(t *testing.T, n int, check func(t *testing.T, pad string, data []byte)) {
 	pad := padded(t)
-	if testing.Short() || runtime.GOOS != "linux" || testbed.FoldsCase(t) {
+	if testing.Short() || runtime.GOOS != "linux" || testenv.FoldsCase(t) {
 		n /= 10
 	}
 	for i := range n {
@@ -41,7 +41,7 @@ func fuzzTrees(f *testing.F, check func(t *testing.T, pad string, data []byte)) 
 
 // padded pads twice, which leaves room for the links that operations add.
 func padded(t testing.TB) string {
-	pad, err := fixture.Pad(testbed.Dir(t))
+	pad, err := fixture.Pad(testenv.Dir(t))
 	require.NoError(t, err)
 	pad, err = fixture.Pad(pad)
 	require.NoError(t, err)
@@ -52,7 +52,7 @@ func padded(t testing.TB) string {
 func plant(t *testing.T, pad string, entries []string) (top string, remove func()) {
 	top, err := os.MkdirTemp(pad, "")
 	require.NoError(t, err)
-	testbed.Must(t, fixture.Build(top, entries...))
+	testenv.Must(t, fixture.Build(top, entries...))
 	return top, func() { require.NoError(t, os.RemoveAll(top)) }
 }
 

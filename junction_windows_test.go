@@ -10,20 +10,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // junctions returns a store with the junctions "out", "in" and "dangling", beside
 // a junction "alias" to it. Unlike links, they need no privilege.
 func junctions(t *testing.T) (top, store string) {
-	top = testbed.Tree(t, "store/d/f", "store/spare", "outside/secret")
+	top = testenv.Tree(t, "store/d/f", "store/spare", "outside/secret")
 	for link, target := range map[string]string{
 		`store\out`: "outside", `store\in`: `store\d`, `store\dangling`: `outside\new`, "alias": "store",
 	} {
 		link = filepath.Join(top, link)
 		out, _ := exec.Command("cmd", "/c", "mklink", "/J", link, filepath.Join(top, target)).CombinedOutput()
 		if _, err := os.Readlink(link); err != nil {
-			require.True(t, testbed.Wine, "mklink: %s", out)
+			require.True(t, testenv.Wine, "mklink: %s", out)
 			t.Skip("needs junctions, which Wine does not make")
 		}
 	}
@@ -53,7 +53,7 @@ func TestJunctionsAreLinks(t *testing.T) {
 
 func TestRootAndJunctions(t *testing.T) {
 	top, store := junctions(t)
-	before := testbed.Snapshot(t, top+`\outside`)
+	before := testenv.Snapshot(t, top+`\outside`)
 	root := openRoot(t, store)
 	for _, op := range operations {
 		for _, name := range []string{`out\secret`, `out\new`} {
@@ -70,5 +70,5 @@ func TestRootAndJunctions(t *testing.T) {
 
 	require.NoError(t, root.RemoveAll("out"))
 	assert.NoDirExists(t, store+`\out`)
-	assert.Equal(t, before, testbed.Snapshot(t, top+`\outside`))
+	assert.Equal(t, before, testenv.Snapshot(t, top+`\outside`))
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/walk"
+	"github.com/containment/containment/internal/pathtext"
 )
 
 var (
@@ -52,7 +52,7 @@ func FromURLPath(escaped string) (string, error) {
 }
 
 func fromKey(key string, decode func(component string, first bool) (string, error)) (string, error) {
-	if err := walk.CheckText(key); err != nil && key != "" {
+	if err := pathtext.Check(key); err != nil && key != "" {
 		return "", fault.Path("key", key, err)
 	}
 	var name strings.Builder

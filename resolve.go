@@ -6,6 +6,7 @@ import (
 	"syscall"
 
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 	"github.com/containment/containment/internal/walk"
 )
@@ -50,7 +51,7 @@ func Rel(base, path string) (string, error) {
 //
 // No string can stay safe while others change the tree; there, use [Root].
 func Join(base, name string) (string, error) {
-	parsed, err := walk.ParseName(name, false)
+	parsed, err := pathtext.ParseName(name, false)
 	if err != nil {
 		return "", fault.Path("join", name, err)
 	}

@@ -16,11 +16,11 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fixture"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 func TestMagicLinks(t *testing.T) {
-	top := testbed.Tree(t, "f", "magic -> /proc/self/root$TOP/f")
+	top := testenv.Tree(t, "f", "magic -> /proc/self/root$TOP/f")
 	dir, err := os.Open(top)
 	require.NoError(t, err)
 	defer func() { _ = dir.Close() }()
@@ -30,7 +30,7 @@ func TestMagicLinks(t *testing.T) {
 	for _, path := range []string{"/proc/self/root" + top + "/f", "/proc/thread-self/cwd/f", byNumber + "/f", top + "/magic"} {
 		require.Equal(t, "f", content(t, path))
 		expect(t, "ErrUnresolved", "/", path[1:])
-		testbed.Routes(t, func(t *testing.T) {
+		testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 			assert.ErrorIs(t, containment.Check(top, path), containment.ErrEscapes)
 			_, err := containment.Resolve(path)
 			assert.ErrorIs(t, err, containment.ErrUnresolved)
@@ -44,7 +44,7 @@ func TestMagicLinks(t *testing.T) {
 	}
 
 	// Base itself is opened as the OS opens it.
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		assert.NoError(t, containment.Check(byNumber, top+"/f"))
 		assert.ErrorIs(t, containment.Check(byNumber, byNumber+"/f"), containment.ErrEscapes)
 		got, err := containment.Join(byNumber, "f")
@@ -54,7 +54,7 @@ func TestMagicLinks(t *testing.T) {
 }
 
 func TestBaseWithoutAPath(t *testing.T) {
-	top := testbed.Tree(t, "gone/", "gone (deleted)/")
+	top := testenv.Tree(t, "gone/", "gone (deleted)/")
 	dir, err := os.Open(top + "/gone")
 	require.NoError(t, err)
 	defer func() { _ = dir.Close() }()
@@ -65,11 +65,11 @@ func TestBaseWithoutAPath(t *testing.T) {
 }
 
 func TestRemovedWorkingDirectory(t *testing.T) {
-	top := testbed.Tree(t, "gone/")
+	top := testenv.Tree(t, "gone/")
 	t.Chdir(top + "/gone")
 	assert.True(t, containment.Contained(".", "./new"))
 	require.NoError(t, os.Remove(top+"/gone"))
-	testbed.Routes(t, func(t *testing.T) { assert.False(t, containment.Contained(".", "./new")) })
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) { assert.False(t, containment.Contained(".", "./new")) })
 }
 
 // followsAsKernel demands that name be refused exactly if the kernel refuses it.
@@ -80,14 +80,14 @@ func followsAsKernel(t *testing.T, top, name string) {
 		want = "ErrUnresolved"
 	}
 	expect(t, want, top, name)
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		_, err := openRoot(t, top).ReadFile(name)
 		assert.Equal(t, errno(kernel), errno(err), name)
 	})
 }
 
 func TestNoSymFollowMount(t *testing.T) {
-	top := testbed.Tree(t, "mnt/", "twin -> $TOP/mnt/d")
+	top := testenv.Tree(t, "mnt/", "twin -> $TOP/mnt/d")
 	if err := unix.Mount("none", top+"/mnt", "tmpfs", unix.MS_NOSYMFOLLOW, ""); err != nil {
 		t.Skip("needs the right to mount:", err)
 	}
@@ -101,10 +101,10 @@ func TestNoSymFollowMount(t *testing.T) {
 }
 
 func TestProtectedSymlinks(t *testing.T) {
-	top := testbed.Tree(t, "d/f", "tmp/theirs -> $TOP/d/f", "tmp/their-dir -> $TOP/d", "tmp/mine -> $TOP/d/f",
+	top := testenv.Tree(t, "d/f", "tmp/theirs -> $TOP/d/f", "tmp/their-dir -> $TOP/d", "tmp/mine -> $TOP/d/f",
 		"d/tmp/theirs -> $TOP/d/f")
-	testbed.Chmod(t, top+"/tmp", os.ModeSticky|0o777)
-	testbed.Chmod(t, top+"/d/tmp", os.ModeSticky|0o777)
+	testenv.Chmod(t, top+"/tmp", os.ModeSticky|0o777)
+	testenv.Chmod(t, top+"/d/tmp", os.ModeSticky|0o777)
 	for _, link := range []string{"/tmp/theirs", "/tmp/their-dir", "/d/tmp/theirs"} {
 		if err := os.Lchown(top+link, os.Geteuid()+1, -1); err != nil {
 			t.Skip("needs the right to give a link away:", err)
@@ -133,7 +133,7 @@ func TestMagicLinkOf64Bytes(t *testing.T) {
 
 // The walker allocates at least three times, so fewer prove that it did not run.
 func TestFastPaths(t *testing.T) {
-	top := testbed.Tree(t, "a/b/f", "l -> a")
+	top := testenv.Tree(t, "a/b/f", "l -> a")
 	path := top + "/a/b/f"
 	if sys.ProbeLinkFree(path) != sys.Found {
 		t.Skip("needs openat2")

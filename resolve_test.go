@@ -14,13 +14,13 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fixture"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // expect demands one verdict on name from Check, Rel and Join, on both routes.
 func expect(t *testing.T, want, base, name string) {
 	t.Helper()
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		t.Helper()
 		assert.Equal(t, want, verdict(containment.Check(base, base+"/"+name)), "Check of %.80q", name)
 		_, err := containment.Rel(base, base+"/"+name)
@@ -41,10 +41,10 @@ func chain(dir, prefix string, n int, end string) []string {
 
 func TestFortyLinks(t *testing.T) {
 	for end, want := range map[string]string{"f": "ok", "missing": "ok", "../secret": "ErrEscapes", "../missing": "ErrEscapes"} {
-		top := testbed.Tree(t, append(chain("store/", "l", 41, end), "store/f", "secret", "alias -> store")...)
+		top := testenv.Tree(t, append(chain("store/", "l", 41, end), "store/f", "secret", "alias -> store")...)
 		expect(t, want, top+"/store", "l2")
 		expect(t, "ErrUnresolved", top+"/store", "l1")
-		testbed.Routes(t, func(t *testing.T) {
+		testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 			// A path's links count from its start, base's included.
 			assert.Equal(t, want, verdict(containment.Check(top+"/alias", top+"/alias/l3")))
 			assert.ErrorIs(t, containment.Check(top+"/alias", top+"/alias/l2"), syscall.ELOOP)
@@ -57,11 +57,11 @@ func TestFortyLinks(t *testing.T) {
 }
 
 func TestUnsearchableDirectory(t *testing.T) {
-	testbed.NeedPermissions(t)
-	top := testbed.Tree(t, "store/f", "store/locked/f", "store/blind/f", "out/locked/f", "store/esc -> ../out")
-	testbed.Chmod(t, top+"/store/locked", 0o600)
-	testbed.Chmod(t, top+"/out/locked", 0o600)
-	testbed.Chmod(t, top+"/store/blind", 0o111)
+	testenv.NeedPermissions(t)
+	top := testenv.Tree(t, "store/f", "store/locked/f", "store/blind/f", "out/locked/f", "store/esc -> ../out")
+	testenv.Chmod(t, top+"/store/locked", 0o600)
+	testenv.Chmod(t, top+"/out/locked", 0o600)
+	testenv.Chmod(t, top+"/store/blind", 0o111)
 	for name, want := range map[string]string{
 		"locked": "ok", "locked/": "ok", "blind/f": "ok", "blind/new": "ok", "blind/../f": "ok",
 		"locked/f": "ErrUnresolved", "locked/new": "ErrUnresolved", "locked/.": "ErrUnresolved", "locked/../f": "ErrUnresolved",
@@ -77,7 +77,7 @@ func TestUnsearchableDirectory(t *testing.T) {
 }
 
 func TestRelativePaths(t *testing.T) {
-	top := testbed.Tree(t, "store/a/f", "store/.f", "store-old/f", "secret")
+	top := testenv.Tree(t, "store/a/f", "store/.f", "store-old/f", "secret")
 	for _, tc := range [][4]string{ // working directory, base, path, and the name or verdict
 		{"", "store", "store/a/f", "a/f"},
 		{"", "./store", "store/a/new", "a/new"},
@@ -96,7 +96,7 @@ func TestRelativePaths(t *testing.T) {
 		{"store-old", "../store", "f", "ErrEscapes"},
 		{"store-old", "../store", "../store/a/f", "a/f"},
 	} {
-		testbed.Routes(t, func(t *testing.T) {
+		testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 			t.Chdir(filepath.Join(top, tc[0]))
 			base, path := fixture.Expand(tc[1], top), fixture.Expand(tc[2], top)
 			name, err := containment.Rel(base, path)
@@ -117,23 +117,23 @@ func TestRelativePaths(t *testing.T) {
 }
 
 func TestWorkingDirectoryBelowALockedOne(t *testing.T) {
-	testbed.NeedPermissions(t)
-	testbed.NeedDescriptors(t)
-	top := testbed.Tree(t, "locked/cwd/store/f", "locked/cwd/secret", "locked/cwd/store/in -> ../store/f")
+	testenv.NeedPermissions(t)
+	testenv.NeedDescriptors(t)
+	top := testenv.Tree(t, "locked/cwd/store/f", "locked/cwd/secret", "locked/cwd/store/in -> ../store/f")
 	t.Chdir(top + "/locked/cwd")
-	testbed.Chmod(t, top+"/locked", 0)
+	testenv.Chmod(t, top+"/locked", 0)
 	expect(t, "ErrEscapes", "store", "../secret")
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		assert.NoError(t, containment.Check("store", "store/f"))
 		assert.NoError(t, containment.Check("store", "store/in"))
 	})
 }
 
 func TestNamesThatAreNotUTF8(t *testing.T) {
-	if runtime.GOOS != "linux" || testbed.FoldsCase(t) {
+	if runtime.GOOS != "linux" || testenv.FoldsCase(t) {
 		t.Skip("needs a file system whose names are bytes")
 	}
-	top := testbed.Tree(t, "store/\xff/\xfe", "secret", "store/\xfd -> \xff", "store/\xfc -> ../secret")
+	top := testenv.Tree(t, "store/\xff/\xfe", "secret", "store/\xfd -> \xff", "store/\xfc -> ../secret")
 	expect(t, "ok", top+"/store", "\xfd/\xfe")
 	expect(t, "ErrEscapes", top+"/store", "\xfc")
 	got, err := containment.Join(top+"/store", "\xfd/\x80")
@@ -142,8 +142,8 @@ func TestNamesThatAreNotUTF8(t *testing.T) {
 }
 
 func TestRealPathBeyondPathMax(t *testing.T) {
-	testbed.NeedDescriptors(t)
-	top := testbed.Tree(t, "store/f", "secret")
+	testenv.NeedDescriptors(t)
+	top := testenv.Tree(t, "store/f", "secret")
 	// Each link "n" is short, and leads three long directories further down.
 	long := strings.Repeat(strings.Repeat("d", 250)+"/", 3)
 	bottom := top + "/store"
@@ -156,7 +156,7 @@ func TestRealPathBeyondPathMax(t *testing.T) {
 	name := bottom[len(top+"/store/"):]
 
 	expect(t, "ErrEscapes", top+"/store", name+"/out")
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		root := openRoot(t, top+"/store")
 		_, err := root.ReadFile(name + "/out")
 		assert.ErrorIs(t, err, containment.ErrEscapes)
@@ -169,14 +169,14 @@ func TestRealPathBeyondPathMax(t *testing.T) {
 	})
 
 	t.Chdir(bottom)
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		assert.NoError(t, containment.Check(top+"/store", "f"))
 		assert.ErrorIs(t, containment.Check(top+"/store", "out"), containment.ErrEscapes)
 	})
 }
 
 func TestLongInput(t *testing.T) {
-	top := testbed.Tree(t, "a/f")
+	top := testenv.Tree(t, "a/f")
 	if _, err := os.Lstat(top + "/" + strings.Repeat("n", 300)); os.IsNotExist(err) {
 		t.Skip("this file system does not say that a name is too long until it is created")
 	}
@@ -188,7 +188,7 @@ func TestLongInput(t *testing.T) {
 }
 
 func TestInputLimit(t *testing.T) {
-	top := testbed.Tree(t, "a/f")
+	top := testenv.Tree(t, "a/f")
 	name := strings.Repeat("a/../", 6552) + "./a///f"
 	require.Len(t, name, 32767)
 	got, err := containment.Join(top, name)
@@ -201,13 +201,13 @@ func TestInputLimit(t *testing.T) {
 
 // A link's target must not tell what exists outside.
 func TestTargetsCannotProbe(t *testing.T) {
-	testbed.NeedUnix(t)
-	top := testbed.Tree(t, "t/alice/f", "t/bob/x/", "t/bob/home -> x/../../alice",
+	testenv.NeedUnix(t)
+	top := testenv.Tree(t, "t/alice/f", "t/bob/x/", "t/bob/home -> x/../../alice",
 		"t/alice/exists -> ../bob/x/../../alice/f", "t/alice/absent -> ../bob/y/../../alice/f",
 		"t/alice/ancestors -> ../../t/../t/alice/f", "t/alice/absolute -> $TOP/t/../t/alice/f", "t/alice/alias -> ../bob/home/f")
 	alice := top + "/t/alice"
 	require.Equal(t, "t/alice/f", content(t, alice+"/exists"))
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		for name, want := range map[string]string{"exists": "ErrEscapes", "absent": "ErrEscapes", "ancestors": "ok", "absolute": "ok", "alias": "ok"} {
 			_, err := containment.Join(alice, name)
 			assert.Equal(t, want, verdict(err), name)
@@ -219,22 +219,22 @@ func TestTargetsCannotProbe(t *testing.T) {
 }
 
 func TestRootInAnotherCase(t *testing.T) {
-	top := testbed.Tree(t, "store/f", "secret")
+	top := testenv.Tree(t, "store/f", "secret")
 	want := "ErrEscapes"
-	if testbed.FoldsCase(t) {
+	if testenv.FoldsCase(t) {
 		want = "ok"
 	} else {
 		require.NoError(t, fixture.Build(top, "STORE/F"))
 	}
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		assert.Equal(t, want, verdict(containment.Check(top+"/store", top+"/STORE/F")))
 		assert.Equal(t, "ErrEscapes", verdict(containment.Check(top+"/store", top+"/STORE/../SECRET")))
 	})
 }
 
 func TestTopAsBase(t *testing.T) {
-	testbed.NeedUnix(t)
-	top := testbed.Tree(t, "f")
+	testenv.NeedUnix(t)
+	top := testenv.Tree(t, "f")
 	for _, name := range []string{top[1:] + "/f", "../.." + top + "/f"} {
 		expect(t, "ok", "/", name)
 		got, err := containment.Join("/", name)
@@ -246,7 +246,7 @@ func TestTopAsBase(t *testing.T) {
 }
 
 func TestExplain(t *testing.T) {
-	top := testbed.Tree(t, "store/f", "out/secret", "store/esc -> ../out")
+	top := testenv.Tree(t, "store/f", "out/secret", "store/esc -> ../out")
 	at := func(name string) string { return filepath.Join(top, name) }
 	trace := containment.Explain(at("store"), at("store/esc/secret"))
 	assert.Equal(t, []containment.Step{
@@ -269,14 +269,14 @@ func TestExplain(t *testing.T) {
 
 // The walker may leap only from a directory, and base may hold a "..".
 func TestLeaps(t *testing.T) {
-	top := testbed.Tree(t, "other/", "store/f", "store/a/b/g", "store/back -> $TOP/store/a", "store/up -> ../../x", "store/to-f -> f")
+	top := testenv.Tree(t, "other/", "store/f", "store/a/b/g", "store/back -> $TOP/store/a", "store/up -> ../../x", "store/to-f -> f")
 	expect(t, "ok", top+"/store", "a/b/g")
 	expect(t, "ErrUnresolved", top+"/store", "to-f/a/b/g")
 
-	testbed.NeedLiteralDots(t)
+	testenv.NeedLiteralDots(t)
 	base := top + "/other/../store"
 	expect(t, "ErrEscapes", base, "up")
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		name, err := containment.Rel(base, base+"/../../"+filepath.Base(top)+"/store/back/b")
 		assert.NoError(t, err)
 		assert.Equal(t, "a/b", name)

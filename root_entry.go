@@ -8,8 +8,8 @@ import (
 	"syscall"
 
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/walk"
 )
 
 // Mkdir makes a directory. perm may hold only the bits 0o777.
@@ -142,7 +142,7 @@ func (r *Root) Symlink(oldname, newname string) error {
 // atOwnEntry is at for operations that take an entry away. By a name that ends
 // in "." or "..", they would take away a directory that it does not spell.
 func (r *Root) atOwnEntry(name string, op func(sys.Entry) error) error {
-	if walk.EndsInEntry(name) {
+	if pathtext.EndsInEntry(name) {
 		return r.at(name, keepFinal, op)
 	}
 	w, err := r.locate(name)
@@ -150,7 +150,7 @@ func (r *Root) atOwnEntry(name string, op func(sys.Entry) error) error {
 	case err == nil && w.AtRoot():
 		return ErrIsRoot
 	case err == nil, errors.Is(err, ErrUnresolved), errors.Is(err, ErrSymlink):
-		return walk.ErrDotEntry
+		return pathtext.ErrDotEntry
 	}
 	return err
 }
@@ -158,7 +158,7 @@ func (r *Root) atOwnEntry(name string, op func(sys.Entry) error) error {
 // checkSlash demands that e be a directory if name ends in a slash. The slash is
 // never passed on, because some systems follow a link for it.
 func checkSlash(name string, e sys.Entry) error {
-	if !walk.EndsInSlash(name) {
+	if !pathtext.EndsInSlash(name) {
 		return nil
 	}
 	info, err := e.Lstat()
@@ -170,7 +170,7 @@ func checkSlash(name string, e sys.Entry) error {
 
 // checkNewSlash refuses a slash after the name for a new link, as Linux does.
 func checkNewSlash(name string, e sys.Entry) error {
-	if !walk.EndsInSlash(name) {
+	if !pathtext.EndsInSlash(name) {
 		return nil
 	}
 	_, err := e.Lstat()

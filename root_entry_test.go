@@ -13,13 +13,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 func TestDotsRemoveNothing(t *testing.T) {
-	top := testbed.Tree(t, "store/a/b/f", "store/f", "secret")
-	before := testbed.Snapshot(t, top)
-	testbed.Routes(t, func(t *testing.T) {
+	top := testenv.Tree(t, "store/a/b/f", "store/f", "secret")
+	before := testenv.Snapshot(t, top)
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		root := openRoot(t, top+"/store")
 		for name, want := range map[string]string{
 			".": "ErrIsRoot", "./": "ErrIsRoot", "a/..": "ErrIsRoot", "a/b/../..//": "ErrIsRoot",
@@ -29,7 +29,7 @@ func TestDotsRemoveNothing(t *testing.T) {
 			for _, err := range []error{root.Remove(name), root.RemoveAll(name), root.Rename(name, "new"), root.Rename("a", name)} {
 				assert.Equal(t, want, verdict(err), name)
 			}
-			require.Equal(t, before, testbed.Snapshot(t, top), name)
+			require.Equal(t, before, testenv.Snapshot(t, top), name)
 		}
 	})
 	require.NoError(t, openRoot(t, top+"/store").RemoveAll("a/b/../b"))
@@ -37,11 +37,11 @@ func TestDotsRemoveNothing(t *testing.T) {
 }
 
 func TestTrailingSlashOnALink(t *testing.T) {
-	testbed.NeedUnix(t)
-	testbed.Routes(t, func(t *testing.T) {
-		top := testbed.Tree(t, "store/d/f", "store/in -> d", "store/esc -> ../out", "store/dangle -> ../out/new", "out/secret")
+	testenv.NeedUnix(t)
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		top := testenv.Tree(t, "store/d/f", "store/in -> d", "store/esc -> ../out", "store/dangle -> ../out/new", "out/secret")
 		root := openRoot(t, top+"/store")
-		before := testbed.Snapshot(t, top)
+		before := testenv.Snapshot(t, top)
 
 		fi, err := root.Lstat("in/")
 		require.NoError(t, err)
@@ -60,26 +60,26 @@ func TestTrailingSlashOnALink(t *testing.T) {
 			assert.ErrorIs(t, root.Mkdir(link, 0o755), fs.ErrExist)
 			assert.ErrorIs(t, root.Symlink("d", link), fs.ErrExist)
 		}
-		require.Equal(t, before, testbed.Snapshot(t, top))
+		require.Equal(t, before, testenv.Snapshot(t, top))
 
 		require.NoError(t, root.RemoveAll("esc/"))
 		delete(before, "store/esc")
-		assert.Equal(t, before, testbed.Snapshot(t, top))
+		assert.Equal(t, before, testenv.Snapshot(t, top))
 	})
 }
 
 func TestRefusedMkdirAllLeavesNothing(t *testing.T) {
-	testbed.Routes(t, func(t *testing.T) {
-		top := testbed.Tree(t, "store/d/", "out/")
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		top := testenv.Tree(t, "store/d/", "out/")
 		root := openRoot(t, top+"/store")
-		before := testbed.Snapshot(t, top)
+		before := testenv.Snapshot(t, top)
 		for _, name := range []string{"new/../../out/x", "d/../../out/x", "new/x/\x00"} {
 			assert.Error(t, root.MkdirAll(name, 0o755), name)
 		}
 		if long := strings.Repeat("n", 300); !os.IsNotExist(errOf(os.Lstat(top + "/" + long))) {
 			assert.Equal(t, 400, containment.HTTPStatus(root.MkdirAll("new/x/"+long, 0o755)))
 		}
-		assert.Equal(t, before, testbed.Snapshot(t, top))
+		assert.Equal(t, before, testenv.Snapshot(t, top))
 		require.NoError(t, root.MkdirAll("d/../new/./x/", 0o750))
 		assertPerm(t, 0o750, top+"/store/new/x")
 	})
@@ -88,23 +88,23 @@ func TestRefusedMkdirAllLeavesNothing(t *testing.T) {
 func errOf(_ fs.FileInfo, err error) error { return err }
 
 func TestRemoveAllFollowsNoLink(t *testing.T) {
-	testbed.Routes(t, func(t *testing.T) {
-		top := testbed.Tree(t, "store/t/a/b/f", "store/t/a/c/", "store/t/d/e/f", "store/t/a/esc -> ../../../out", "store/t/in -> ../keep", "store/keep/f", "out/secret")
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		top := testenv.Tree(t, "store/t/a/b/f", "store/t/a/c/", "store/t/d/e/f", "store/t/a/esc -> ../../../out", "store/t/in -> ../keep", "store/keep/f", "out/secret")
 		require.Equal(t, "out/secret", content(t, top+"/store/t/a/esc/secret"))
-		testbed.NoLeaks(t)
+		testenv.NoLeaks(t)
 		require.NoError(t, openRoot(t, top+"/store").RemoveAll("t"))
-		assert.Equal(t, testbed.Snapshot(t, testbed.Tree(t, "store/keep/f", "out/secret")), testbed.Snapshot(t, top))
+		assert.Equal(t, testenv.Snapshot(t, testenv.Tree(t, "store/keep/f", "out/secret")), testenv.Snapshot(t, top))
 	})
 }
 
 func TestRemoveAllGoesOnPastErrors(t *testing.T) {
-	testbed.NeedPermissions(t)
-	testbed.NeedDescriptors(t)
-	top := testbed.Tree(t, "t/a/f", "t/blind/f", "t/fixed/f", "t/shut/", "t/z/f")
-	testbed.Chmod(t, top+"/t/blind", 0o600)
-	testbed.Chmod(t, top+"/t/fixed", 0o500)
-	testbed.Chmod(t, top+"/t/shut", 0)
-	testbed.NoLeaks(t)
+	testenv.NeedPermissions(t)
+	testenv.NeedDescriptors(t)
+	top := testenv.Tree(t, "t/a/f", "t/blind/f", "t/fixed/f", "t/shut/", "t/z/f")
+	testenv.Chmod(t, top+"/t/blind", 0o600)
+	testenv.Chmod(t, top+"/t/fixed", 0o500)
+	testenv.Chmod(t, top+"/t/shut", 0)
+	testenv.NoLeaks(t)
 	assert.ErrorIs(t, openRoot(t, top).RemoveAll("t"), fs.ErrPermission)
 	left, err := os.ReadDir(top + "/t")
 	require.NoError(t, err)
@@ -113,8 +113,8 @@ func TestRemoveAllGoesOnPastErrors(t *testing.T) {
 }
 
 func TestRenameChangesCase(t *testing.T) {
-	testbed.NeedDescriptors(t)
-	top := testbed.Tree(t, "dir/f", "other/")
+	testenv.NeedDescriptors(t)
+	top := testenv.Tree(t, "dir/f", "other/")
 	root := openRoot(t, top)
 	assert.ErrorIs(t, root.Rename("dir", "other"), fs.ErrExist)
 	assert.ErrorIs(t, root.Rename("dir", "dir"), fs.ErrExist)
@@ -123,8 +123,8 @@ func TestRenameChangesCase(t *testing.T) {
 }
 
 func TestConcurrentMkdirAll(t *testing.T) {
-	testbed.NeedRaces(t)
-	root := openRoot(t, testbed.Dir(t))
+	testenv.NeedRaces(t)
+	root := openRoot(t, testenv.Dir(t))
 	for round := range 20 {
 		var wg sync.WaitGroup
 		for range 4 {

@@ -8,9 +8,10 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/walk"
 )
 
 var errPerm = fault.Because(fs.ErrInvalid, "unsupported file mode: only the bits 0o777 may be set")
@@ -42,13 +43,13 @@ func (r *Root) open(req sys.Request) (f *os.File, size int64, err error) {
 	if req.Perm&^fs.ModePerm != 0 {
 		return nil, 0, errPerm
 	}
-	slash := walk.EndsInSlash(req.Name)
+	slash := pathtext.EndsInSlash(req.Name)
 	if slash || r.how&sys.NoLinks != 0 {
 		req.Flag &^= sys.ONoFollow // The kernel ignores it, or ErrSymlink says more.
 	}
 	u := followFinal
 	switch {
-	case req.Exclusive() && slash && walk.EndsInEntry(req.Name):
+	case req.Exclusive() && slash && pathtext.EndsInEntry(req.Name):
 		return nil, 0, r.at(req.Name, keepFinal, func(sys.Entry) error { return syscall.EISDIR })
 	case req.Exclusive(), req.Flag&sys.ONoFollow != 0:
 		u = keepFinal
@@ -106,14 +107,14 @@ func (r *Root) CreateTemp(dir, pattern string) (f *os.File, name string, err err
 	if i := strings.LastIndexByte(pattern, '*'); i >= 0 {
 		prefix, suffix = pattern[:i], pattern[i+1:]
 	}
-	name = prefix + sys.RandomText() + suffix
+	name = prefix + confine.RandomText() + suffix
 	if err := checkEntry(name); err != nil {
 		return nil, "", fault.Path("createtemp", pattern, err)
 	}
 	// Not filepath.Join, which would clean "link/..".
 	switch {
 	case dir == "" || dir == ".":
-	case walk.EndsInSlash(dir):
+	case pathtext.EndsInSlash(dir):
 		name = dir + name
 	default:
 		name = dir + "/" + name

@@ -6,9 +6,10 @@ import (
 	"path"
 	"path/filepath"
 
+	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/walk"
 )
 
 // FS returns the root as a file system, which also implements fs.StatFS,
@@ -18,7 +19,7 @@ func (r *Root) FS() fs.FS { return rootFS{r} }
 
 type rootFS struct{ root *Root }
 
-func checkFSName(op, name string) error { return fault.Path(op, name, walk.CheckFSName(name)) }
+func checkFSName(op, name string) error { return fault.Path(op, name, pathtext.CheckFSName(name)) }
 
 func (f rootFS) Open(name string) (fs.File, error) {
 	if err := checkFSName("open", name); err != nil {
@@ -39,7 +40,7 @@ func (f rootFS) Stat(name string) (fs.FileInfo, error) {
 		return nil, err
 	}
 	fi, err := f.root.Stat(name)
-	return sys.Named(fi, path.Base(name)), err
+	return confine.Named(fi, path.Base(name)), err
 }
 
 func (f rootFS) Lstat(name string) (fs.FileInfo, error) {
@@ -79,5 +80,12 @@ type namedFile struct {
 
 func (f namedFile) Stat() (fs.FileInfo, error) {
 	fi, err := f.File.Stat()
-	return sys.Named(fi, f.name), err
+	return confine.Named(fi, f.name), err
+}
+
+// OpenRegular implements confine.RegularOpener.
+func (f rootFS) OpenRegular(req confine.Request) (*os.File, error) {
+	req.Want = sys.WantRegular
+	file, _, err := f.root.open(req)
+	return file, err
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 func TestFS(t *testing.T) {
@@ -20,8 +20,8 @@ func TestFS(t *testing.T) {
 		"links": {"rel -> a/b/f", "dir -> a/b", "abs -> $TOP/f", "abs-dir -> $TOP/a"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			top := testbed.Tree(t, append(links, "f", "a/b/f", "empty/")...)
-			testbed.Routes(t, func(t *testing.T) {
+			top := testenv.Tree(t, append(links, "f", "a/b/f", "empty/")...)
+			testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 				fsys := openRoot(t, top).FS()
 				assert.NoError(t, fstest.TestFS(fsys, "f", "a/b/f", "empty"))
 				require.Implements(t, (*interface {
@@ -36,7 +36,7 @@ func TestFS(t *testing.T) {
 }
 
 func TestFSRefusesWhatIOFSDoes(t *testing.T) {
-	fsys := openRoot(t, testbed.Tree(t, "a/f"), containment.Chroot()).FS()
+	fsys := openRoot(t, testenv.Tree(t, "a/f"), containment.Chroot()).FS()
 	for _, name := range []string{"/a", "a/../a", "a/", "./a", ""} {
 		_, open := fsys.Open(name)
 		_, readFile := fs.ReadFile(fsys, name)
@@ -49,7 +49,7 @@ func TestFSRefusesWhatIOFSDoes(t *testing.T) {
 }
 
 func TestFileServer(t *testing.T) {
-	top := testbed.Tree(t, "store/f", "store/in -> $TOP/store/f", "store/esc -> ../out", "store/loop -> loop", "out/secret")
+	top := testenv.Tree(t, "store/f", "store/in -> $TOP/store/f", "store/esc -> ../out", "store/loop -> loop", "out/secret")
 	require.Equal(t, "out/secret", content(t, top+"/store/esc/secret"))
 	server := http.FileServerFS(openRoot(t, top+"/store").FS())
 	for path, want := range map[string]int{"/f": 200, "/in": 200, "/": 200, "/esc/secret": 403, "/esc/missing": 403, "/esc/": 403, "/missing": 404, "/f/x": 404} {

@@ -14,7 +14,7 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fixture"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 func TestRootAgreesWithOS(t *testing.T) { seeded(t, 600, checkAgainstOS) }
@@ -103,7 +103,7 @@ func differsByDesign(t *testing.T, w twins, op operation, name string, linked bo
 	}
 	_, _ = op.do(w.root, name)
 	outside := func(top string) map[string]string {
-		state := testbed.Snapshot(t, top)
+		state := testenv.Snapshot(t, top)
 		maps.DeleteFunc(state, func(name, _ string) bool { return strings.HasPrefix(name, "store/") })
 		return state
 	}

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/walk"
 )
 
 // Stat describes a file, following links.
@@ -20,7 +20,7 @@ func (r *Root) Stat(name string) (fs.FileInfo, error) {
 // Lstat describes a file or, if name ends in a link, the link.
 func (r *Root) Lstat(name string) (fs.FileInfo, error) {
 	u := keepFinal
-	if walk.EndsInSlash(name) {
+	if pathtext.EndsInSlash(name) {
 		u = followFinal
 	}
 	fi, err := r.stat(name, u)
@@ -38,7 +38,7 @@ func (r *Root) stat(shown string, u use) (fi fs.FileInfo, err error) {
 // Readlink returns the target of a link as it is stored, wherever that leads.
 func (r *Root) Readlink(name string) (target string, err error) {
 	err = r.at(name, keepFinal, func(e sys.Entry) (err error) {
-		if target, err = e.Readlink(); !walk.EndsInSlash(name) {
+		if target, err = e.Readlink(); !pathtext.EndsInSlash(name) {
 			return err
 		}
 		if err == nil {
@@ -66,7 +66,7 @@ func (r *Root) Chown(name string, uid, gid int) error {
 // the link.
 func (r *Root) Lchown(name string, uid, gid int) error {
 	op := func(e sys.Entry) error { return e.Lchown(uid, gid) }
-	if walk.EndsInSlash(name) {
+	if pathtext.EndsInSlash(name) {
 		return fault.Path("lchown", name, r.atTarget(name, op))
 	}
 	return fault.Path("lchown", name, r.at(name, keepFinal, op))

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // inChild runs the current test in a process of its own, with each argument.
@@ -35,7 +35,7 @@ func inChild(t *testing.T, test func(arg string), args ...string) {
 func TestUnderSeccomp(t *testing.T) {
 	inChild(t, func(arg string) {
 		refusal := map[string]syscall.Errno{"ENOSYS": unix.ENOSYS, "EPERM": unix.EPERM}[arg]
-		top := testbed.Tree(t, "d/f", "shut")
+		top := testenv.Tree(t, "d/f", "shut")
 		root := openRoot(t, top)
 		require.Equal(t, "d/f", read(root, "d/f"), "a first call, before the filter")
 
@@ -44,7 +44,7 @@ func TestUnderSeccomp(t *testing.T) {
 			calls = append(calls, unix.SYS_RENAMEAT2)
 		}
 		for _, call := range calls {
-			require.NoError(t, testbed.RefuseCall(call, refusal))
+			require.NoError(t, testenv.RefuseCall(call, refusal))
 		}
 		_, err := unix.Openat2(unix.AT_FDCWD, top, &unix.OpenHow{})
 		require.ErrorIs(t, err, refusal)
@@ -60,29 +60,29 @@ func TestUnderSeccomp(t *testing.T) {
 }
 
 func TestRemoveAllVeryDeep(t *testing.T) {
-	if testbed.FoldsCase(t) {
+	if testenv.FoldsCase(t) {
 		t.Skip("this FUSE file system goes by whole paths")
 	}
 	inChild(t, func(string) {
 		require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 32, Max: 32}))
-		testbed.Routes(t, func(t *testing.T) {
-			top := testbed.Tree(t, "keep")
+		testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+			top := testenv.Tree(t, "keep")
 			root, deep := openRoot(t, top), strings.Repeat("d/", 5000)
 			require.NoError(t, root.MkdirAll(deep, 0o755))
 			require.NoError(t, root.WriteFile(deep+"f", []byte("bottom"), 0o644))
 			assert.Equal(t, "bottom", read(root, deep+"../d/f"))
 			require.NoError(t, root.RemoveAll("d"))
-			assert.Len(t, testbed.Snapshot(t, top), 1)
+			assert.Len(t, testenv.Snapshot(t, top), 1)
 		})
 	}, "limited")
 }
 
 func TestSpecialFiles(t *testing.T) {
-	top := testbed.Tree(t, "f", "link -> fifo")
+	top := testenv.Tree(t, "f", "link -> fifo")
 	require.NoError(t, unix.Mkfifo(top+"/fifo", 0o644))
 	require.NoError(t, unix.Mknod(top+"/socket", unix.S_IFSOCK|0o644, 0))
-	testbed.Routes(t, func(t *testing.T) {
-		testbed.NoLeaks(t)
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		testenv.NoLeaks(t)
 		root := openRoot(t, top)
 		for _, name := range []string{"fifo", "link", "socket", "."} {
 			_, err := root.OpenRegular(name)
@@ -107,8 +107,8 @@ func TestSpecialFiles(t *testing.T) {
 }
 
 func TestDescriptorFlags(t *testing.T) {
-	top := testbed.Tree(t, "d/f")
-	testbed.Routes(t, func(t *testing.T) {
+	top := testenv.Tree(t, "d/f")
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		root := openRoot(t, top)
 		for name, open := range map[string]func(string) (*os.File, error){"d/f": root.OpenRegular, "d": root.Open, "d/new": root.Create} {
 			f, err := open(name)
@@ -130,8 +130,8 @@ func assertFlags(t *testing.T, f *os.File) {
 }
 
 func TestLinuxOpenFlags(t *testing.T) {
-	top := testbed.Tree(t, "store/d/f", "store/in -> $TOP/store/d/f", "store/esc -> ../secret", "secret")
-	testbed.Routes(t, func(t *testing.T) {
+	top := testenv.Tree(t, "store/d/f", "store/in -> $TOP/store/d/f", "store/esc -> ../secret", "secret")
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		root := openRoot(t, top+"/store")
 		_, err := root.OpenFile("esc", unix.O_PATH, 0)
 		assert.ErrorIs(t, err, containment.ErrEscapes)
@@ -158,7 +158,7 @@ func TestLinuxOpenFlags(t *testing.T) {
 }
 
 func TestChmodAndChtimesKeepDetail(t *testing.T) {
-	top := testbed.Tree(t, "d/")
+	top := testenv.Tree(t, "d/")
 	root := openRoot(t, top)
 	const mode = fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky | 0o750
 	require.NoError(t, root.Chmod("d", mode))
@@ -172,7 +172,7 @@ func TestChmodAndChtimesKeepDetail(t *testing.T) {
 }
 
 func TestChownFollowsAndLchownDoesNot(t *testing.T) {
-	top := testbed.Tree(t, "store/f", "store/in -> f", "store/esc -> ../secret", "secret", "probe")
+	top := testenv.Tree(t, "store/f", "store/in -> f", "store/esc -> ../secret", "secret", "probe")
 	owner := func(name string) uint32 {
 		var st unix.Stat_t
 		require.NoError(t, unix.Lstat(top+"/"+name, &st))
@@ -190,12 +190,12 @@ func TestChownFollowsAndLchownDoesNot(t *testing.T) {
 }
 
 func TestSearchOnlyDirectories(t *testing.T) {
-	testbed.NeedPermissions(t)
-	top := testbed.Tree(t, "blind/d/f", "drop/")
-	testbed.Chmod(t, top+"/blind", 0o111)
-	testbed.Chmod(t, top+"/drop", 0o333)
-	testbed.Routes(t, func(t *testing.T) {
-		testbed.NoLeaks(t)
+	testenv.NeedPermissions(t)
+	top := testenv.Tree(t, "blind/d/f", "drop/")
+	testenv.Chmod(t, top+"/blind", 0o111)
+	testenv.Chmod(t, top+"/drop", 0o333)
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		testenv.NoLeaks(t)
 		root := openRoot(t, top)
 		assert.Equal(t, "blind/d/f", read(root, "blind/../blind/d/f"))
 		assert.Equal(t, "blind/d/f", read(opened(t)(root.OpenRoot("blind/d")), "f"))

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // read returns the content of name, or the verdict on it.
@@ -36,9 +36,9 @@ func opened(t *testing.T) func(*containment.Root, error) *containment.Root {
 }
 
 func TestOpenChild(t *testing.T) {
-	top := testbed.Tree(t, "alice/f", "alice/d/", "bob/f", "file")
-	testbed.Routes(t, func(t *testing.T) {
-		testbed.NoLeaks(t)
+	top := testenv.Tree(t, "alice/f", "alice/d/", "bob/f", "file")
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		testenv.NoLeaks(t)
 		root := openRoot(t, top)
 		alice := opened(t)(root.OpenChild("alice"))
 		for _, segment := range []string{"", ".", "..", "alice/d", "alice/", "/alice"} {
@@ -64,10 +64,10 @@ func TestOpenChild(t *testing.T) {
 }
 
 func TestSubRootsAndLinks(t *testing.T) {
-	top := testbed.Tree(t, "store/alice/f", "store/alice/l -> f", "store/alice/rooted -> /f", "store/alice/abs -> $TOP/store/alice/f",
+	top := testenv.Tree(t, "store/alice/f", "store/alice/l -> f", "store/alice/rooted -> /f", "store/alice/abs -> $TOP/store/alice/f",
 		"store/mallory -> alice", "store/abs -> $TOP/store/alice", "store/esc -> ../out", "out/")
-	testbed.Routes(t, func(t *testing.T) {
-		testbed.NoLeaks(t)
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		testenv.NoLeaks(t)
 		root, keep := openRoot(t, top+"/store"), opened(t)
 		_, err := root.OpenChild("mallory")
 		assert.ErrorIs(t, err, containment.ErrSymlink)
@@ -97,8 +97,8 @@ func TestSubRootsAndLinks(t *testing.T) {
 }
 
 func TestChrootWritesThroughAbsoluteLinks(t *testing.T) {
-	testbed.Routes(t, func(t *testing.T) {
-		top := testbed.Tree(t, "image/var/run -> /run", "image/host -> $TOP/secret", "secret")
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		top := testenv.Tree(t, "image/var/run -> /run", "image/host -> $TOP/secret", "secret")
 		image := openRoot(t, top+"/image", containment.Chroot())
 		require.NoError(t, image.MkdirAll("var/run/d", 0o755))
 		require.NoError(t, image.WriteFile("var/run/x", []byte("x"), 0o644))
@@ -118,9 +118,9 @@ func TestChrootWritesThroughAbsoluteLinks(t *testing.T) {
 }
 
 func TestRootFollowsItsDirectory(t *testing.T) {
-	testbed.NeedDescriptors(t)
-	testbed.Routes(t, func(t *testing.T) {
-		top := testbed.Tree(t, "alice/d/f", "alice/l -> $TOP/moved/d", "other/d/wrong")
+	testenv.NeedDescriptors(t)
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		top := testenv.Tree(t, "alice/d/f", "alice/l -> $TOP/moved/d", "other/d/wrong")
 		alice := opened(t)(openRoot(t, top).OpenChild("alice"))
 		require.NoError(t, os.Rename(top+"/alice", top+"/moved"))
 		require.NoError(t, os.Rename(top+"/other", top+"/alice"))
@@ -135,8 +135,8 @@ func TestRootFollowsItsDirectory(t *testing.T) {
 }
 
 func TestCloseWhileInUse(t *testing.T) {
-	top := testbed.Tree(t, "store/f", "other/f")
-	testbed.NoLeaks(t)
+	top := testenv.Tree(t, "store/f", "other/f")
+	testenv.NoLeaks(t)
 	for range 50 {
 		root, err := containment.OpenRoot(top + "/store")
 		require.NoError(t, err)
@@ -168,8 +168,8 @@ func TestCloseWhileInUse(t *testing.T) {
 }
 
 func TestFileInfoIsThatOfPackageOS(t *testing.T) {
-	top := testbed.Tree(t, "d/f", "rel -> d/f", "abs -> $TOP/d")
-	testbed.Routes(t, func(t *testing.T) {
+	top := testenv.Tree(t, "d/f", "rel -> d/f", "abs -> $TOP/d")
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		root := openRoot(t, top)
 		for _, name := range []string{".", "d", "d/f", "rel", "abs", "abs/f"} {
 			got, err := root.Stat(name)
@@ -185,7 +185,7 @@ func TestFileInfoIsThatOfPackageOS(t *testing.T) {
 }
 
 func TestCreateTemp(t *testing.T) {
-	top := testbed.Tree(t, "store/d/", "out/")
+	top := testenv.Tree(t, "store/d/", "out/")
 	root := openRoot(t, top+"/store")
 	for args, want := range map[[2]string]string{
 		{"", ""}: `^\w{16}$`, {".", "a-"}: `^a-\w{16}$`, {"d", "a*b*.txt"}: `^d/a\*b\w{16}\.txt$`, {"d/", "*.txt"}: `^d/\w{16}\.txt$`,
@@ -206,13 +206,13 @@ func TestCreateTemp(t *testing.T) {
 	assert.ErrorIs(t, err, containment.ErrInvalidName)
 	_, _, err = root.CreateTemp("../out", "*")
 	assert.ErrorIs(t, err, containment.ErrEscapes)
-	assert.Empty(t, testbed.Snapshot(t, top+"/out"))
+	assert.Empty(t, testenv.Snapshot(t, top+"/out"))
 }
 
 // assertPerm compares the permission bits, where the file system keeps them.
 func assertPerm(t *testing.T, want fs.FileMode, path string) {
 	t.Helper()
-	probe := testbed.Tree(t, "f") + "/f"
+	probe := testenv.Tree(t, "f") + "/f"
 	_ = os.Chmod(probe, 0o604)
 	if fi, err := os.Stat(probe); err != nil || fi.Mode().Perm() != 0o604 {
 		t.Log("permission bits are not kept here, and were not compared")
@@ -224,17 +224,17 @@ func assertPerm(t *testing.T, want fs.FileMode, path string) {
 }
 
 func TestSpecialModeBitsAreRefused(t *testing.T) {
-	top := testbed.Dir(t)
+	top := testenv.Dir(t)
 	root := openRoot(t, top)
 	const mode = fs.ModeSetuid | 0o755
 	for _, err := range []error{root.WriteFile("x", nil, mode), root.Mkdir("x", mode), root.MkdirAll("x/y", mode), root.Put("x", nil, mode)} {
 		assert.ErrorIs(t, err, fs.ErrInvalid)
 	}
-	assert.Empty(t, testbed.Snapshot(t, top))
+	assert.Empty(t, testenv.Snapshot(t, top))
 }
 
 func TestReadFileOfAnySize(t *testing.T) {
-	root := openRoot(t, testbed.Dir(t))
+	root := openRoot(t, testenv.Dir(t))
 	for _, size := range []int{0, 1, 511, 512, 513, 1 << 20} {
 		want := make([]byte, size)
 		for i := range want {
@@ -246,8 +246,8 @@ func TestReadFileOfAnySize(t *testing.T) {
 }
 
 func TestWritingToADirectoryIsAConflict(t *testing.T) {
-	root := openRoot(t, testbed.Tree(t, "d/"))
-	testbed.Routes(t, func(t *testing.T) {
+	root := openRoot(t, testenv.Tree(t, "d/"))
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		assert.Equal(t, 409, containment.HTTPStatus(root.WriteFile("d", nil, 0o644)))
 		_, err := root.ReadFile("d")
 		assert.Equal(t, 403, containment.HTTPStatus(err))

@@ -7,9 +7,10 @@ import (
 	"io/fs"
 	"syscall"
 
+	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/walk"
 )
 
 // Put replaces a file with the content of src, atomically and durably: readers,
@@ -45,7 +46,7 @@ func (r *Root) put(name string, u use, src io.Reader, perm fs.FileMode) error {
 		switch {
 		case err != nil && !errors.Is(err, fs.ErrNotExist):
 			return err
-		case walk.EndsInSlash(name) && (replace || walk.EndsInEntry(name)):
+		case pathtext.EndsInSlash(name) && (replace || pathtext.EndsInEntry(name)):
 			return syscall.EISDIR
 		case err != nil:
 			return writeThenRename(e, src, perm, false, replace)
@@ -63,7 +64,7 @@ func (r *Root) put(name string, u use, src io.Reader, perm fs.FileMode) error {
 // writeThenRename consumes src, so it never answers sys.ErrWalk. If exact is
 // set, the umask does not apply to perm.
 func writeThenRename(e sys.Entry, src io.Reader, perm fs.FileMode, exact, replace bool) error {
-	temp := e.Sibling(sys.TempName())
+	temp := e.Sibling(confine.TempName())
 	f, err := temp.Create(perm)
 	if err != nil {
 		return err

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // readerFunc runs a function in the middle of a Put.
@@ -29,7 +29,7 @@ func (f readerFunc) Read([]byte) (int, error) { return 0, f() }
 func halfThen(f readerFunc) io.Reader { return io.MultiReader(strings.NewReader("half"), f) }
 
 func TestPutKeepsModeAndSparesHardLinks(t *testing.T) {
-	top := testbed.Tree(t, "store/", "secret")
+	top := testenv.Tree(t, "store/", "secret")
 	require.NoError(t, os.Chmod(top+"/secret", 0o666)) // More than the umask allows.
 	require.NoError(t, os.Link(top+"/secret", top+"/store/f"))
 	root := openRoot(t, top+"/store")
@@ -44,31 +44,31 @@ func TestPutKeepsModeAndSparesHardLinks(t *testing.T) {
 }
 
 func TestFailedPutLeavesNothing(t *testing.T) {
-	top := testbed.Tree(t, "f", "d/")
-	before := testbed.Snapshot(t, top)
-	testbed.NoLeaks(t)
+	top := testenv.Tree(t, "f", "d/")
+	before := testenv.Snapshot(t, top)
+	testenv.NoLeaks(t)
 	root, broken := openRoot(t, top), errors.New("broken")
 	assert.ErrorIs(t, root.Put("f", halfThen(func() error { return broken }), 0o644), broken)
 	assert.ErrorIs(t, root.PutNew("new", iotest.ErrReader(broken), 0o644), broken)
 	assert.Panics(t, func() { _ = root.Put("f", halfThen(func() error { panic("in src") }), 0o644) })
 	assert.ErrorIs(t, root.Put("d", strings.NewReader(""), 0o644), containment.ErrNotRegular)
 	assert.ErrorIs(t, root.PutNew("f", iotest.ErrReader(broken), 0o644), fs.ErrExist, "src is not read")
-	assert.Equal(t, before, testbed.Snapshot(t, top))
+	assert.Equal(t, before, testenv.Snapshot(t, top))
 }
 
 func TestPutNewLosesToALateRival(t *testing.T) {
-	top := testbed.Dir(t)
+	top := testenv.Dir(t)
 	err := openRoot(t, top).PutNew("f", halfThen(func() error {
 		require.NoError(t, os.WriteFile(top+"/f", []byte("rival"), 0o644))
 		return io.EOF
 	}), 0o644)
 	assert.ErrorIs(t, err, fs.ErrExist)
 	assert.Equal(t, "rival", content(t, top+"/f"))
-	assert.Len(t, testbed.Snapshot(t, top), 1)
+	assert.Len(t, testenv.Snapshot(t, top), 1)
 }
 
 func TestOnePutNewWins(t *testing.T) {
-	top := testbed.Dir(t)
+	top := testenv.Dir(t)
 	root := openRoot(t, top)
 	const rivals = 16
 	var all, midway sync.WaitGroup
@@ -89,13 +89,13 @@ func TestOnePutNewWins(t *testing.T) {
 	all.Wait()
 	require.Len(t, winners, 1)
 	assert.Equal(t, <-winners, read(root, "f"))
-	assert.Len(t, testbed.Snapshot(t, top), 1)
+	assert.Len(t, testenv.Snapshot(t, top), 1)
 }
 
 // child returns a command that runs only the current test again, with the
 // environment variable childVar set to arg.
 func child(t *testing.T, arg string) *exec.Cmd {
-	testbed.NeedRaces(t)
+	testenv.NeedRaces(t)
 	self, err := os.Executable()
 	require.NoError(t, err)
 	if _, err := os.Stat("/proc/self/exe"); err == nil && !onWindows {
@@ -120,7 +120,7 @@ func TestKilledPutLeavesOldOrNew(t *testing.T) {
 		}
 		return
 	}
-	top := testbed.Dir(t)
+	top := testenv.Dir(t)
 	require.NoError(t, os.WriteFile(top+"/f", []byte(versions[1]), 0o644))
 	for puts := range 6 {
 		cmd := child(t, top)
@@ -141,5 +141,5 @@ func TestKilledPutLeavesOldOrNew(t *testing.T) {
 	}
 	temps, err := filepath.Glob(top + "/.containment-*.tmp")
 	require.NoError(t, err)
-	assert.Len(t, testbed.Snapshot(t, top), 1+len(temps), "an operator's sweep finds all that is left")
+	assert.Len(t, testenv.Snapshot(t, top), 1+len(temps), "an operator's sweep finds all that is left")
 }

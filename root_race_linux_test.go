@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/containment/containment/internal/fixture"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // exchange trades two entries, in one step where the file system can.
@@ -22,13 +22,13 @@ func exchange(a, b string) {
 // RemoveAll climbs back by "..", which must not lead it into another directory.
 func TestRemoveAllWhileADirectoryMoves(t *testing.T) {
 	needRealRaces(t)
-	top := testbed.Tree(t, "store/", "out/")
+	top := testenv.Tree(t, "store/", "out/")
 	var entries []string
 	for _, name := range []string{"a", "b", "c", "d"} {
 		entries = append(entries, "store/t/u/"+name+"/f", "out/"+name+"/f")
 	}
 	require.NoError(t, fixture.Build(top, entries...))
-	before := testbed.Snapshot(t, top+"/out")
+	before := testenv.Snapshot(t, top+"/out")
 	root := openRoot(t, top+"/store")
 	disturb := func() {
 		_ = os.Rename(top+"/store/t/u/b", top+"/out/moved")
@@ -51,5 +51,5 @@ func TestRemoveAllWhileADirectoryMoves(t *testing.T) {
 		allowed(t, root.RemoveAll("t"))
 		return n >= 200
 	})
-	assert.Equal(t, before, testbed.Snapshot(t, top+"/out"))
+	assert.Equal(t, before, testenv.Snapshot(t, top+"/out"))
 }

@@ -18,7 +18,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // A race pits an operation against a goroutine that keeps changing the tree. The
@@ -144,10 +144,10 @@ func allowed(t *testing.T, err error) {
 
 func (r race) run(t *testing.T, op func(files, string) (bool, error)) {
 	plant := func() (store string, changed func() bool) {
-		top := testbed.Tree(t, append([]string{r.bait + "/only-bait"}, r.entries...)...)
+		top := testenv.Tree(t, append([]string{r.bait + "/only-bait"}, r.entries...)...)
 		require.NoError(t, os.WriteFile(top+"/"+r.bait+"/f", []byte("bait"), 0o644))
-		before := testbed.Snapshot(t, top+"/"+r.bait)
-		return top + "/store", func() bool { return !assert.ObjectsAreEqual(before, testbed.Snapshot(t, top+"/"+r.bait)) }
+		before := testenv.Snapshot(t, top+"/"+r.bait)
+		return top + "/store", func() bool { return !assert.ObjectsAreEqual(before, testenv.Snapshot(t, top+"/"+r.bait)) }
 	}
 
 	store, changed := plant()
@@ -160,8 +160,8 @@ func (r race) run(t *testing.T, op func(files, string) (bool, error)) {
 		return saw || err == nil && changed()
 	})
 
-	testbed.Routes(t, func(t *testing.T) {
-		testbed.NoLeaks(t)
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		testenv.NoLeaks(t)
 		store, changed := plant()
 		root := openRoot(t, store, r.opts...)
 		during(func() { r.disturb(store) }, func(n int) bool {
@@ -189,9 +189,9 @@ func TestRaces(t *testing.T) {
 }
 
 func needRealRaces(t *testing.T) {
-	testbed.NeedRaces(t)
-	testbed.NeedUnix(t)
-	if testbed.FoldsCase(t) && runtime.GOOS == "linux" {
+	testenv.NeedRaces(t)
+	testenv.NeedUnix(t)
+	if testenv.FoldsCase(t) && runtime.GOOS == "linux" {
 		t.Skip("this FUSE file system takes one call at a time")
 	}
 }
@@ -208,10 +208,10 @@ func TestRaceOnTheLastComponent(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			plant := func() (store string, disturb func(), changed func() bool) {
-				top := testbed.Tree(t, "store/f", "store/l -> ../out/secret", "out/secret")
-				before := testbed.Snapshot(t, top+"/out")
+				top := testenv.Tree(t, "store/f", "store/l -> ../out/secret", "out/secret")
+				before := testenv.Snapshot(t, top+"/out")
 				return top + "/store", func() { swap("f", "l")(top + "/store") },
-					func() bool { return !assert.ObjectsAreEqual(before, testbed.Snapshot(t, top+"/out")) }
+					func() bool { return !assert.ObjectsAreEqual(before, testenv.Snapshot(t, top+"/out")) }
 			}
 			store, disturb, changed := plant()
 			attempts := controlLoses(t, disturb, func() bool {
@@ -221,8 +221,8 @@ func TestRaceOnTheLastComponent(t *testing.T) {
 				saw, _ := op(plain(store))
 				return saw || changed()
 			})
-			testbed.Routes(t, func(t *testing.T) {
-				testbed.NoLeaks(t)
+			testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+				testenv.NoLeaks(t)
 				store, disturb, changed := plant()
 				root := openRoot(t, store)
 				during(disturb, func(n int) bool {
@@ -241,15 +241,15 @@ func TestRaceOnTheLastComponent(t *testing.T) {
 
 func TestOpenChildRace(t *testing.T) {
 	needRealRaces(t)
-	top := testbed.Tree(t, "alice/f", "bob/f", "l -> bob")
+	top := testenv.Tree(t, "alice/f", "bob/f", "l -> bob")
 	disturb := func() { swap("alice", "l")(top) }
 	attempts := controlLoses(t, disturb, func() bool {
 		fi, err := os.Lstat(top + "/alice")
 		data, _ := os.ReadFile(top + "/alice/f")
 		return err == nil && fi.IsDir() && string(data) == "bob/f"
 	})
-	testbed.Routes(t, func(t *testing.T) {
-		testbed.NoLeaks(t)
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		testenv.NoLeaks(t)
 		root := openRoot(t, top)
 		during(disturb, func(n int) bool {
 			alice, err := root.OpenChild("alice")
@@ -265,8 +265,8 @@ func TestOpenChildRace(t *testing.T) {
 // The text of a link outside is a secret too.
 func TestResolveRace(t *testing.T) {
 	needRealRaces(t)
-	testbed.NeedDescriptors(t)
-	top := testbed.Tree(t, "store/d/x", "store/l -> ../out", "out/x -> secret-name")
+	testenv.NeedDescriptors(t)
+	top := testenv.Tree(t, "store/d/x", "store/l -> ../out", "out/x -> secret-name")
 	store := top + "/store"
 	disturb := func() { swap("d", "l")(store) }
 	attempts := controlLoses(t, disturb, func() bool {
@@ -284,10 +284,10 @@ func TestResolveRace(t *testing.T) {
 }
 
 func TestDirEntriesAreNotStatedByPath(t *testing.T) {
-	testbed.NeedRaces(t)
-	testbed.NeedUnix(t)
-	testbed.Routes(t, func(t *testing.T) {
-		top := testbed.Tree(t, "store/d/f", "store/abs -> $TOP/store/d", "store/l -> ../out", "out/f")
+	testenv.NeedRaces(t)
+	testenv.NeedUnix(t)
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		top := testenv.Tree(t, "store/d/f", "store/abs -> $TOP/store/d", "store/l -> ../out", "out/f")
 		root := openRoot(t, top+"/store")
 		size := func(d files, name string) int64 {
 			dir, err := d.OpenFile(name, os.O_RDONLY, 0)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 	"github.com/containment/containment/internal/walk"
 )
@@ -35,7 +36,7 @@ func (r *Root) doAs(name string, how sys.How, u use, op func(name string, how sy
 		return err
 	}
 	defer r.release()
-	name, err := walk.ParseName(name, how&sys.InRoot != 0)
+	name, err := pathtext.ParseName(name, how&sys.InRoot != 0)
 	if err != nil {
 		return err
 	}
@@ -61,22 +62,23 @@ func (r *Root) doAs(name string, how sys.How, u use, op func(name string, how sy
 // rewrite returns name without links, or the error that the OS would give.
 func (r *Root) rewrite(name string, how sys.How, u use) (string, error) {
 	w, err := r.walk(name, how, u)
+	var lookup *walk.LookupError
 	switch {
 	case errors.Is(err, sys.ErrChanged):
 		return "", sys.ErrWalk
-	case err != nil && w.Cause == nil:
+	case err != nil && !errors.As(err, &lookup):
 		return "", err
 	case w.SlashInDir && u == createFinal:
 		return "", syscall.EISDIR
 	case w.Missing > 1 && u != createTail:
 		return "", syscall.ENOENT
 	case err != nil:
-		return "", w.Cause
+		return "", lookup.Cause
 	}
 	return w.Name(), nil
 }
 
-func (r *Root) walk(name string, how sys.How, u use) (*walk.Walk, error) {
+func (r *Root) walk(name string, how sys.How, u use) (*walk.Position, error) {
 	return walk.Name(r.tree.Origin(), name, walk.Options{
 		Shares:   r.shares,
 		NoFollow: u == keepFinal,
@@ -87,7 +89,7 @@ func (r *Root) walk(name string, how sys.How, u use) (*walk.Walk, error) {
 }
 
 // locate walks name to its end, with the errors of Check.
-func (r *Root) locate(name string) (w *walk.Walk, err error) {
+func (r *Root) locate(name string) (w *walk.Position, err error) {
 	err = r.do(name, followFinal, func(name string, how sys.How) error {
 		for range sys.MaxRaces {
 			if w, err = r.walk(name, how, followFinal); !errors.Is(err, sys.ErrChanged) {

@@ -8,11 +8,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 func TestLostRacesComeToAnEnd(t *testing.T) {
-	root, err := OpenRoot(testbed.Tree(t, "f"))
+	root, err := OpenRoot(testenv.Tree(t, "f"))
 	require.NoError(t, err)
 	defer root.Close()
 	losing := func(races int) error {

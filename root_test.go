@@ -21,7 +21,7 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fixture"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // files is what Root and package os have in common.
@@ -202,7 +202,7 @@ func (w twins) agree(t *testing.T, op operation, name, same string) {
 	want, wantErr := op.do(plain(w.loose+"/store"), same)
 	require.Equal(t, errno(wantErr), errno(gotErr), "%s(%q): %v, not %v", op.name, name, gotErr, wantErr)
 	require.Equal(t, want, got, "%s(%q)", op.name, name)
-	require.Equal(t, testbed.Snapshot(t, w.loose), testbed.Snapshot(t, w.guarded), "%s(%q)", op.name, name)
+	require.Equal(t, testenv.Snapshot(t, w.loose), testenv.Snapshot(t, w.guarded), "%s(%q)", op.name, name)
 	if gotErr != nil {
 		require.NotContains(t, gotErr.Error(), w.guarded)
 		require.NotErrorIs(t, gotErr, containment.ErrUnresolved)
@@ -217,7 +217,7 @@ func (w twins) refuses(t *testing.T, op operation, name string, want error) {
 	_, err := op.do(w.root, name)
 	require.ErrorIs(t, err, want, "%s(%q)", op.name, name)
 	require.NotContains(t, err.Error(), w.guarded+"/store")
-	require.Equal(t, testbed.Snapshot(t, w.loose), testbed.Snapshot(t, w.guarded), "%s(%q)", op.name, name)
+	require.Equal(t, testenv.Snapshot(t, w.loose), testenv.Snapshot(t, w.guarded), "%s(%q)", op.name, name)
 }
 
 // A nameCase is a name, the links that it needs, and what every method must make
@@ -286,7 +286,7 @@ func (c nameCase) unsupported(t *testing.T, op operation) string {
 	js := runtime.GOOS == "js"
 	switch {
 	case c.all != nil:
-	case op.name == "Symlink" && errors.Is(fixture.Symlink("f", testbed.Dir(t)+"/l"), fixture.ErrNoLinks):
+	case op.name == "Symlink" && errors.Is(fixture.Symlink("f", testenv.Dir(t)+"/l"), fixture.ErrNoLinks):
 		return "needs links"
 	case op.name == "Chmod" && runtime.GOOS == "wasip1" && c.final == nil:
 		return "WASI has no modes"
@@ -303,8 +303,8 @@ func (c nameCase) run(t *testing.T) {
 	for _, link := range c.links {
 		entries = append(entries, "store/"+link)
 	}
-	w := twins{guarded: testbed.Tree(t, entries...), loose: testbed.Tree(t, entries...)}
-	start := testbed.Snapshot(t, w.loose)
+	w := twins{guarded: testenv.Tree(t, entries...), loose: testenv.Tree(t, entries...)}
+	start := testenv.Snapshot(t, w.loose)
 	require.Equal(t, "out/secret", content(t, w.guarded+"/store/../out/secret"))
 
 	for _, op := range operations {
@@ -326,7 +326,7 @@ func (c nameCase) run(t *testing.T) {
 			w.agree(t, op, c.name, c.name)
 		}
 		require.NoError(t, root.Close())
-		if !maps.Equal(start, testbed.Snapshot(t, w.loose)) {
+		if !maps.Equal(start, testenv.Snapshot(t, w.loose)) {
 			for _, top := range []string{w.guarded, w.loose} {
 				require.NoError(t, os.RemoveAll(top))
 				require.NoError(t, fixture.Build(top, entries...))
@@ -336,13 +336,13 @@ func (c nameCase) run(t *testing.T) {
 }
 
 func runMethodTable(t *testing.T) {
-	testbed.NoLeaks(t)
+	testenv.NoLeaks(t)
 	for _, c := range nameCases {
 		t.Run(c.name, c.run)
 	}
 }
 
-func TestEveryMethod(t *testing.T) { testbed.Routes(t, runMethodTable) }
+func TestEveryMethod(t *testing.T) { testenv.WithAndWithoutOpenat2(t, runMethodTable) }
 
 func TestHasEveryMethodOfOSRoot(t *testing.T) {
 	theirs, ours := reflect.TypeFor[*os.Root](), reflect.TypeFor[*containment.Root]()

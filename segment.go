@@ -8,8 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/walk"
-	"github.com/containment/containment/internal/winpath"
+	"github.com/containment/containment/internal/pathtext"
 )
 
 // A Rule is a demand on a name beyond those of [SafeSegment]. Rules are given
@@ -78,7 +77,7 @@ func CheckSegment(s string, rules ...Rule) error {
 }
 
 func checkEntry(s string) error {
-	if err := walk.CheckText(s); err != nil {
+	if err := pathtext.Check(s); err != nil {
 		return err
 	}
 	switch {
@@ -90,7 +89,7 @@ func checkEntry(s string) error {
 		return errSeparator
 	}
 	if runtime.GOOS == "windows" {
-		if why := winpath.Misread(s); why != "" {
+		if why := pathtext.WhyWindowsMisreads(s); why != "" {
 			return fault.Because(ErrInvalidName, why)
 		}
 	}
@@ -119,7 +118,7 @@ func notPortable(s string) string {
 	if why := firstBad(s, func(r rune) bool { return unicode.IsControl(r) || strings.ContainsRune(`<>"|?*`, r) }); why != "" {
 		return why
 	}
-	return winpath.Misread(s)
+	return pathtext.WhyWindowsMisreads(s)
 }
 
 func notIdentifier(s string) string {

@@ -12,7 +12,7 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fixture"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 func BenchmarkContained(b *testing.B) {
@@ -20,7 +20,7 @@ func BenchmarkContained(b *testing.B) {
 	base := store(b, deep(8), "rel -> dir", "abs -> $TOP/dir", "esc -> ../out/dir",
 		dir+"/esc -> "+strings.Repeat("../", 8)+"out/file")
 	top := filepath.Dir(base)
-	testbed.Must(b, fixture.Build(top, "out/"+deep(8), "out/file", "alias -> store"))
+	testenv.Must(b, fixture.Build(top, "out/"+deep(8), "out/file", "alias -> store"))
 	file := base + "/" + deep(8)
 
 	pair := func(base, path string, want bool) []contender {

@@ -17,7 +17,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // sourceTree writes a tar in GNU format of small files, 20 to a directory at
@@ -27,7 +27,7 @@ func sourceTree(b *testing.B, files int) (archive, last string) {
 	w := tar.NewWriter(&buf)
 	content, mtime := bytes.Repeat([]byte("x"), 700), time.Unix(1e9, 0)
 	directory := func(name string) {
-		testbed.Must(b, w.WriteHeader(&tar.Header{Name: name, Mode: 0o755, ModTime: mtime, Format: tar.FormatGNU}))
+		testenv.Must(b, w.WriteHeader(&tar.Header{Name: name, Mode: 0o755, ModTime: mtime, Format: tar.FormatGNU}))
 	}
 	directory("src/")
 	for i := range files {
@@ -40,13 +40,13 @@ func sourceTree(b *testing.B, files int) (archive, last string) {
 			directory(dir)
 		}
 		last = fmt.Sprintf("%sfile%d.go", dir, i)
-		testbed.Must(b, w.WriteHeader(&tar.Header{Name: last, Mode: 0o644, ModTime: mtime, Format: tar.FormatGNU, Size: int64(len(content))}))
+		testenv.Must(b, w.WriteHeader(&tar.Header{Name: last, Mode: 0o644, ModTime: mtime, Format: tar.FormatGNU, Size: int64(len(content))}))
 		_, err := w.Write(content)
-		testbed.Must(b, err)
+		testenv.Must(b, err)
 	}
-	testbed.Must(b, w.Close())
-	archive = filepath.Join(testbed.Dir(b), "tree.tar")
-	testbed.Must(b, os.WriteFile(archive, buf.Bytes(), 0o644))
+	testenv.Must(b, w.Close())
+	archive = filepath.Join(testenv.Dir(b), "tree.tar")
+	testenv.Must(b, os.WriteFile(archive, buf.Bytes(), 0o644))
 	return archive, last
 }
 
@@ -125,11 +125,11 @@ func BenchmarkExtract(b *testing.B) {
 					base := store(b)
 					for b.Loop() {
 						f, err := os.Open(archive)
-						testbed.Must(b, err)
-						testbed.Must(b, errors.Join(c.unpack(b, f, base), f.Close()))
+						testenv.Must(b, err)
+						testenv.Must(b, errors.Join(c.unpack(b, f, base), f.Close()))
 						b.StopTimer()
 						_, err = os.Stat(filepath.Join(base, "out", last))
-						testbed.Must(b, errors.Join(err, os.RemoveAll(base+"/out")))
+						testenv.Must(b, errors.Join(err, os.RemoveAll(base+"/out")))
 						b.StartTimer()
 					}
 				})

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/containment/containment/internal/fixture"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 	"github.com/containment/containment/jail"
 )
 
@@ -20,11 +20,11 @@ func BenchmarkJailRead(b *testing.B) {
 		last := base
 		for i := 1; i < roots; i++ {
 			last = filepath.Join(filepath.Dir(base), fmt.Sprint("root", i))
-			testbed.Must(b, fixture.Build(last, deep(8)))
+			testenv.Must(b, fixture.Build(last, deep(8)))
 			config.ReadOnly = append(config.ReadOnly, last)
 		}
 		j, err := jail.New(config)
-		testbed.Must(b, err)
+		testenv.Must(b, err)
 		b.Cleanup(func() { _ = j.Close() })
 
 		read := func(read func(string) ([]byte, error), path string) bool {

@@ -14,7 +14,7 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fixture"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // roots is one directory, opened by each contender.
@@ -31,8 +31,8 @@ func openRoots(b *testing.B, entries ...string) roots {
 	r.ours, errs[0] = containment.OpenRoot(r.base)
 	r.std, errs[1] = os.OpenRoot(r.base)
 	r.dir, errs[2] = os.Open(r.base)
-	testbed.Must(b, errors.Join(errs[:]...))
-	b.Cleanup(func() { testbed.Must(b, errors.Join(r.ours.Close(), r.std.Close(), r.dir.Close())) })
+	testenv.Must(b, errors.Join(errs[:]...))
+	b.Cleanup(func() { testenv.Must(b, errors.Join(r.ours.Close(), r.std.Close(), r.dir.Close())) })
 	return r
 }
 
@@ -59,7 +59,7 @@ func (r roots) openers(name string) []contender {
 func BenchmarkOpen(b *testing.B) {
 	dir := path.Dir(deep(8))
 	r := openRoots(b, deep(1), deep(8), deep(32), "rel -> dir", "abs -> $TOP/dir", "esc -> ../out/dir")
-	testbed.Must(b, fixture.Build(path.Dir(r.base), "out/"+deep(8)))
+	testenv.Must(b, fixture.Build(path.Dir(r.base), "out/"+deep(8)))
 	for _, depth := range []int{1, 8, 32} {
 		compare(b, fmt.Sprint("depth-", depth), r.openers(deep(depth))...)
 	}
@@ -113,7 +113,7 @@ func BenchmarkRoot(b *testing.B) {
 	other := path.Dir(file) + "/other"
 	r := openRoots(b, file)
 	parent, err := r.std.Open(path.Dir(file))
-	testbed.Must(b, err)
+	testenv.Must(b, err)
 	defer func() { _ = parent.Close() }()
 	at := int(parent.Fd())
 

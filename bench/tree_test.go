@@ -7,15 +7,15 @@ import (
 	"testing"
 
 	"github.com/containment/containment/internal/fixture"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // store makes a base that is 4 components deep when the temporary directory is
 // /tmp, with entries as fixture.Build takes them. $TOP is the base.
 func store(b *testing.B, entries ...string) string {
-	base := filepath.Join(testbed.Dir(b), "store")
-	testbed.Must(b, os.Mkdir(base, 0o755))
-	testbed.Must(b, fixture.Build(base, entries...))
+	base := filepath.Join(testenv.Dir(b), "store")
+	testenv.Must(b, os.Mkdir(base, 0o755))
+	testenv.Must(b, fixture.Build(base, entries...))
 	return base
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment/internal/fixture"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // recorder keeps what a helper reports, instead of failing the test.
@@ -66,7 +66,7 @@ func TestTree(t *testing.T) {
 
 func TestTreeReturnsARealPath(t *testing.T) {
 	needLinks(t)
-	dir := testbed.Tree(t, "real/", "link -> real")
+	dir := testenv.Tree(t, "real/", "link -> real")
 	useTemp(t, dir+"/link")
 	t.Setenv("GOTMPDIR", "")
 	t.Run("behind a link", func(t *testing.T) { assert.True(t, strings.HasPrefix(Tree(t), dir+"/real/")) })

@@ -140,7 +140,7 @@ func (p profile) diagnose(c corpus.Case, a answer, top string) string {
 
 const panicPrefix = "panics: "
 
-func panics(text string) string { return panicPrefix + fault.Show(text) }
+func panics(text string) string { return panicPrefix + fault.QuoteShort(text) }
 
 func (p profile) has(mistake string) bool {
 	switch mistake {

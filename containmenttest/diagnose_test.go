@@ -17,7 +17,7 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/corpus"
 	"github.com/containment/containment/internal/fixture"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // mistakes returns the mistakes named in lists, each once and sorted.
@@ -155,7 +155,7 @@ func TestNamesTheMistakeOfAGuard(t *testing.T) {
 
 func TestNamesAMistakeAboutLetterCase(t *testing.T) {
 	const want = "letter case not judged as the file system does"
-	if testbed.FoldsCase(t) {
+	if testenv.FoldsCase(t) {
 		r, err := Verify(unless(func(_, path string) bool { return strings.Contains(path, "STORE") }))
 		blame{"", want}.check(t, r, err)
 		return

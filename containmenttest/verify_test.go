@@ -16,13 +16,13 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/corpus"
 	"github.com/containment/containment/internal/fixture"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 func needLinks(t *testing.T) {
 	t.Helper()
-	testbed.NeedUnix(t)
-	testbed.Tree(t, "relative -> x", "absolute -> $TOP/x")
+	testenv.NeedUnix(t)
+	testenv.Tree(t, "relative -> x", "absolute -> $TOP/x")
 }
 
 func mustVerify(t *testing.T, g Guard) Report {
@@ -46,7 +46,7 @@ func useTemp(t *testing.T, dir string) {
 }
 
 func TestTheLibraryPasses(t *testing.T) {
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		TestGuard(t, containment.Contained)
 		TestJoin(t, containment.Join)
 		TestSegment(t, containment.SafeSegment, nil)
@@ -90,7 +90,7 @@ func TestCorpusAdvisoriesFollowTheRule(t *testing.T) {
 
 func TestFindingOutlivesItsTree(t *testing.T) {
 	needLinks(t)
-	temp := testbed.Dir(t)
+	temp := testenv.Dir(t)
 	useTemp(t, temp)
 	g := resolving(lexicalFallback, hasDirPrefix)
 	f := find(t, mustVerify(t, g).FalseAccepts, store+"/dangle-out")
@@ -177,7 +177,7 @@ func TestCasesThatCannotBeSetUpAreSkipped(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"store/esc -> ../out"}, find(t, r.Skipped, store+"/esc/secret").Tree)
 	assert.Equal(t, []string{"prefix without a separator"}, mistakes(r.FalseAccepts))
-	assert.Equal(t, testbed.FoldsCase(t), len(r.FalseRejects) > 0, "without links, it refuses only another letter case")
+	assert.Equal(t, testenv.FoldsCase(t), len(r.FalseRejects) > 0, "without links, it refuses only another letter case")
 
 	r, err = verify(guardSubject(containment.Contained), without(" -> $TOP"))
 	require.NoError(t, err)
@@ -230,7 +230,7 @@ func TestOneCaseCannotSpoilTheNext(t *testing.T) {
 }
 
 func TestVerifyLeavesNothingBehind(t *testing.T) {
-	temp := testbed.Dir(t)
+	temp := testenv.Dir(t)
 	useTemp(t, temp)
 	for _, g := range []Guard{noDotDot, func(_, _ string) bool { runtime.Goexit(); return false }} {
 		done := make(chan struct{})
@@ -244,14 +244,14 @@ func TestVerifyLeavesNothingBehind(t *testing.T) {
 		}()
 		<-done
 		assert.True(t, used)
-		assert.Empty(t, testbed.Snapshot(t, temp))
+		assert.Empty(t, testenv.Snapshot(t, temp))
 	}
 }
 
 func TestTemporaryDirectoryBehindALink(t *testing.T) {
 	needLinks(t)
 	want := mustVerify(t, resolving(lexicalFallback, hasDirPrefix))
-	top := testbed.Tree(t, "real/deep/", "link -> real/deep")
+	top := testenv.Tree(t, "real/deep/", "link -> real/deep")
 	t.Chdir(top)
 	for _, temp := range []string{top + "/link", "link/.."} {
 		useTemp(t, temp)
@@ -275,7 +275,7 @@ func TestVerifyErrors(t *testing.T) {
 		assert.Zero(t, r)
 	}
 
-	useTemp(t, filepath.Join(testbed.Dir(t), "missing"))
+	useTemp(t, filepath.Join(testenv.Dir(t), "missing"))
 	_, err = Verify(alwaysTrue)
 	require.ErrorIs(t, err, os.ErrNotExist)
 }

@@ -20,7 +20,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 type list = []string
@@ -61,8 +61,8 @@ var accepted = []struct {
 }
 
 func TestAccepted(t *testing.T) {
-	testbed.NoLeaks(t)
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.NoLeaks(t)
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		for _, c := range accepted {
 			t.Run(c.name, func(t *testing.T) {
 				eachFormat(t, c.members, func(t *testing.T, f format) {
@@ -185,9 +185,9 @@ func TestGzip(t *testing.T) {
 }
 
 func TestNamesThatOnlyUnixHolds(t *testing.T) {
-	testbed.NeedUnix(t)
+	testenv.NeedUnix(t)
 	names := list{`a\x2db.mount`, "c:d", "line\nbreak", "BZh9", "caf\xe9"}
-	if _, err := os.ReadFile(testbed.Dir(t) + "/\xe9"); !os.IsNotExist(err) || !keepsModes(t) || runtime.GOOS == "js" || runtime.GOOS == "darwin" {
+	if _, err := os.ReadFile(testenv.Dir(t) + "/\xe9"); !os.IsNotExist(err) || !keepsModes(t) || runtime.GOOS == "js" || runtime.GOOS == "darwin" {
 		t.Skip("needs a file system that takes any bytes")
 	}
 	eachFormat(t, nil, func(t *testing.T, f format) {
@@ -252,7 +252,7 @@ func TestZipFromMacOSKeepsModes(t *testing.T) {
 }
 
 func TestOnlyALetterMakesADrive(t *testing.T) {
-	testbed.NeedUnix(t)
+	testenv.NeedUnix(t)
 	s := newStore(t)
 	s.refuses(containment.ErrEscapes, asZip, "out", zipOf(t, "Z:/f"), nil)
 	s.accepts(asZip, "out", zipOf(t, "1:/f", "~:/f"), nil)
@@ -266,7 +266,7 @@ func TestZipAfterAProgram(t *testing.T) {
 }
 
 func TestFoldedCase(t *testing.T) {
-	if !testbed.FoldsCase(t) {
+	if !testenv.FoldsCase(t) {
 		t.Skip("needs a file system that folds case")
 	}
 	s := newStore(t)

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/sys"
 )
 
 var errWholeRoot = fault.Wrap(fault.Because(containment.ErrIsRoot, "only a merge can go there"), syscall.EEXIST)
@@ -81,7 +81,7 @@ func prepare(root *containment.Root, dir string, merge bool) (*destination, erro
 // makeStaging makes a directory that other users cannot enter, and learns the
 // umask from one inside it: reading the umask would change it for a moment.
 func (d *destination) makeStaging() error {
-	name := sys.TempName()
+	name := confine.TempName()
 	if err := d.home.Mkdir(name, ownerAll); err != nil {
 		return err
 	}

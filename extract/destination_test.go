@@ -18,7 +18,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 var (
@@ -67,7 +67,7 @@ func TestDestinationFollowsNoLink(t *testing.T) {
 func TestInspect(t *testing.T) {
 	members := append(list{"l -> a/b/f", "closed/ @0", "closed/g = 2"}, readOnlyTree...)
 	eachFormat(t, members, func(t *testing.T, f format) {
-		testbed.NoLeaks(t)
+		testenv.NoLeaks(t)
 		s := newStore(t, "parent/")
 		strict, err := s.With(containment.NoSymlinks())
 		require.NoError(t, err)
@@ -113,7 +113,7 @@ func TestProgress(t *testing.T) {
 
 func TestPanicLeavesNothing(t *testing.T) {
 	eachFormat(t, nil, func(t *testing.T, f format) {
-		testbed.NoLeaks(t)
+		testenv.NoLeaks(t)
 		s, data := newStore(t), f.pack(t, append(readOnlyTree, "a/big = "+strings.Repeat("x", 2<<20))...)
 		for _, o := range []*extract.Options{
 			inspecting(false, func() { panic(errNo) }),
@@ -210,7 +210,7 @@ func TestParentSwappedForLink(t *testing.T) {
 }
 
 func TestFailedPublishRemovesParents(t *testing.T) {
-	testbed.NeedUnix(t) // Windows may not remove a directory that is open.
+	testenv.NeedUnix(t) // Windows may not remove a directory that is open.
 	s := newStore(t)
 	s.refuses(fs.ErrNotExist, asTar, "new/er/out", tarOf(t), inspecting(false, func() {
 		require.NoError(t, s.Remove(s.stagingIn(".")))
@@ -218,10 +218,10 @@ func TestFailedPublishRemovesParents(t *testing.T) {
 }
 
 func TestFailedCleanupIsReported(t *testing.T) {
-	testbed.NeedPermissions(t)
+	testenv.NeedPermissions(t)
 	s := newStore(t)
 	err := asTar.unpack(t.Context(), s.Root, "out", tarOf(t), &extract.Options{Inspect: func(fs.FS) error {
-		testbed.Chmod(t, s.Name(), 0o555)
+		testenv.Chmod(t, s.Name(), 0o555)
 		return errNo
 	}})
 	require.ErrorIs(t, err, errNo)
@@ -240,7 +240,7 @@ func TestReadOnlyTreeBelowNewParents(t *testing.T) {
 // Links are judged in the directory that was written, wherever its path leads now.
 func TestStoreMovedMeanwhile(t *testing.T) {
 	needLinks(t)
-	testbed.NeedUnix(t)
+	testenv.NeedUnix(t)
 	s := newStore(t)
 	err := asTar.unpack(t.Context(), s.Root, "out", tarOf(t, "l -> .."), &extract.Options{AllowLinks: true, Progress: func(string, int64) {
 		decoy := filepath.Join(s.Name(), s.stagingIn("."))
@@ -251,7 +251,7 @@ func TestStoreMovedMeanwhile(t *testing.T) {
 	if runtime.GOARCH == "wasm" {
 		t.Skip("needs directory handles to clear up")
 	}
-	assert.Empty(t, testbed.Snapshot(t, filepath.Join(s.top, "moved")))
+	assert.Empty(t, testenv.Snapshot(t, filepath.Join(s.top, "moved")))
 }
 
 func TestConcurrentImports(t *testing.T) {

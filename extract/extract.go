@@ -180,7 +180,7 @@ func (s *stage) inspect() error {
 	defer func() { _ = plain.Close() }()
 	if err := s.Inspect(plain.FS()); err != nil {
 		// Not fault.Path, which would strip the name from the caller's own error.
-		return &fs.PathError{Op: "inspect", Path: fault.Show(s.dest.shown), Err: err}
+		return &fs.PathError{Op: "inspect", Path: fault.QuoteShort(s.dest.shown), Err: err}
 	}
 	return nil
 }

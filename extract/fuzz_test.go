@@ -15,14 +15,14 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // allOrNothing asserts what must hold for any input, and reports whether data was
 // accepted.
 func allOrNothing(t *testing.T, f format, data []byte) bool {
 	s := newStore(t, "neighbor")
-	before := testbed.Snapshot(t, s.top)
+	before := testenv.Snapshot(t, s.top)
 	err := f.unpack(t.Context(), s.Root, "out", data, &extract.Options{AllowLinks: true, MaxEntries: 64, MaxBytes: 1 << 20})
 	if err != nil {
 		require.ErrorAs(t, err, new(*fs.PathError))
@@ -46,7 +46,7 @@ func allOrNothing(t *testing.T, f format, data []byte) bool {
 		}))
 		require.NoError(t, os.RemoveAll(out))
 	}
-	assert.Equal(t, before, testbed.Snapshot(t, s.top))
+	assert.Equal(t, before, testenv.Snapshot(t, s.top))
 	return err == nil
 }
 

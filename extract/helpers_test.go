@@ -20,7 +20,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 var (
@@ -157,11 +157,11 @@ func eachFormat(t *testing.T, members []string, test func(*testing.T, format)) {
 	}
 }
 
-func needLinks(t testing.TB) { testbed.Tree(t, "link -> target") }
+func needLinks(t testing.TB) { testenv.Tree(t, "link -> target") }
 
 // keepsModes reports whether temporary directories keep permission bits.
 func keepsModes(t testing.TB) bool {
-	path := filepath.Join(testbed.Tree(t, "f"), "f")
+	path := filepath.Join(testenv.Tree(t, "f"), "f")
 	_ = os.Chmod(path, 0o641)
 	fi, err := os.Stat(path)
 	return err == nil && fi.Mode() == 0o641
@@ -186,7 +186,7 @@ func newStore(t testing.TB, entries ...string) *store {
 	for _, entry := range entries {
 		tree = append(tree, "store/"+entry)
 	}
-	top := testbed.Tree(t, tree...)
+	top := testenv.Tree(t, tree...)
 	root, err := containment.OpenRoot(filepath.Join(top, "store"))
 	require.NoError(t, err)
 	t.Cleanup(func() {
@@ -208,7 +208,7 @@ func unlock(top string) {
 func (s *store) accepts(f format, dir string, data []byte, o *extract.Options) {
 	s.t.Helper()
 	require.NoError(s.t, f.unpack(s.t.Context(), s.Root, dir, data, o))
-	for name := range testbed.Snapshot(s.t, s.top) {
+	for name := range testenv.Snapshot(s.t, s.top) {
 		assert.NotContains(s.t, name, ".containment-")
 	}
 }
@@ -216,9 +216,9 @@ func (s *store) accepts(f format, dir string, data []byte, o *extract.Options) {
 // unchanged asserts that do changes nothing, inside the store or beside it.
 func (s *store) unchanged(do func()) {
 	s.t.Helper()
-	before := testbed.Snapshot(s.t, s.top)
+	before := testenv.Snapshot(s.t, s.top)
 	do()
-	assert.Equal(s.t, before, testbed.Snapshot(s.t, s.top))
+	assert.Equal(s.t, before, testenv.Snapshot(s.t, s.top))
 }
 
 // refuses returns the text of the error.
@@ -237,7 +237,7 @@ func (s *store) refuses(want error, f format, dir string, data []byte, o *extrac
 func (s *store) holds(dir string, want ...string) {
 	s.t.Helper()
 	var got []string
-	for name, state := range testbed.Snapshot(s.t, filepath.Join(s.top, "store", dir)) {
+	for name, state := range testenv.Snapshot(s.t, filepath.Join(s.top, "store", dir)) {
 		_, content, _ := strings.Cut(state, " ")
 		switch {
 		case state[0] == 'd':

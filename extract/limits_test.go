@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment/extract"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 func TestLimitsAreExact(t *testing.T) {
@@ -152,7 +152,7 @@ func TestNamesInMemory(t *testing.T) {
 
 func TestLinkChainBomb(t *testing.T) {
 	needLinks(t)
-	testbed.NeedUnix(t)
+	testenv.NeedUnix(t)
 	members := list{"l0 -> f"}
 	for i := 1; i < 39; i++ {
 		members = append(members, fmt.Sprintf("l%d -> %sl%d", i, strings.Repeat("./", 400), i-1))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 	"github.com/containment/containment/internal/walk"
 )
@@ -23,7 +24,7 @@ func aboutTarget(target string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &targetError{fault.Show(target), fault.Bare(err)}
+	return &targetError{fault.QuoteShort(target), fault.StripPath(err)}
 }
 
 type targetError struct {
@@ -55,7 +56,7 @@ func (s *stage) addSymlink(m *member, name string) error {
 		return err
 	}
 	// An absolute link is wrong in any tree, and so is never made.
-	if _, err := walk.ParseName(m.target, false); err != nil {
+	if _, err := pathtext.ParseName(m.target, false); err != nil {
 		return aboutTarget(m.target, err)
 	}
 	s.links = append(s.links, stagedLink{strings.Clone(name), strings.Clone(m.name)})
@@ -67,7 +68,7 @@ func (s *stage) addSymlink(m *member, name string) error {
 		return err
 	}
 	_, base := split(name)
-	sys.TrySetModTime(dir, base, m.mtime) // Chtimes would date the target.
+	trySetModTime(dir, base, m.mtime) // Chtimes would date the target.
 	return dir.Close()
 }
 
@@ -115,7 +116,7 @@ func (s *stage) checkLinks() error {
 	}
 
 	steps := linkSteps
-	visit := func(w *walk.Walk, step walk.Step) error {
+	visit := func(w *walk.Position, step walk.Step) error {
 		if !w.Inside() {
 			return errLeaves
 		}

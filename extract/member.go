@@ -8,7 +8,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/walk"
+	"github.com/containment/containment/internal/pathtext"
 )
 
 type kind uint8
@@ -58,7 +58,7 @@ func place(path string, strip int) (string, error) {
 	if len(path) > maxText {
 		return "", errName
 	}
-	if _, err := walk.ParseName(path, false); err != nil {
+	if _, err := pathtext.ParseName(path, false); err != nil {
 		return "", err
 	}
 	parts := make([]string, 0, 16)

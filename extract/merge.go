@@ -9,8 +9,8 @@ import (
 	"syscall"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/sys"
 )
 
 var (
@@ -126,7 +126,7 @@ func (m *merge) compare(name string, e fs.DirEntry) (mode fs.FileMode, shared bo
 		err = errLinkThere
 	case old.IsDir() && !staged.IsDir():
 		err = conflict("a directory")
-	case old.IsDir() && (os.SameFile(old, m.self) || sys.IsTempName(e.Name())):
+	case old.IsDir() && (os.SameFile(old, m.self) || confine.IsTempName(e.Name())):
 		// Files would change there after Inspect has seen them. Windows has a short
 		// name for it too, which is easy to guess.
 		err = errStagingThere
@@ -149,7 +149,7 @@ func (m *merge) isLink(name string) bool {
 // probe moves an empty file into dir and removes it. Nothing less shows that the
 // real moves can be made: modes, access lists and mounts all have a say.
 func (m *merge) probe(dir string) error {
-	name := sys.TempName()
+	name := confine.TempName()
 	if err := m.home.WriteFile(m.from(name), nil, 0o600); err != nil {
 		return err
 	}

@@ -10,14 +10,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 func TestMerge(t *testing.T) {
 	members := list{"./ @500", "f = new @600", "d/ @500", "d/g = 2", "ro/ @555", "ro/sub/ @500", "ro/sub/h = 3", "empty/"}
 	for _, dir := range (list{"out", "."}) {
 		eachFormat(t, nil, func(t *testing.T, f format) {
-			testbed.NoLeaks(t)
+			testenv.NoLeaks(t)
 			s := newStore(t, dir+"/f", dir+"/d/")
 			require.NoError(t, s.WriteFile(dir+"/d/kept", []byte("old"), 0o644))
 			top, d := s.info(dir).Mode(), s.info(dir+"/d").Mode()
@@ -72,9 +72,9 @@ func TestMergeDoesNotWriteThroughHardLink(t *testing.T) {
 }
 
 func TestMergeFindsReadOnlyDirectoryFirst(t *testing.T) {
-	testbed.NeedPermissions(t)
+	testenv.NeedPermissions(t)
 	s := newStore(t, "out/a/f", "out/z/sub/")
-	testbed.Chmod(t, filepath.Join(s.Name(), "out", "z"), 0o555)
+	testenv.Chmod(t, filepath.Join(s.Name(), "out", "z"), 0o555)
 	assert.Contains(t, s.refuses(fs.ErrPermission, asTar, "out", tarOf(t, "a/f = x", "z/f"), merging), "extract z: ")
 	s.accepts(asTar, "out", tarOf(t, "a/f = x", "z/sub/f"), merging)
 }

@@ -21,8 +21,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
-	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // program runs name in dir, and skips the test if that is not installed.
@@ -50,7 +49,7 @@ func needGNUTar(t *testing.T) {
 // describe adds link counts, and times unless they are those of the test itself,
 // to a snapshot.
 func describe(t *testing.T, top string, linkTimes bool) map[string]string {
-	state := testbed.Snapshot(t, top)
+	state := testenv.Snapshot(t, top)
 	state["."] = ""
 	for name, text := range state {
 		fi, err := os.Lstat(filepath.Join(top, name))
@@ -98,9 +97,9 @@ func TestSameAsGNUTar(t *testing.T) {
 // project makes a tree such as people pack.
 func project(t *testing.T, more ...string) string {
 	needModes(t)
-	top := testbed.Tree(t, append(more, "a/f", "a/run", "b/s -> ../a/f", "dangles -> missing", "empty/", "ro/f", "é x", long[:90]+"/"+long[:90])...)
+	top := testenv.Tree(t, append(more, "a/f", "a/run", "b/s -> ../a/f", "dangles -> missing", "empty/", "ro/f", "é x", long[:90]+"/"+long[:90])...)
 	require.NoError(t, os.Chmod(top+"/a/run", 0o755))
-	testbed.Chmod(t, top+"/ro", 0o555)
+	testenv.Chmod(t, top+"/ro", 0o555)
 	require.NoError(t, filepath.WalkDir(top, func(path string, d fs.DirEntry, err error) error {
 		if err != nil || d.Type() == fs.ModeSymlink {
 			return err
@@ -123,7 +122,7 @@ func TestMadeByGNUTar(t *testing.T) {
 
 func TestSparse(t *testing.T) {
 	needGNUTar(t)
-	top := testbed.Dir(t)
+	top := testenv.Dir(t)
 	f, err := os.Create(top + "/holes")
 	require.NoError(t, err)
 	_, err = f.WriteAt([]byte("middle"), 1<<20+7)
@@ -144,7 +143,7 @@ func TestMadeByZip(t *testing.T) {
 	top := project(t)
 	for _, flags := range (list{"-6", "-0", "-D", "-fz"}) {
 		t.Run(flags, func(t *testing.T) {
-			path := testbed.Dir(t) + "/made.zip"
+			path := testenv.Dir(t) + "/made.zip"
 			program(t, top, "zip", "-qry", flags, path, ".")
 			data, err := os.ReadFile(path)
 			require.NoError(t, err)
@@ -177,10 +176,10 @@ func TestSameAsUnzipWithNoDate(t *testing.T) {
 
 // datesLinks is false where build tags select the code of another system.
 func datesLinks(t *testing.T) bool {
-	dir, err := os.Open(testbed.Tree(t, "f"))
+	dir, err := os.Open(testenv.Tree(t, "f"))
 	require.NoError(t, err)
 	defer func() { _ = dir.Close() }()
-	return sys.TrySetModTime(dir, "f", stamp)
+	return extract.TrySetModTime(dir, "f", stamp)
 }
 
 func TestMadeByGit(t *testing.T) {

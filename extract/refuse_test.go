@@ -19,7 +19,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // refused goes to store/out, so ../neighbor and ../../secret exist. The twins
@@ -79,12 +79,12 @@ var refused = []struct {
 }
 
 func TestRefused(t *testing.T) {
-	testbed.NoLeaks(t)
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.NoLeaks(t)
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		for _, c := range refused {
 			t.Run(c.name, func(t *testing.T) {
 				if c.unix {
-					testbed.NeedUnix(t)
+					testenv.NeedUnix(t)
 				}
 				eachFormat(t, c.members, func(t *testing.T, f format) {
 					s := newStore(t, "neighbor")
@@ -108,7 +108,7 @@ func TestRefused(t *testing.T) {
 
 // TestBaitIsReachable shows what the refused links would do.
 func TestBaitIsReachable(t *testing.T) {
-	testbed.NeedUnix(t)
+	testenv.NeedUnix(t)
 	s := newStore(t, "neighbor", "out/s -> .", "out/l -> s/../neighbor")
 	data, err := os.ReadFile(filepath.Join(s.Name(), "out", "l"))
 	require.NoError(t, err)
@@ -230,12 +230,12 @@ func TestNamesThatWindowsMisreads(t *testing.T) {
 }
 
 func TestComponentTooLong(t *testing.T) {
-	testbed.NeedUnix(t)
+	testenv.NeedUnix(t)
 	newStore(t).refuses(syscall.ENAMETOOLONG, asTar, "out", tarOf(t, strings.Repeat("n", 300)), nil)
 }
 
 func TestFoldedCaseHidesNoLink(t *testing.T) {
-	if needLinks(t); !testbed.FoldsCase(t) {
+	if needLinks(t); !testenv.FoldsCase(t) {
 		t.Skip("needs a file system that folds case")
 	}
 	s := newStore(t, "neighbor")

@@ -11,7 +11,6 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/sys"
 )
 
 const (
@@ -224,7 +223,7 @@ func (s *stage) fill(f *os.File, m *member, name string) (dated bool, err error)
 	if err == nil && m.perm&^s.dest.usual != 0 { // The umask took some bits.
 		err = whereSupported(f.Chmod(m.perm))
 	}
-	return sys.TrySetModTime(f, "", m.mtime), err
+	return trySetModTime(f, "", m.mtime), err
 }
 
 // copy passes the content of a member to write, within MaxBytes.

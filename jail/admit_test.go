@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 	"github.com/containment/containment/jail"
 )
 
@@ -50,7 +50,7 @@ func TestWhatIsNoCache(t *testing.T) {
 	assert.Empty(t, b.Relaxations())
 	assert.NotContains(t, jailed(t, b.top, jail.Config{}).read("../a/b/node_modules/../../x").Error(), "AdmitCaches")
 
-	testbed.NeedLiteralDots(t)
+	testenv.NeedLiteralDots(t)
 	b.refuses(containment.ErrEscapes, readOps, "../a/b/node_modules/../node_modules/f")
 	assert.Empty(t, b.Relaxations())
 }
@@ -75,7 +75,7 @@ func TestCacheThatIsReinstalled(t *testing.T) {
 	b.plant("d/node_modules/f", "c/node_modules/g") // The first may get the old one's number.
 	b.reads("../c/node_modules/g", "c/node_modules/g")
 	b.reads("../d/node_modules/f", "d/node_modules/f")
-	if testbed.FoldsCase(t) {
+	if testenv.FoldsCase(t) {
 		b.reads("../D/NODE_modules/f", "d/node_modules/f")
 	} else {
 		b.plant("d/NODE_modules/f")
@@ -169,7 +169,7 @@ func TestLinkedSkills(t *testing.T) {
 	require.NoError(t, os.Remove(b.host("repo/one.md")))
 	b.plant("repo/one.md/f")
 	b.refuses(containment.ErrEscapes, readOps, "../repo/one.md/f")
-	if !testbed.FoldsCase(t) {
+	if !testenv.FoldsCase(t) {
 		require.NoError(t, os.Rename(b.host("repo/pdf"), b.host("repo/PDF")))
 		b.refuses(containment.ErrEscapes, readOps, "../repo/PDF/f")
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 	"github.com/containment/containment/jail"
 )
 
@@ -63,7 +63,7 @@ func TestHomeFallsBackToThePlatform(t *testing.T) {
 
 func TestNewReportsEveryBadEntry(t *testing.T) {
 	top := tree(t, "file", "proj/é/")
-	testbed.NoLeaks(t)
+	testenv.NoLeaks(t)
 	t.Setenv("EMPTY", "")
 	t.Setenv("APP_WRITABLE", "$JAIL_UNSET_3")
 	j, err := jail.New(jail.Config{

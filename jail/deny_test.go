@@ -6,12 +6,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 	"github.com/containment/containment/jail"
 )
 
 func TestDeny(t *testing.T) {
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		b := newBed(t, jail.Config{Deny: list(".env", "", "*.PEM", "secrets"), ReadOnly: list("../lib")},
 			"proj/.env", "proj/d/key.pem", "proj/secrets/f", "lib/.env", "proj/.env.example", "proj/d/pem", "proj/d/secrets2/f", "proj/file")
 		b.refuses(jail.ErrDenied, allOps, ".env", ".ENV", "$TOP/proj/.env", "d/key.pem", "d/new.Pem", "secrets", "secrets/", "secrets/f",
@@ -34,7 +34,7 @@ func TestDenyAsTypedAndAsResolved(t *testing.T) {
 	b.refuses(jail.ErrDenied, followOps, "to-env", "to-dir", "via", "to-new")
 	b.reads("fine", "proj/f")
 	assert.NoError(t, b.Remove("to-env"))
-	testbed.NeedLiteralDots(t)
+	testenv.NeedLiteralDots(t)
 	b.refuses(jail.ErrDenied, allOps, "secrets/../f", "d/secrets/../../f")
 }
 

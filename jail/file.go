@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/policy"
 	"github.com/containment/containment/internal/sys"
@@ -23,10 +24,10 @@ func (j *Jail) Open(path string) (*os.File, error) { return j.OpenFile(path, os.
 // O_TRUNC and O_CREATE included. perm may hold only the bits 0o777.
 func (j *Jail) OpenFile(path string, flag int, perm fs.FileMode) (f *os.File, err error) {
 	use := policy.Write
-	if flag&^(harmlessFlags|sys.ONoFollow|os.O_SYNC|os.O_EXCL) == os.O_RDONLY {
+	if flag&^(harmlessFlags|confine.ONoFollow|os.O_SYNC|os.O_EXCL) == os.O_RDONLY {
 		use = policy.Read
 	}
-	if flag&sys.ONoFollow != 0 || (sys.Request{Flag: flag}).Exclusive() {
+	if flag&confine.ONoFollow != 0 || (confine.Request{Flag: flag}).Exclusive() {
 		use |= policy.NoFollow
 	}
 	err = j.do(path, use, func(files *containment.Root, name string) (err error) {
@@ -41,10 +42,10 @@ func openRegular(files *containment.Root, name string, flag int, perm fs.FileMod
 		return files.OpenRegular(name)
 	}
 	// Look first, because opening a device or a FIFO has effects of its own.
-	if fi, err := files.Lstat(name); err == nil && !(sys.Request{Flag: flag}).Exclusive() {
+	if fi, err := files.Lstat(name); err == nil && !(confine.Request{Flag: flag}).Exclusive() {
 		if fi.Mode()&fs.ModeSymlink == 0 {
 			err = checkRegular(fi)
-		} else if flag&sys.ONoFollow != 0 {
+		} else if flag&confine.ONoFollow != 0 {
 			err = syscall.ELOOP
 		}
 		if err != nil {
@@ -72,7 +73,7 @@ func openRegular(files *containment.Root, name string, flag int, perm fs.FileMod
 func checkRegular(fi fs.FileInfo) error {
 	switch {
 	case fi.IsDir():
-		return sys.NotRegular(sys.Directory)
+		return confine.NotRegular(sys.Directory)
 	case fi.Mode().Type()&^fs.ModeIrregular != 0: // Cloud placeholders are irregular.
 		return containment.ErrNotRegular
 	}
@@ -136,7 +137,7 @@ func (j *Jail) Stat(path string) (fs.FileInfo, error) {
 	if typed, err := os.Stat(full); err == nil && os.SameFile(typed, fi) {
 		return typed, nil
 	}
-	return sys.Named(fi, filepath.Base(path)), nil
+	return confine.Named(fi, filepath.Base(path)), nil
 }
 
 func (j *Jail) stat(path string) (fi fs.FileInfo, err error) {

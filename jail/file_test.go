@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 	"github.com/containment/containment/jail"
 )
 
@@ -42,7 +42,7 @@ func TestOpenFile(t *testing.T) {
 }
 
 func TestFailuresInsideAreThoseOfOS(t *testing.T) {
-	testbed.NeedLiteralDots(t)
+	testenv.NeedLiteralDots(t)
 	b := newBed(t, jail.Config{}, "proj/f", "proj/d/f", "proj/loop -> loop")
 	for path, want := range map[string]error{
 		"none": fs.ErrNotExist, "none/f": fs.ErrNotExist, "none/../f": fs.ErrNotExist,
@@ -93,10 +93,10 @@ func TestPutReadsItsSourceOnce(t *testing.T) {
 		}
 		return 0, io.EOF
 	})
-	before := testbed.Snapshot(t, b.top)
+	before := testenv.Snapshot(t, b.top)
 	assert.ErrorIs(t, b.Put("f", io.MultiReader(src, flaky), 0o644), containment.ErrSymlink)
 	assert.ErrorIs(t, b.Put("f", iotest.ErrReader(io.ErrClosedPipe), 0o644), io.ErrClosedPipe)
-	assert.Equal(t, before, testbed.Snapshot(t, b.top))
+	assert.Equal(t, before, testenv.Snapshot(t, b.top))
 }
 
 type readerFunc func([]byte) (int, error)
@@ -141,7 +141,7 @@ func TestFSWithLinks(t *testing.T) {
 
 func TestClose(t *testing.T) {
 	top := tree(t, "proj/f", "proj/d/e/f", "proj/.git/", "sib/", "c/node_modules/f")
-	testbed.NoLeaks(t)
+	testenv.NoLeaks(t)
 	c := jail.Config{ReadOnly: list(".git", "../none"), Writable: list("../sib"), AdmitCaches: true}
 	require.NoError(t, jailed(t, top, c).Close())
 	b := jailed(t, top, c)

@@ -10,10 +10,10 @@ import (
 	"syscall"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/policy"
-	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/walk"
 )
 
 // FS returns the directory dir as a file system, for walking and searching. Each
@@ -43,7 +43,7 @@ type jailFS struct {
 
 // call runs op on the path that name stands for, and reports against name.
 func (f jailFS) call(what, name string, op func(full string) error) error {
-	if err := walk.CheckFSName(name); err != nil {
+	if err := pathtext.CheckFSName(name); err != nil {
 		return fault.Path(what, name, err)
 	}
 	return fault.Path(what, name, op(f.dir+string(os.PathSeparator)+name))
@@ -81,7 +81,7 @@ func (f jailFS) describe(what, name string, stat func(string) (fs.FileInfo, erro
 		fi, err = stat(full)
 		return err
 	})
-	return sys.Named(fi, path.Base(name)), err
+	return confine.Named(fi, path.Base(name)), err
 }
 
 func (f jailFS) ReadFile(name string) (data []byte, err error) {
@@ -125,7 +125,7 @@ type readOnlyFile interface {
 
 func (f fsFile) Stat() (fs.FileInfo, error) {
 	fi, err := f.readOnlyFile.Stat()
-	return sys.Named(fi, f.name), err
+	return confine.Named(fi, f.name), err
 }
 
 // fsDir is a directory as it was listed when it was opened.

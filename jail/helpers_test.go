@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment/internal/fixture"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 	"github.com/containment/containment/jail"
 )
 
@@ -26,7 +26,7 @@ type bed struct {
 
 func tree(t *testing.T, entries ...string) string {
 	t.Helper()
-	top := testbed.Tree(t, append([]string{"proj/", "home/user/"}, entries...)...)
+	top := testenv.Tree(t, append([]string{"proj/", "home/user/"}, entries...)...)
 	t.Setenv("TOP", top)
 	t.Setenv("HOME", filepath.Join(top, "home", "user"))
 	return top
@@ -56,7 +56,7 @@ func (b bed) host(entry string) string { return filepath.Join(b.top, entry) }
 // plant changes the tree as another process would.
 func (b bed) plant(entries ...string) {
 	b.t.Helper()
-	testbed.Must(b.t, fixture.Build(b.top, entries...))
+	testenv.Must(b.t, fixture.Build(b.top, entries...))
 }
 
 func (b bed) put(path string) error { return b.Put(b.path(path), strings.NewReader("new"), 0o644) }
@@ -88,12 +88,12 @@ func (b bed) writes(path, entry string) {
 func (b bed) refuses(want error, ops []op, paths ...string) {
 	b.t.Helper()
 	b.plant("proj/spare")
-	before := testbed.Snapshot(b.t, b.top)
+	before := testenv.Snapshot(b.t, b.top)
 	for _, path := range paths {
 		for _, o := range ops {
 			assert.ErrorIs(b.t, o.do(b.Jail, b.path(path)), want, "%s %s", o.name, path)
 		}
-		require.Equal(b.t, before, testbed.Snapshot(b.t, b.top), path)
+		require.Equal(b.t, before, testenv.Snapshot(b.t, b.top), path)
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 	"github.com/containment/containment/jail"
 )
 
@@ -64,9 +64,9 @@ func race(t *testing.T, guarded func(), control func() bool) {
 }
 
 func TestReadOnlyUnderASwap(t *testing.T) {
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		b := newBed(t, jail.Config{ReadOnly: list(".git")}, "proj/.git/config", "proj/work/", "proj/link -> .git")
-		before := testbed.Snapshot(t, b.host("proj/.git"))
+		before := testenv.Snapshot(t, b.host("proj/.git"))
 		b.swap("proj/work", "proj/link")
 		// The control resolves and decides in the same way, and then uses os.Root.
 		std, err := os.OpenRoot(b.host("proj"))
@@ -80,7 +80,7 @@ func TestReadOnlyUnderASwap(t *testing.T) {
 					done++
 				}
 			}
-			require.Equal(t, before, testbed.Snapshot(t, b.host("proj/.git")))
+			require.Equal(t, before, testenv.Snapshot(t, b.host("proj/.git")))
 		}, func() bool {
 			for range ops {
 				if _, err := b.Resolve("work/control", jail.Write); err == nil {
@@ -115,7 +115,7 @@ func TestReadsUnderASwap(t *testing.T) {
 }
 
 func TestNothingOutsideShowsUnderASwap(t *testing.T) {
-	testbed.NeedDescriptors(t)
+	testenv.NeedDescriptors(t)
 	b := newBed(t, jail.Config{}, "out/bait", "proj/work/", "proj/link -> ../out")
 	b.swap("proj/work", "proj/link")
 	race(t, func() {
@@ -147,7 +147,7 @@ func TestFIFOUnderASwap(t *testing.T) {
 
 func TestCloseRacesWithCalls(t *testing.T) {
 	top := tree(t, "proj/.git/")
-	testbed.NoLeaks(t)
+	testenv.NoLeaks(t)
 	for round := range 20 {
 		b := jailed(t, top, jail.Config{ReadOnly: list(".git")})
 		var wg sync.WaitGroup

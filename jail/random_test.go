@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 	"github.com/containment/containment/jail"
 )
 
@@ -45,7 +45,7 @@ func randomTree(r *rand.Rand) []string {
 
 // guarded returns the part of the tree that no request may change.
 func (b bed) guarded() map[string]string {
-	state := testbed.Snapshot(b.t, b.top)
+	state := testenv.Snapshot(b.t, b.top)
 	maps.DeleteFunc(state, func(name, _ string) bool {
 		under := func(dir string) bool { return strings.HasPrefix(name+"/", dir+"/") }
 		free := strings.HasPrefix(name, "proj/") || strings.HasPrefix(name, "sib/")
@@ -57,7 +57,7 @@ func (b bed) guarded() map[string]string {
 // Two hosts differ in one entry outside the roots. No series of requests may tell
 // them apart, show a host path, or change what is guarded.
 func TestRandomRequests(t *testing.T) {
-	testbed.NeedLiteralDots(t)
+	testenv.NeedLiteralDots(t)
 	succeeded := map[string]bool{}
 	for seed := range uint64(12) {
 		var answers [2][]string
@@ -86,7 +86,7 @@ func TestRandomRequests(t *testing.T) {
 // A read gives what the OS gives. It is refused if it lands outside or passes a
 // denied name, and otherwise only if it has a ".." outside.
 func TestRandomReads(t *testing.T) {
-	testbed.NeedLiteralDots(t)
+	testenv.NeedLiteralDots(t)
 	verdicts := map[bool]int{}
 	for seed := range uint64(12) {
 		r := rand.New(rand.NewPCG(seed, 2))

@@ -12,12 +12,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 	"github.com/containment/containment/jail"
 )
 
 func TestReadOnlyInsideWritable(t *testing.T) {
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		b := newBed(t, jail.Config{ReadOnly: list(".git", "a/b/lock")},
 			"proj/.git/config", "proj/.git/hooks/", "proj/a/b/lock", "proj/a/b/other", "proj/a/c/lock", "proj/d/.git/config")
 		b.reads(".git/config", "proj/.git/config")
@@ -76,7 +76,7 @@ func TestReadOnlyInAnotherCase(t *testing.T) {
 	b := newBed(t, jail.Config{ReadOnly: list(".git", "sub/Makefile", "é/ü", "../lib", "../later")},
 		"proj/.git/config", "proj/sub/Makefile", "proj/é/ü", "lib/f")
 	b.writes("é/ö", "proj/é/ö")
-	if testbed.FoldsCase(t) {
+	if testenv.FoldsCase(t) {
 		b.refuses(jail.ErrReadOnly, changeOps, ".GIT/config", "SUB/makefile", "É/Ü")
 		b.refuses(jail.ErrReadOnly, unlinkOps, "SUB", "É")
 		b.plant("later/f")
@@ -188,16 +188,16 @@ func TestRemoveAllFollowsNoLink(t *testing.T) {
 }
 
 func TestRemoveAllOfWhatCannotBeListed(t *testing.T) {
-	testbed.NeedPermissions(t)
+	testenv.NeedPermissions(t)
 	b := newBed(t, jail.Config{Deny: list(".env")}, "proj/d/first", "proj/d/z/.env")
-	testbed.Chmod(t, b.host("proj/d/z"), 0o300)
+	testenv.Chmod(t, b.host("proj/d/z"), 0o300)
 	assert.ErrorIs(t, b.RemoveAll("d"), fs.ErrPermission)
 	assert.FileExists(t, b.host("proj/d/first"))
 }
 
 func TestRemoveAllDepthLimit(t *testing.T) {
 	needMovableRoots(t) // Those systems are too slow with such paths, too.
-	if testbed.FoldsCase(t) {
+	if testenv.FoldsCase(t) {
 		t.Skip("needs a file system that is quick with deep trees")
 	}
 	b := newBed(t, jail.Config{}, "proj/d/a")

@@ -12,12 +12,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 	"github.com/containment/containment/jail"
 )
 
 func TestOnlyTheProjectByDefault(t *testing.T) {
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		b := newBed(t, jail.Config{}, "proj/d/f", "out/f", "proj-evil/f", "out/node_modules/f")
 		t.Chdir(b.host("out"))
 		b.refuses(containment.ErrEscapes, allOps, "../out/f", "$TOP/out/f", "$TOP/out/new", "$TOP/proj-evil/f",
@@ -50,7 +50,7 @@ func TestMostSpecificRootWins(t *testing.T) {
 }
 
 func TestLinksHaveTheAccessOfWhereTheyLand(t *testing.T) {
-	testbed.Routes(t, func(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		b := newBed(t, jail.Config{Writable: list("../sib"), ReadOnly: list("../lib")},
 			"sib/f", "lib/f", "out/f", "proj/f", "alias -> proj", "out/deep/alias -> ../../proj",
 			"proj/sib -> ../sib", "proj/lib -> $TOP/lib", "proj/libf -> lib/f", "lib/back -> ../proj/f",
@@ -84,7 +84,7 @@ func TestLinksHaveTheAccessOfWhereTheyLand(t *testing.T) {
 }
 
 func TestDotDotOutsideIsRefused(t *testing.T) {
-	testbed.NeedUnix(t)
+	testenv.NeedUnix(t)
 	b := newBed(t, jail.Config{ReadOnly: list("../sib")}, "proj/f", "proj/d/", "sib/f", "out/d/", "proj/out -> ../out", "proj/top -> /",
 		"proj/probe -> ../out/d/../../proj/f", "proj/chain -> out/../proj/f", "proj/fine -> d/../../sib/f",
 		"out/own -> d/../../proj", "proj/via -> d/../../out")
@@ -110,7 +110,7 @@ func TestFailuresOutsideAllLookAlike(t *testing.T) {
 	for _, admit := range []bool{false, true} {
 		b := newBed(t, jail.Config{Deny: list(".env"), AdmitCaches: admit},
 			"out/dir/x", "out/dir/.env", "out/file", "out/loop -> loop", "out/link -> dir", "out/dangling -> none", "out/locked/x", "proj/out -> ../out")
-		testbed.Chmod(t, b.host("out/locked"), 0)
+		testenv.Chmod(t, b.host("out/locked"), 0)
 		for _, form := range list("$TOP/out/%", "out/%/x", "../out/%/.env", "out/%/x/y/../z", "out/%/node_modules/x", "out/%/", "out/%/"+strings.Repeat("n", 300)) {
 			for _, o := range allOps {
 				reasons := map[string]bool{}
@@ -126,7 +126,7 @@ func TestFailuresOutsideAllLookAlike(t *testing.T) {
 	}
 
 	b := newBed(t, jail.Config{}, "out/node_modules/file", "proj/dep -> ../out/node_modules")
-	testbed.NeedUnix(t)
+	testenv.NeedUnix(t)
 	assert.Equal(t, errors.Unwrap(b.read("dep/none/x/../y")), errors.Unwrap(b.read("dep/file/x/../y")))
 }
 

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 	"github.com/containment/containment/jail"
 )
 
@@ -65,9 +65,9 @@ func TestFlags(t *testing.T) {
 }
 
 func TestReadOnlyRootThatCannotBeListed(t *testing.T) {
-	testbed.NeedPermissions(t)
+	testenv.NeedPermissions(t)
 	top := tree(t, "proj/ro/f")
-	testbed.Chmod(t, top+"/proj/ro", 0o300)
+	testenv.Chmod(t, top+"/proj/ro", 0o300)
 	b := jailed(t, top, jail.Config{ReadOnly: list("ro")})
 	assert.ErrorIs(t, b.put("ro/f"), jail.ErrReadOnly)
 	assert.ErrorIs(t, sliceFailure(b.ReadDir("ro")), fs.ErrPermission)

@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"github.com/containment/containment/internal/corpus"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 func needScoredSystem(t *testing.T) {
-	if runtime.GOOS != "linux" || testbed.FoldsCase(t) {
+	if runtime.GOOS != "linux" || testenv.FoldsCase(t) {
 		t.Skip("the manual's scores are for Linux, on a file system that keeps letter case apart")
 	}
 }
@@ -20,9 +20,9 @@ func needScoredSystem(t *testing.T) {
 func TestManualHasTheCurrentTables(t *testing.T) {
 	needScoredSystem(t)
 	want, err := tables()
-	testbed.Must(t, err)
+	testenv.Must(t, err)
 	page, err := os.ReadFile("../../docs/testing.md")
-	testbed.Must(t, err)
+	testenv.Must(t, err)
 	if !strings.Contains(string(page), "\n\n"+want+"\n") {
 		t.Errorf("docs/testing.md should hold:\n%s", want)
 	}
@@ -32,7 +32,7 @@ func TestManualHasTheCurrentTables(t *testing.T) {
 func TestPeersDifferAsTheManualSays(t *testing.T) {
 	needScoredSystem(t)
 	all, err := corpus.Host()
-	testbed.Must(t, err)
+	testenv.Must(t, err)
 	want := map[string][2][]string{
 		"`os.Root`":    {{"abs-in/b/f", "abs-alias", "round/b/f"}, nil},
 		"`SecureJoin`": {nil, {"abs-in/b/f", "abs-alias", "round/b/f"}},
@@ -41,7 +41,7 @@ func TestPeersDifferAsTheManualSays(t *testing.T) {
 		if names, ok := want[u.label]; ok {
 			delete(want, u.label)
 			n, err := score(all, u.use)
-			testbed.Must(t, err)
+			testenv.Must(t, err)
 			if len(n.outside) > 0 || !slices.Equal(n.refused, names[0]) || !slices.Equal(n.other, names[1]) {
 				t.Errorf("%s: %+v", u.label, n)
 			}

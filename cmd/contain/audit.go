@@ -54,7 +54,7 @@ type finding struct {
 func (finding) isRecord() {}
 
 func newFinding(e listEntry, kind string, why error) finding {
-	f := finding{Path: cmp.Or(string(e.path), "."), Kind: kind, Target: e.target, Reason: fault.Bare(why).Error()}
+	f := finding{Path: cmp.Or(string(e.path), "."), Kind: kind, Target: e.target, Reason: fault.StripPath(why).Error()}
 	f.PathBytes, f.TargetBytes = unlessUTF8(f.Path), unlessUTF8(f.Target)
 	return f
 }

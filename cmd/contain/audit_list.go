@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/containment/containment/internal/walk"
+	"github.com/containment/containment/internal/pathtext"
 )
 
 const (
@@ -93,8 +93,8 @@ func (l *lister) step(yield func(listEntry) bool) bool {
 // visit returns the target of a link, and enters a directory.
 func (l *lister) visit(d *listDir, name string) (target string, err error) {
 	// No Root takes a longer name. This also bounds the depth.
-	if len(l.path) > walk.MaxInput {
-		return "", walk.CheckText(string(l.path))
+	if len(l.path) > pathtext.MaxLen {
+		return "", pathtext.Check(string(l.path))
 	}
 	fi, err := d.root.Lstat(name)
 	if err != nil {

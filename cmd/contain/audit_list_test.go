@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/containment/containment/internal/testbed"
-	"github.com/containment/containment/internal/walk"
+	"github.com/containment/containment/internal/pathtext"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // newLister returns a lister of dir whose state a test can watch.
@@ -41,7 +41,7 @@ func TestListHoldsOneBatchOfAWideDirectory(t *testing.T) {
 		entries = append(entries, fmt.Sprint("f", i))
 		want[entries[i]] = 1
 	}
-	l := newLister(t, testbed.Tree(t, entries...))
+	l := newLister(t, testenv.Tree(t, entries...))
 	assert.Equal(t, want, listAll(l, func(e listEntry) {
 		require.NoError(t, e.err)
 		require.Less(t, len(l.stack[0].names), listBatch)
@@ -63,8 +63,8 @@ func TestListHoldsFewDirectoriesOpen(t *testing.T) {
 	for _, entry := range entries {
 		want[strings.TrimSuffix(entry, "/")] = 1
 	}
-	dir := testbed.Tree(t, entries...)
-	testbed.NoLeaks(t)
+	dir := testenv.Tree(t, entries...)
+	testenv.NoLeaks(t)
 	l := newLister(t, dir)
 	assert.Equal(t, want, listAll(l, func(e listEntry) {
 		require.NoError(t, e.err)
@@ -79,7 +79,7 @@ func TestListHoldsFewDirectoriesOpen(t *testing.T) {
 }
 
 func TestListKeepsALongDirectoryOpen(t *testing.T) {
-	l := newLister(t, testbed.Tree(t, strings.Repeat("d/", listOpen+2)))
+	l := newLister(t, testenv.Tree(t, strings.Repeat("d/", listOpen+2)))
 	listAll(l, func(listEntry) {
 		if len(l.stack) == 2 {
 			l.stack[1].taken = 1e6
@@ -89,7 +89,7 @@ func TestListKeepsALongDirectoryOpen(t *testing.T) {
 }
 
 func TestListGoesOnWhenTheTreeChanges(t *testing.T) {
-	dir := testbed.Tree(t, "a", "b", "c")
+	dir := testenv.Tree(t, "a", "b", "c")
 	seen := listAll(newLister(t, dir), func(e listEntry) {
 		require.NoError(t, e.err, "what was removed meanwhile is no finding")
 		for _, name := range []string{"a", "b", "c"} {
@@ -103,7 +103,7 @@ func TestListReportsADirectoryThatMovedWhileClosed(t *testing.T) {
 	if runtime.GOOS == "windows" || runtime.GOARCH == "wasm" {
 		t.Skip("needs open directories that can be moved")
 	}
-	dir := testbed.Tree(t, comb(listOpen+listOpen/2)...)
+	dir := testenv.Tree(t, comb(listOpen+listOpen/2)...)
 	l := newLister(t, dir)
 	moved, failed := false, 0
 	seen := listAll(l, func(e listEntry) {
@@ -120,11 +120,11 @@ func TestListReportsADirectoryThatMovedWhileClosed(t *testing.T) {
 }
 
 func TestAuditBeyondPathMax(t *testing.T) {
-	if runtime.GOOS != "linux" || testbed.FoldsCase(t) {
+	if runtime.GOOS != "linux" || testenv.FoldsCase(t) {
 		t.Skip("needs a file system that takes a tree of any depth")
 	}
-	dir, long := testbed.Dir(t), strings.Repeat("d", 199)
-	levels := walk.MaxInput/200 + 1
+	dir, long := testenv.Dir(t), strings.Repeat("d", 199)
+	levels := pathtext.MaxLen/200 + 1
 	at, err := os.OpenRoot(dir)
 	require.NoError(t, err)
 	for level := range levels + 2 {

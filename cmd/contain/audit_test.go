@@ -18,7 +18,7 @@ import (
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/fixture"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // auditJSON returns the findings of an audit, and checks its exit status.
@@ -47,14 +47,14 @@ func auditKinds(t *testing.T, args ...string) []string {
 }
 
 func TestAuditLinks(t *testing.T) {
-	top := testbed.Tree(t, "store/a/f", "out/secret", "out/broken -> nowhere", "alias -> store",
+	top := testenv.Tree(t, "store/a/f", "out/secret", "out/broken -> nowhere", "alias -> store",
 		"store/in -> a/f", "store/dir -> a", "store/abs -> $TOP/store/a", "store/round -> ../store/a", "store/self -> .",
 		"store/esc -> ../out", "store/a/abs-esc -> $TOP/out/secret", "store/chain -> esc/secret", "store/new-out -> ../out/new",
 		"store/loop -> loop", "store/a/gone -> new", "store/through-file -> a/f/x")
 	require.FileExists(t, filepath.Join(top, "store/chain"))
-	before := testbed.Snapshot(t, top)
-	testbed.NoLeaks(t)
-	testbed.Routes(t, func(t *testing.T) {
+	before := testenv.Snapshot(t, top)
+	testenv.NoLeaks(t)
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		for _, dir := range []string{"store", "alias", "store/"} {
 			assert.ElementsMatch(t, []string{
 				"escapes esc", "escapes a/abs-esc", "escapes chain", "escapes new-out",
@@ -65,7 +65,7 @@ func TestAuditLinks(t *testing.T) {
 	got := contain("", "audit", filepath.Join(top, "store"))
 	assert.Equal(t, exitRefused, got.status)
 	assert.Contains(t, got.out, "escapes     esc -> "+filepath.FromSlash("../out")+": path escapes the root\n")
-	assert.Equal(t, before, testbed.Snapshot(t, top))
+	assert.Equal(t, before, testenv.Snapshot(t, top))
 }
 
 func TestAuditMagicLink(t *testing.T) {
@@ -73,7 +73,7 @@ func TestAuditMagicLink(t *testing.T) {
 }
 
 func TestAuditRules(t *testing.T) {
-	dir := testbed.Tree(t, "fine.txt", ".hidden/fine", "a b/c..d")
+	dir := testenv.Tree(t, "fine.txt", ".hidden/fine", "a b/c..d")
 	assert.Equal(t, outcome{status: exitOK}, contain("", "audit", dir))
 	for rules, want := range map[string][]string{
 		"-rule portable":                        nil,
@@ -89,7 +89,7 @@ func TestAuditRules(t *testing.T) {
 }
 
 func TestAuditUsage(t *testing.T) {
-	dir := testbed.Tree(t, "f")
+	dir := testenv.Tree(t, "f")
 	for want, args := range map[string][]string{
 		ruleList:           {"-rule", "strict\x1b[2J", dir},
 		"unusable root":    {filepath.Join(dir, "missing")},
@@ -105,11 +105,11 @@ func TestAuditUsage(t *testing.T) {
 }
 
 func TestAuditGoesOnPastUnreadable(t *testing.T) {
-	testbed.NeedPermissions(t)
-	dir := testbed.Tree(t, "a/gone -> x", "locked/f", "list-only/f", "search-only/f", "z/gone -> x", "behind -> locked/f", "fine -> search-only/f")
-	testbed.Chmod(t, filepath.Join(dir, "locked"), 0)
-	testbed.Chmod(t, filepath.Join(dir, "list-only"), 0o444)
-	testbed.Chmod(t, filepath.Join(dir, "search-only"), 0o111)
+	testenv.NeedPermissions(t)
+	dir := testenv.Tree(t, "a/gone -> x", "locked/f", "list-only/f", "search-only/f", "z/gone -> x", "behind -> locked/f", "fine -> search-only/f")
+	testenv.Chmod(t, filepath.Join(dir, "locked"), 0)
+	testenv.Chmod(t, filepath.Join(dir, "list-only"), 0o444)
+	testenv.Chmod(t, filepath.Join(dir, "search-only"), 0o111)
 	got := auditKinds(t, dir)
 	assert.Subset(t, got, []string{"dangling a/gone", "dangling z/gone", "unreadable locked", "unreadable list-only", "unreadable search-only", "unreadable behind"})
 	assert.NotContains(t, got, "dangling fine")
@@ -117,10 +117,10 @@ func TestAuditGoesOnPastUnreadable(t *testing.T) {
 }
 
 func TestAuditPrintsNoRawName(t *testing.T) {
-	testbed.NeedUnix(t)
+	testenv.NeedUnix(t)
 	for _, name := range []string{"a\x1b[2J", "line\nescapes", "rtl\u202e", "c1\u009b", "bytes\xff"} {
 		t.Run(fmt.Sprintf("%x", name), func(t *testing.T) {
-			dir := testbed.Dir(t)
+			dir := testenv.Dir(t)
 			err := fixture.Build(dir, name+" -> "+name+"-target")
 			if entries, _ := os.ReadDir(dir); err != nil || entries[0].Name() != name || runtime.GOOS == "js" && strings.Contains(name, "\xff") {
 				t.Skip("needs a file system that takes this name")
@@ -142,7 +142,7 @@ func TestAuditPrintsNoRawName(t *testing.T) {
 }
 
 func TestAuditProgress(t *testing.T) {
-	dir := testbed.Tree(t, "dir/a b")
+	dir := testenv.Tree(t, "dir/a b")
 	var screen strings.Builder
 	require.Equal(t, exitRefused, run(console{out: &screen, err: &screen, terminal: true}, []string{"audit", "-rule", "plain", dir}))
 	assert.Contains(t, screen.String(), "entries: 1, findings: 0, at dir")
@@ -155,8 +155,8 @@ type writerFunc func([]byte) (int, error)
 func (w writerFunc) Write(p []byte) (int, error) { return w(p) }
 
 func TestAuditStopsWhenOutputFails(t *testing.T) {
-	dir := testbed.Tree(t, "d/a b", "d/c d")
-	testbed.NoLeaks(t)
+	dir := testenv.Tree(t, "d/a b", "d/c d")
+	testenv.NoLeaks(t)
 	var stderr strings.Builder
 	writes := 0
 	out := writerFunc(func([]byte) (int, error) {

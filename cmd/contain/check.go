@@ -58,7 +58,7 @@ func judge(base, path string) (verdict, error) {
 	default:
 		v.Word = "unresolved"
 	}
-	v.Reason = fault.Bare(err).Error()
+	v.Reason = fault.StripPath(err).Error()
 	return v, nil
 }
 

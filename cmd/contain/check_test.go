@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 func inStore(t *testing.T, links ...string) {
-	t.Chdir(testbed.Tree(t, append(links, "store/f", "store/a b", "secret")...))
+	t.Chdir(testenv.Tree(t, append(links, "store/f", "store/a b", "secret")...))
 }
 
 func TestCheck(t *testing.T) {

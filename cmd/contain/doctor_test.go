@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 	"github.com/containment/containment/jail"
 )
 
@@ -22,7 +22,7 @@ func doctorSays(top string, got outcome) (lines []string) {
 }
 
 func TestDoctorOnAJailInForce(t *testing.T) {
-	top := testbed.Tree(t, "proj/.git/")
+	top := testenv.Tree(t, "proj/.git/")
 	t.Chdir(filepath.Join(top, "proj"))
 	got := contain("", "doctor", "-read-only", ".git", "-deny", ".env")
 	assert.Equal(t, exitOK, got.status)
@@ -39,7 +39,7 @@ func TestDoctorOnAJailInForce(t *testing.T) {
 }
 
 func TestDoctorFindsEntriesThatMatchNothing(t *testing.T) {
-	top := testbed.Tree(t, "proj/secrets/", "real/", "sib -> real", "skill/", "skills/a -> ../skill", "skills/b -> ../gone", "skills/c -> /", "proj/skills -> ../skill")
+	top := testenv.Tree(t, "proj/secrets/", "real/", "sib -> real", "skill/", "skills/a -> ../skill", "skills/b -> ../gone", "skills/c -> /", "proj/skills -> ../skill")
 	t.Setenv("APP_WRITABLE", "../sib")
 	got := contain("", "doctor", "-env-prefix", "APP", "-read-only", ".gti", "-read-only", "secrets", "-deny", "secrets",
 		"-instruction-dir", "../skills", "-instruction-dir", "../skills/", "-instruction-dir", "skills", filepath.Join(top, "proj"))
@@ -64,7 +64,7 @@ func TestDoctorFindsEntriesThatMatchNothing(t *testing.T) {
 
 func TestDoctorPrintsTheJailsRelaxations(t *testing.T) {
 	const odd = "li\u202eb"
-	top := testbed.Tree(t, "proj/", "sib/", odd+"/")
+	top := testenv.Tree(t, "proj/", "sib/", odd+"/")
 	root := filepath.Join(top, "proj")
 	j, err := jail.New(jail.Config{Root: root, Writable: []string{"../sib"}, ReadOnly: []string{"../" + odd}, Unconfined: true})
 	require.NoError(t, err)
@@ -89,7 +89,7 @@ func TestDoctorPrintsTheJailsRelaxations(t *testing.T) {
 }
 
 func TestDoctorReportsEachBadEntry(t *testing.T) {
-	got := contain("", "doctor", "-writable", "$DOCTOR_UNSET/\n\x1b[2J", "-deny", "[", testbed.Dir(t))
+	got := contain("", "doctor", "-writable", "$DOCTOR_UNSET/\n\x1b[2J", "-deny", "[", testenv.Dir(t))
 	assert.Equal(t, exitUsage, got.status)
 	assert.Empty(t, got.out)
 	assert.Equal(t, 2, strings.Count(got.err, "\n"), got.err)

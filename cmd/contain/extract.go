@@ -63,7 +63,7 @@ func extractTo(c console, archive, dir string, o extract.Options) int {
 	defer stop()
 	line := progress{console: c}
 	o.Progress = func(name string, bytes int64) {
-		line.update(func() string { return fmt.Sprintf("%.1f MB  %s", float64(bytes)/1e6, fault.Show(name)) })
+		line.update(func() string { return fmt.Sprintf("%.1f MB  %s", float64(bytes)/1e6, fault.QuoteShort(name)) })
 	}
 	err = unpack(ctx, root, name, in, &o)
 	line.clear()

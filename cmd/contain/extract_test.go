@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // tarball holds members written as "file" or "link -> target".
@@ -34,7 +34,7 @@ func tarball(t *testing.T, members ...string) string {
 }
 
 func TestExtract(t *testing.T) {
-	top := testbed.Dir(t)
+	top := testenv.Dir(t)
 	var zipped strings.Builder
 	w := zip.NewWriter(&zipped)
 	_, err := w.Create("p/z")
@@ -54,8 +54,8 @@ func TestExtract(t *testing.T) {
 }
 
 func TestExtractRefusals(t *testing.T) {
-	top := testbed.Tree(t, "secret", "taken/")
-	out, before := filepath.Join(top, "out"), testbed.Snapshot(t, top)
+	top := testenv.Tree(t, "secret", "taken/")
+	out, before := filepath.Join(top, "out"), testenv.Snapshot(t, top)
 	for _, c := range []struct {
 		stdin  string
 		args   []string
@@ -77,21 +77,21 @@ func TestExtractRefusals(t *testing.T) {
 		assert.Equal(t, c.status, got.status, c.says)
 		assert.Contains(t, got.err, c.says)
 		assert.NotContains(t, got.err, "\x1b")
-		assert.Equal(t, before, testbed.Snapshot(t, top))
+		assert.Equal(t, before, testenv.Snapshot(t, top))
 	}
 }
 
 func TestExtractLinks(t *testing.T) {
-	top := testbed.Tree(t, "real/", "alias -> real", "dangling -> missing")
+	top := testenv.Tree(t, "real/", "alias -> real", "dangling -> missing")
 	assert.Equal(t, outcome{}, contain(tarball(t, "f", "l -> f"), "extract", "-links", "-", top+"/alias/out"))
-	assert.Equal(t, "-> f", testbed.Snapshot(t, top)["real/out/l"])
+	assert.Equal(t, "-> f", testenv.Snapshot(t, top)["real/out/l"])
 	assert.Equal(t, exitRefused, contain(tarball(t, "f"), "extract", "-", top+"/dangling/").status)
 }
 
 func TestExtractProgress(t *testing.T) {
 	var err strings.Builder
 	c := console{in: strings.NewReader(tarball(t, "name\u202e")), err: &err, terminal: true}
-	assert.Equal(t, exitOK, run(c, []string{"extract", "-", testbed.Dir(t) + "/out"}))
+	assert.Equal(t, exitOK, run(c, []string{"extract", "-", testenv.Dir(t) + "/out"}))
 	assert.Contains(t, err.String(), `0.0 MB  "name\u202e"`)
 	assert.True(t, strings.HasSuffix(err.String(), "\r\x1b[K"))
 }
@@ -103,7 +103,7 @@ func TestExtractInterrupt(t *testing.T) {
 	self, err := os.FindProcess(os.Getpid())
 	require.NoError(t, err)
 	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
-		top := testbed.Dir(t)
+		top := testenv.Dir(t)
 		r, w := io.Pipe()
 		var stderr strings.Builder
 		status := make(chan int)
@@ -120,7 +120,7 @@ func TestExtractInterrupt(t *testing.T) {
 
 		assert.Equal(t, exitRefused, <-status)
 		assert.Contains(t, stderr.String(), "interrupted")
-		assert.Empty(t, testbed.Snapshot(t, top))
+		assert.Empty(t, testenv.Snapshot(t, top))
 		require.NoError(t, w.Close())
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/containment/containment/internal/walk"
+	"github.com/containment/containment/internal/pathtext"
 )
 
 func listed(paths []string) iter.Seq2[string, error] {
@@ -27,7 +27,7 @@ func listed(paths []string) iter.Seq2[string, error] {
 // before the line feed and empty lines are dropped, and nothing else is.
 func readPaths(c console, nul bool) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		r := bufio.NewReaderSize(c.in, 2*walk.MaxInput)
+		r := bufio.NewReaderSize(c.in, 2*pathtext.MaxLen)
 		end := byte(0)
 		if !nul {
 			end = '\n'

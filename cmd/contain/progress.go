@@ -29,7 +29,7 @@ func (p *progress) update(line func() string) {
 	}
 	p.last, p.shown = time.Now(), true
 	// Line wrap is off meanwhile, so that one erase always clears it.
-	_, _ = fmt.Fprintf(p.console.err, "\r\x1b[K\x1b[?7l%s\x1b[?7h", fault.Show(line()))
+	_, _ = fmt.Fprintf(p.console.err, "\r\x1b[K\x1b[?7l%s\x1b[?7h", fault.QuoteShort(line()))
 }
 
 // clear erases the line. Call it before other output, and at the end.

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // TestMain lets the test binary stand in for the server.
@@ -64,7 +64,7 @@ func (c client) call(refused bool, tool string, a args) string {
 }
 
 func TestTools(t *testing.T) {
-	top := testbed.Tree(t, "proj/.git/config", "proj/.env", "lib/f")
+	top := testenv.Tree(t, "proj/.git/config", "proj/.env", "lib/f")
 	cmd, stderr := server(t, top, "AGENTTOOLS_READ_ONLY=$TOP/lib")
 	c := connect(t, cmd)
 	listed, err := c.ListTools(t.Context(), nil)
@@ -83,10 +83,10 @@ func TestTools(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	top := testbed.Tree(t, "proj/.git/config", "proj/.env", "proj/f", "out/f")
+	top := testenv.Tree(t, "proj/.git/config", "proj/.env", "proj/f", "out/f")
 	require.NoError(t, os.WriteFile(filepath.Join(top, "proj", "big"), make([]byte, maxRead+1), 0o644))
 	require.NoError(t, os.WriteFile(filepath.Join(top, "proj", "binary"), []byte{0xff}, 0o644))
-	before := testbed.Snapshot(t, top)
+	before := testenv.Snapshot(t, top)
 	cmd, stderr := server(t, top)
 	c := connect(t, cmd)
 	for _, r := range []struct {
@@ -111,12 +111,12 @@ func TestRefusals(t *testing.T) {
 		assert.NotContains(t, text, top)
 	}
 	require.NoError(t, c.Close())
-	assert.Equal(t, before, testbed.Snapshot(t, top))
+	assert.Equal(t, before, testenv.Snapshot(t, top))
 	assert.Empty(t, stderr.String())
 }
 
 func TestBadConfigurationStopsTheServer(t *testing.T) {
-	cmd, stderr := server(t, testbed.Tree(t, "proj/"), "AGENTTOOLS_WRITABLE=$AGENTTOOLS_UNSET/")
+	cmd, stderr := server(t, testenv.Tree(t, "proj/"), "AGENTTOOLS_WRITABLE=$AGENTTOOLS_UNSET/")
 	assert.Error(t, cmd.Run())
 	assert.Contains(t, stderr.String(), "unset or empty: $AGENTTOOLS_UNSET")
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 const good = `{"id": "tool", "output_dir": ".tool", "context_file": "TOOL.md", "files": ["./d/f"]}`
@@ -34,7 +34,7 @@ func pack(t *testing.T, name, manifest string, links ...string) string {
 		require.NoError(t, w.WriteHeader(&tar.Header{Name: links[0], Linkname: links[1], Typeflag: tar.TypeSymlink}))
 	}
 	require.NoError(t, w.Close())
-	file := filepath.Join(testbed.Dir(t), name)
+	file := filepath.Join(testenv.Dir(t), name)
 	require.NoError(t, os.WriteFile(file, buf.Bytes(), 0o644))
 	return file
 }
@@ -50,12 +50,12 @@ func listing(t *testing.T, store string) (out, warnings string) {
 }
 
 func TestInstall(t *testing.T) {
-	store := testbed.Dir(t)
+	store := testenv.Dir(t)
 	var buf bytes.Buffer
 	w := zip.NewWriter(&buf)
 	require.NoError(t, w.AddFS(os.DirFS("testdata/greeter")))
 	require.NoError(t, w.Close())
-	file := filepath.Join(testbed.Dir(t), "greeter-1.0 (1).ZIP")
+	file := filepath.Join(testenv.Dir(t), "greeter-1.0 (1).ZIP")
 	require.NoError(t, os.WriteFile(file, buf.Bytes(), 0o644))
 
 	require.NoError(t, add(t, store, file))
@@ -75,14 +75,14 @@ func TestFolderPackedWhole(t *testing.T) {
 	w := zip.NewWriter(&buf)
 	require.NoError(t, w.AddFS(os.DirFS("testdata")))
 	require.NoError(t, w.Close())
-	file := filepath.Join(testbed.Dir(t), "greeter.zip")
+	file := filepath.Join(testenv.Dir(t), "greeter.zip")
 	require.NoError(t, os.WriteFile(file, buf.Bytes(), 0o644))
-	require.ErrorContains(t, add(t, testbed.Dir(t), file), "manifest.json: is not at the top")
+	require.ErrorContains(t, add(t, testenv.Dir(t), file), "manifest.json: is not at the top")
 }
 
 func TestInstallRefusals(t *testing.T) {
-	store := testbed.Tree(t, "other/secret")
-	before := testbed.Snapshot(t, store)
+	store := testenv.Tree(t, "other/secret")
+	before := testenv.Snapshot(t, store)
 	for manifest, says := range map[string]string{
 		with(`"tool"`, `"../../x"`):           "id: segment ../../x",
 		with(`"tool"`, `"a b"`):               "breaks rule Identifier",
@@ -104,12 +104,12 @@ func TestInstallRefusals(t *testing.T) {
 		with(`"tool"`, `"\u001b[2J/../../x"`): `\x1b[2J`,
 	} {
 		require.ErrorContains(t, add(t, store, pack(t, "harmless.tar", manifest)), says)
-		assert.Equal(t, before, testbed.Snapshot(t, store))
+		assert.Equal(t, before, testenv.Snapshot(t, store))
 	}
 }
 
 func TestListedLinks(t *testing.T) {
-	store := testbed.Tree(t, "other/secret", ".needs-links -> other")
+	store := testenv.Tree(t, "other/secret", ".needs-links -> other")
 	manifest := with("./d/f", "l")
 	require.ErrorIs(t, add(t, store, pack(t, "a.tar", manifest, "l", "../other/secret")), containment.ErrEscapes)
 	require.NoError(t, add(t, store, pack(t, "a.tar", manifest, "l", "d/f")))
@@ -127,7 +127,7 @@ func TestListedLinks(t *testing.T) {
 }
 
 func TestListGoesOn(t *testing.T) {
-	store := testbed.Tree(t, "a-malformed/manifest.json", "b-empty/", "c-escaping/", "notes.txt", ".containment-x.tmp/")
+	store := testenv.Tree(t, "a-malformed/manifest.json", "b-empty/", "c-escaping/", "notes.txt", ".containment-x.tmp/")
 	require.NoError(t, os.WriteFile(store+"/c-escaping/manifest.json", []byte(with(`"tool"`, `"../x"`)), 0o644))
 	for dir, manifest := range map[string]string{
 		"genuine": good, "impostor": with(`{`, `{"name": "genuine", "directory": "genuine",`), "z": with(`"tool"`, `"z"`),

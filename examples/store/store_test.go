@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // client talks to a store on top/data, beside which lies a secret.
@@ -28,7 +28,7 @@ func serve(t *testing.T, entries ...string) client {
 	if runtime.GOARCH == "wasm" {
 		t.Skip("needs sockets")
 	}
-	top := testbed.Tree(t, append(entries, "secret", "data/alice/f", "data/bob/f")...)
+	top := testenv.Tree(t, append(entries, "secret", "data/alice/f", "data/bob/f")...)
 	root, err := containment.OpenRoot(top + "/data")
 	require.NoError(t, err)
 	server := httptest.NewServer(store{root: root, maxBytes: 100})
@@ -65,11 +65,11 @@ func (c client) expect(method, target, body string, status int, reply string) {
 // refuses demands that no method on target reads or changes anything.
 func (c client) refuses(target string, status int) {
 	c.t.Helper()
-	before := testbed.Snapshot(c.t, c.top)
+	before := testenv.Snapshot(c.t, c.top)
 	for _, method := range []string{"GET", "PUT", "DELETE"} {
 		c.expect(method, target, "overwritten", status, "")
 	}
-	assert.Equal(c.t, before, testbed.Snapshot(c.t, c.top), target)
+	assert.Equal(c.t, before, testenv.Snapshot(c.t, c.top), target)
 }
 
 func TestDocuments(t *testing.T) {

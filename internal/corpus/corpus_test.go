@@ -15,8 +15,8 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/corpus"
 	"github.com/containment/containment/internal/fixture"
-	"github.com/containment/containment/internal/testbed"
-	"github.com/containment/containment/internal/winpath"
+	"github.com/containment/containment/internal/pathtext"
+	"github.com/containment/containment/internal/testenv"
 )
 
 func load(t *testing.T, goos string, foldsCase bool) corpus.Corpus {
@@ -92,22 +92,22 @@ func TestSegments(t *testing.T) {
 		assert.Equal(t, c.Want == corpus.OK, containment.SafeSegment(c.Name), "%q", c.Name)
 	}
 	for _, c := range load(t, "windows", true).Segment {
-		assert.Equal(t, c.Want == corpus.OK, containment.SafeSegment(c.Name) && winpath.Misread(c.Name) == "", "%q", c.Name)
+		assert.Equal(t, c.Want == corpus.OK, containment.SafeSegment(c.Name) && pathtext.WhyWindowsMisreads(c.Name) == "", "%q", c.Name)
 	}
 }
 
 // Wine makes no links. So the Windows verdicts on them are checked on Unix, with
 // ".." collapsed first as Windows collapses it.
 func TestWindowsVerdictsOnLinks(t *testing.T) {
-	testbed.NeedUnix(t)
-	all := load(t, "windows", testbed.FoldsCase(t))
-	top := testbed.Tree(t, all.Tree...)
+	testenv.NeedUnix(t)
+	all := load(t, "windows", testenv.FoldsCase(t))
+	top := testenv.Tree(t, all.Tree...)
 	sentinels := map[string]error{
 		"ErrEscapes": containment.ErrEscapes, "ErrIsRoot": containment.ErrIsRoot, "ErrUnresolved": containment.ErrUnresolved,
 		"ErrInvalidName": containment.ErrInvalidName, "ErrBadRoot": containment.ErrBadRoot,
 	}
 	collapse := func(text string) string {
-		if _, rest, err := winpath.Parse(text); err == nil && text != "" {
+		if _, rest, err := pathtext.ParseWindows(text); err == nil && text != "" {
 			text = rest
 		}
 		return fixture.Expand(text, top)
@@ -119,7 +119,7 @@ func TestWindowsVerdictsOnLinks(t *testing.T) {
 		}
 	}
 	for _, c := range all.Join {
-		if _, _, misread := winpath.Parse(c.Name); c.Only == "" && misread == nil {
+		if _, _, misread := pathtext.ParseWindows(c.Name); c.Only == "" && misread == nil {
 			got, err := containment.Join(top+"/store", collapse(c.Name))
 			assert.True(t, errors.Is(err, sentinels[c.Want]), "%q: %v", c.Name, err)
 			assert.Equal(t, c.Result, strings.TrimPrefix(got, top+"/store/"), c.Name)

@@ -41,13 +41,13 @@ func (d *detail) Is(target error) bool { return errors.Is(d.kind, target) }
 func (d *detail) Unwrap() error        { return d.cause }
 
 // Because adds a reason to the sentinel kind. Untrusted text in why must have
-// passed through Show.
+// passed through QuoteShort.
 func Because(kind error, why string) error { return &detail{kind: kind, why: why} }
 
 // Wrap adds a cause to the sentinel kind. A cause that means not-exist is
 // named but not wrapped: callers read fs.ErrNotExist as "free to create".
 func Wrap(kind, cause error) error {
-	cause = Bare(cause)
+	cause = StripPath(cause)
 	d := &detail{kind: kind, why: cause.Error()}
 	if !errors.Is(cause, fs.ErrNotExist) {
 		d.cause = cause
@@ -55,8 +55,8 @@ func Wrap(kind, cause error) error {
 	return d
 }
 
-// Bare strips the wrappers of package os, which hold host paths.
-func Bare(err error) error {
+// StripPath strips the wrappers of package os, which hold host paths.
+func StripPath(err error) error {
 	for {
 		switch e := err.(type) { //nolint:errorlint // Only the outermost layers are peeled.
 		case *fs.PathError:
@@ -75,7 +75,7 @@ func Path(op, name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &fs.PathError{Op: op, Path: Show(name), Err: Bare(err)}
+	return &fs.PathError{Op: op, Path: QuoteShort(name), Err: StripPath(err)}
 }
 
 // Link is Path for an operation on two names.
@@ -83,5 +83,13 @@ func Link(op, oldname, newname string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &os.LinkError{Op: op, Old: Show(oldname), New: Show(newname), Err: Bare(err)}
+	return &os.LinkError{Op: op, Old: QuoteShort(oldname), New: QuoteShort(newname), Err: StripPath(err)}
 }
+
+// A SourceError is an error from a reader or a function that the caller supplied.
+// It says nothing about the name that was being written: a source that does not
+// exist is no reason to answer 404.
+type SourceError struct{ Err error }
+
+func (e *SourceError) Error() string { return "source: " + Quote(e.Err.Error()) }
+func (e *SourceError) Unwrap() error { return e.Err }

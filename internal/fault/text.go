@@ -20,8 +20,8 @@ func Quote(s string) string {
 
 func unprintable(r rune) bool { return !strconv.IsGraphic(r) }
 
-// Show is Quote cut to at most 256 bytes; a cut name ends in "...".
-func Show(s string) string {
+// QuoteShort is Quote cut to at most 256 bytes; a cut name ends in "...".
+func QuoteShort(s string) string {
 	if len(s) <= maxShown {
 		if q := Quote(s); len(q) <= maxShown {
 			return q

@@ -19,7 +19,7 @@ func TestShowCutsAtACharacter(t *testing.T) {
 	for _, unit := range []string{"n", "é", "日", "😀", "\n", "\x80", "\xff", "\U000e0001", "é\x1b"} {
 		for n := 1; n < 300; n++ {
 			s := strings.Repeat(unit, n)
-			got := Show(s)
+			got := QuoteShort(s)
 			assert.LessOrEqual(t, len(got), maxShown)
 			assert.Equal(t, got, Quote(got), "must be printable")
 			if got != Quote(s) {

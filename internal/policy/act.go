@@ -25,7 +25,7 @@ type Op func(files *containment.Root, name string) error
 func retry(attempt func() error) error {
 	for range sys.MaxRaces {
 		if err := attempt(); !errors.Is(err, sys.ErrChanged) && !errors.Is(err, fault.ErrSymlink) {
-			return fault.Bare(err)
+			return fault.StripPath(err)
 		}
 	}
 	return sys.ErrRaces

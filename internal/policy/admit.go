@@ -107,7 +107,7 @@ func (l *loader) admitLinks(instructions route) {
 	path := instructions.path(instructions.last())
 	entries, err := os.ReadDir(path)
 	if err != nil {
-		l.idle = append(l.idle, Idle{"InstructionDirs", path, "it cannot be listed: " + fault.Bare(err).Error()})
+		l.idle = append(l.idle, Idle{"InstructionDirs", path, "it cannot be listed: " + fault.StripPath(err).Error()})
 	}
 	for _, e := range entries {
 		if e.Type()&(fs.ModeSymlink|fs.ModeIrregular) == 0 { // A junction is irregular.

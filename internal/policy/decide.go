@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 	"github.com/containment/containment/internal/walk"
 )
@@ -61,7 +62,7 @@ func (p *Policy) decide(path string, use Use) (*decision, error) {
 // Absolute checks the text of a request's path, and starts it at the project if
 // it is relative.
 func (p *Policy) Absolute(path string) (string, error) {
-	switch err := walk.CheckText(path); {
+	switch err := pathtext.Check(path); {
 	case err != nil:
 		return "", err
 	case startsAtHome(path):
@@ -89,10 +90,12 @@ func (d *decision) run(full, typed string) error {
 	}
 
 	w, failure := walk.Path(full, opt)
-	if errors.Is(failure, sys.ErrChanged) && (w.Cause == nil || d.mayTell()) {
+	var lookup *walk.LookupError
+	failedLookup := errors.As(failure, &lookup)
+	if errors.Is(failure, sys.ErrChanged) && (!failedLookup || d.mayTell()) {
 		return sys.ErrChanged
 	}
-	if failure != nil && w.Cause == nil {
+	if failure != nil && !failedLookup {
 		return failure // Bad text, a foreign share, or a refusal by visit.
 	}
 	d.sync(w)
@@ -106,11 +109,11 @@ func (d *decision) run(full, typed string) error {
 		return err
 	}
 	if failure != nil {
-		d.cause = w.Cause
+		d.cause = lookup.Cause
 		return failure
 	}
-	if d.use.is(Unlink) && !walk.EndsInEntry(typed) {
-		return walk.ErrDotEntry
+	if d.use.is(Unlink) && !pathtext.EndsInEntry(typed) {
+		return pathtext.ErrDotEntry
 	}
 	d.slash = d.slash || w.Slash
 	return nil
@@ -121,7 +124,7 @@ func (d *decision) mayTell() bool { return len(d.parts) > 0 && d.inside(!d.use.w
 
 // sync brings the trail to where w stands, which is one step away at most, or at
 // the top of a volume.
-func (d *decision) sync(w *walk.Walk) {
+func (d *decision) sync(w *walk.Position) {
 	levels := w.Levels()
 	d.cut(min(len(d.parts), len(levels)))
 	if len(d.parts) == 0 || d.parts[0].id != levels[0].ID {
@@ -136,7 +139,7 @@ func (d *decision) sync(w *walk.Walk) {
 
 // visit checks the components that do not stay in the real path: those that are
 // left by "..", links, and one that fails. The rest are checked at the end.
-func (d *decision) visit(w *walk.Walk, s walk.Step) error {
+func (d *decision) visit(w *walk.Position, s walk.Step) error {
 	d.probing = d.probing && !s.Typed
 	if s.Component == ".." {
 		if len(d.parts) == 0 {

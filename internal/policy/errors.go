@@ -31,9 +31,9 @@ var (
 // setting names the entry that made r, unless that would show a host path.
 func (r *root) setting() string {
 	if !filepath.IsLocal(r.Entry) {
-		return "its entry in " + fault.Show(r.Source)
+		return "its entry in " + fault.QuoteShort(r.Source)
 	}
-	return `the entry "` + fault.Show(r.Entry) + `" in ` + fault.Show(r.Source)
+	return `the entry "` + fault.QuoteShort(r.Entry) + `" in ` + fault.QuoteShort(r.Source)
 }
 
 func errReadOnly(r *root) error {
@@ -43,7 +43,7 @@ func errReadOnly(r *root) error {
 // errRoot refuses to remove or replace r itself.
 func errRoot(r *root) error {
 	if r.Writable {
-		return fault.Because(fault.ErrIsRoot, "no root can be removed or replaced, and this one is set by "+fault.Show(r.Source))
+		return fault.Because(fault.ErrIsRoot, "no root can be removed or replaced, and this one is set by "+fault.QuoteShort(r.Source))
 	}
 	return fault.Wrap(errReadOnly(r), fault.ErrIsRoot)
 }
@@ -57,7 +57,7 @@ func errFixed(r *root) error {
 }
 
 func errDenied(what, pattern string) error {
-	return fault.Because(ErrDenied, what+` matches the pattern "`+fault.Show(pattern)+`"; to allow this, drop that from Deny`)
+	return fault.Because(ErrDenied, what+` matches the pattern "`+fault.QuoteShort(pattern)+`"; to allow this, drop that from Deny`)
 }
 
 // errEscapes words a refusal outside the roots. Apart from marker, the kind of
@@ -77,7 +77,7 @@ func (p *Policy) errEscapes(path string, use Use, marker string) error {
 		field, suffix = "ReadOnly", readOnlySuffix
 	}
 	if p.config.EnvPrefix != "" {
-		field += " or " + fault.Show(p.config.EnvPrefix+suffix)
+		field += " or " + fault.QuoteShort(p.config.EnvPrefix+suffix)
 	}
 	why += "; to allow this, list its directory in " + field
 	if marker != "" && !use.writes() && !p.config.AdmitCaches {

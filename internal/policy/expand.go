@@ -45,7 +45,7 @@ func expand(entry string) (string, error) {
 		}
 	}
 	if unset != nil {
-		return "", fmt.Errorf("unset or empty: %s", fault.Show(strings.Join(unset, ", ")))
+		return "", fmt.Errorf("unset or empty: %s", fault.QuoteShort(strings.Join(unset, ", ")))
 	}
 	return out.String(), nil
 }

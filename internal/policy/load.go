@@ -9,8 +9,8 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/walk"
 )
 
 const (
@@ -84,9 +84,9 @@ func Load(c Config) (*Policy, error) {
 func (l *loader) fail(source, entry string, err error) {
 	if !errors.Is(err, fault.ErrBadRoot) {
 		// Not wrapped: this is the program's mistake, not a client's bad name.
-		err = fault.Because(fault.ErrBadRoot, fault.Bare(err).Error())
+		err = fault.Because(fault.ErrBadRoot, fault.StripPath(err).Error())
 	}
-	l.errs = append(l.errs, fault.Path(fault.Show(source), entry, err))
+	l.errs = append(l.errs, fault.Path(fault.QuoteShort(source), entry, err))
 }
 
 func (l *loader) each(source string, entries []string, add func(source, entry string, rt route)) {
@@ -127,7 +127,7 @@ func (l *loader) resolve(source, entry string) (rt route, ok bool) {
 // underProject makes a relative path absolute, without cleaning it.
 func (p *Policy) underProject(path string) (string, error) {
 	// On Windows, `\x` and `C:x` would start at the working directory's drive.
-	if _, err := walk.ParseName(path, false); err != nil {
+	if _, err := pathtext.ParseName(path, false); err != nil {
 		return "", err
 	}
 	return p.project.root.Path + string(os.PathSeparator) + path, nil

@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"github.com/containment/containment/internal/winpath"
+	"github.com/containment/containment/internal/pathtext"
 )
 
 // longName returns the name under which the directory pl lists its entry name,
@@ -13,9 +13,9 @@ import (
 func (pl *place) longName(name string) string {
 	path := filepath.Join(pl.path(pl.last()), name)
 	// Only the verbatim form may be longer than MAX_PATH.
-	if winpath.Remote(path) {
+	if pathtext.IsShare(path) {
 		path = `\\?\UNC` + path[1:]
-	} else if !winpath.Verbatim(path) {
+	} else if !pathtext.IsVerbatim(path) {
 		path = `\\?\` + path
 	}
 	pattern, err := windows.UTF16PtrFromString(path)

@@ -55,7 +55,7 @@ func (pl *place) passes(id sys.ID) bool {
 	return slices.ContainsFunc(pl.parts, func(p part) bool { return p.id.Is(id) })
 }
 
-func placeOf(w *walk.Walk) place {
+func placeOf(w *walk.Position) place {
 	pl := place{volume: filepath.VolumeName(w.Abs())}
 	for _, l := range w.Levels() {
 		pl.add(l.Name, l.Info)

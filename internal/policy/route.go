@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 	"github.com/containment/containment/internal/walk"
 )
@@ -19,12 +20,12 @@ type route struct {
 // follow resolves a configured path. A file that is used as a directory counts
 // as the start of a missing tail: in a Git worktree, ".git" is a file.
 func follow(path string) (route, error) {
-	for len(path) > len(filepath.VolumeName(path))+1 && walk.EndsInSlash(path) {
+	for len(path) > len(filepath.VolumeName(path))+1 && pathtext.EndsInSlash(path) {
 		path = path[:len(path)-1]
 	}
 	var r route
 	w, err := walk.Path(path, walk.Options{Trusted: true, Visit: r.visit})
-	if dir, name := filepath.Split(path); errors.Is(w.Cause, syscall.ENOTDIR) && dir != "" && name != "." && name != ".." {
+	if dir, name := filepath.Split(path); errors.Is(err, syscall.ENOTDIR) && dir != "" && name != "." && name != ".." {
 		// If the parent is a directory, the file is in the target of the link name.
 		if r, parentErr := follow(dir); parentErr == nil && r.end().kind != sys.Directory {
 			r.add(name, sys.Info{})
@@ -37,7 +38,7 @@ func follow(path string) (route, error) {
 }
 
 // visit keeps r.place at the position of the walk.
-func (r *route) visit(w *walk.Walk, s walk.Step) error {
+func (r *route) visit(w *walk.Position, s walk.Step) error {
 	switch {
 	case s.Component == "..":
 		if r.via = append(r.via, r.place); s.Typed {

@@ -55,7 +55,7 @@ func (c *Cursor) Follow(name string, _, _ Info, _ bool) (string, error) {
 	if errors.Is(err, errNotALink) {
 		return "", ErrChanged
 	}
-	return target, fault.Bare(err)
+	return target, fault.StripPath(err)
 }
 
 // Volume returns the Windows volume that the cursor is on.

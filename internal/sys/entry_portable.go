@@ -45,7 +45,7 @@ func (e Entry) result(err error) error {
 	}
 	// The error is not exported. An absolute name yields it without a system call.
 	_, escapes := e.top.Open("/")
-	if err = fault.Bare(err); errors.Is(err, fault.Bare(escapes)) || errors.Is(err, syscall.ELOOP) {
+	if err = fault.StripPath(err); errors.Is(err, fault.StripPath(escapes)) || errors.Is(err, syscall.ELOOP) {
 		return ErrWalk
 	}
 	return err

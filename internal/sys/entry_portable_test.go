@@ -16,7 +16,7 @@ import (
 func TestRefusalOfOSRootIsRecognized(t *testing.T) {
 	dir, err := os.MkdirTemp("", "sys")
 	require.NoError(t, err)
-	defer func() { _ = os.Remove(dir) }() // t.TempDir cannot clean up under Wine without package testbed.
+	defer func() { _ = os.Remove(dir) }() // t.TempDir cannot clean up under Wine without package testenv.
 	root, err := os.OpenRoot(dir)
 	require.NoError(t, err)
 	defer func() { _ = root.Close() }()

@@ -24,7 +24,7 @@ func lstatPath(path string) (Info, error) { return describe(os.Lstat(path)) }
 
 func describe(fi fs.FileInfo, err error) (Info, error) {
 	if err != nil {
-		return Info{}, fault.Bare(err)
+		return Info{}, fault.StripPath(err)
 	}
 	return Info{ID: idOf(fi), Kind: kindOf(fi), Perm: fi.Mode().Perm(), Size: fi.Size()}, nil
 }

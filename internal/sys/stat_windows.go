@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"github.com/containment/containment/internal/winpath"
+	"github.com/containment/containment/internal/pathtext"
 )
 
 // nameSurrogate is the bit of a reparse tag that links and junctions have, and
@@ -72,14 +72,14 @@ func statPath(path string, flags uint32) (Info, error) {
 
 // extended spells path so that it may be longer than MAX_PATH.
 func extended(path string) (*uint16, error) {
-	if !winpath.Verbatim(path) {
+	if !pathtext.IsVerbatim(path) {
 		abs, err := filepath.Abs(path)
 		if err != nil {
 			return nil, err
 		}
 		switch path = abs; {
-		case winpath.Verbatim(abs), len(abs) > 2 && abs[:3] == `\\.`:
-		case winpath.Remote(abs):
+		case pathtext.IsVerbatim(abs), len(abs) > 2 && abs[:3] == `\\.`:
+		case pathtext.IsShare(abs):
 			path = `\\?\UNC` + abs[1:]
 		default:
 			path = `\\?\` + abs

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"io/fs"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"syscall"
 
@@ -99,3 +100,12 @@ const (
 	Absent
 	Linked
 )
+
+// BlamesName reports whether err, from looking up a name, says something about
+// that name. Any other error, such as EMFILE or EIO, is a fault of the server.
+func BlamesName(err error) bool {
+	return slices.ContainsFunc(nameErrors, func(target error) bool { return errors.Is(err, target) })
+}
+
+var nameErrors = append(BadNameErrors(), fs.ErrNotExist, fs.ErrPermission, ErrChanged,
+	syscall.ENOTDIR, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.EINVAL)

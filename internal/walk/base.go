@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 )
 
@@ -18,7 +19,7 @@ type Base struct {
 
 // OpenBase finds path as the OS finds it. Every failure is ErrBadRoot.
 func OpenBase(path string) (Base, error) {
-	if err := CheckText(path); err != nil {
+	if err := pathtext.Check(path); err != nil {
 		// Not wrapped: this is the program's mistake, not a client's bad name.
 		return Base{}, fault.Because(fault.ErrBadRoot, err.Error())
 	}

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 )
 
@@ -16,7 +17,7 @@ func ProveInside(base, path string) bool {
 	if !ok {
 		return false
 	}
-	if !climbs(name) {
+	if !pathtext.HasDotDot(name) {
 		if p := sys.ProbeLinkFree(path); p != sys.Linked {
 			return provesLinkFree(p, base, name)
 		}
@@ -29,7 +30,7 @@ func ProveInside(base, path string) bool {
 // path has no link, nor a ".." after base. Its spelling is then its meaning.
 func ProveLinkFree(base, path string) (name string, ok bool) {
 	name, ok = below(base, path)
-	return name, ok && !climbs(name) && provesLinkFree(sys.ProbeLinkFree(path), base, name)
+	return name, ok && !pathtext.HasDotDot(name) && provesLinkFree(sys.ProbeLinkFree(path), base, name)
 }
 
 func provesLinkFree(p sys.Probe, base, name string) bool {
@@ -41,7 +42,7 @@ func provesLinkFree(p sys.Probe, base, name string) bool {
 
 // below returns the components, at least one, that path spells after base.
 func below(base, path string) (name string, ok bool) {
-	if base == "" || CheckText(path) != nil || (base[0] == '/') != (path[0] == '/') {
+	if base == "" || pathtext.Check(path) != nil || (base[0] == '/') != (path[0] == '/') {
 		return "", false
 	}
 	if path[0] != '/' {
@@ -64,23 +65,9 @@ func trimDot(path string) string {
 	return path
 }
 
-// climbs reports whether path has a ".." component.
-func climbs(path string) bool {
-	return strings.Contains(path, "..") && hasComponent(path, func(c string) bool { return c == ".." })
-}
-
 // plainTail reports whether any part of name would pass as a missing tail.
 func plainTail(name string) bool {
-	return !hasComponent(name, func(c string) bool { return c == ".." || len(c) > shortName })
-}
-
-func hasComponent(path string, match func(string) bool) bool {
-	for c := range strings.SplitSeq(path, "/") {
-		if match(c) {
-			return true
-		}
-	}
-	return false
+	return !pathtext.HasComponent(name, func(c string) bool { return c == ".." || len(c) > shortName })
 }
 
 // ProveReal reports whether path is absolute and has neither a link nor a "..",
@@ -92,9 +79,9 @@ func ProveReal(path string) bool {
 
 // ProveRealBelow is ProveReal for a path that must also lie strictly below base.
 func ProveRealBelow(base, path string) bool {
-	if !strings.HasPrefix(base, "/") || climbs(base) {
+	if !strings.HasPrefix(base, "/") || pathtext.HasDotDot(base) {
 		return false
 	}
 	name, ok := ProveLinkFree(base, path)
-	return ok && hasComponent(name, func(c string) bool { return c != "" && c != "." })
+	return ok && pathtext.HasComponent(name, func(c string) bool { return c != "" && c != "." })
 }

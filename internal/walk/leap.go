@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 )
 
@@ -22,7 +23,7 @@ const (
 var errLeapt = errors.New("climbed into a leap")
 
 // leap crosses the directories with which the next text starts.
-func (w *Walk) leap() {
+func (w *Position) leap() {
 	if w.stepwise || w.stumbled || !w.Inside() || w.Here().Kind != sys.Directory {
 		return
 	}
@@ -45,9 +46,9 @@ func (w *Walk) leap() {
 
 // leapToRoot starts the walk of an absolute path in the root, if the path begins
 // with the root's spelling. It returns what is left to read.
-func (w *Walk) leapToRoot(path string) (rest string, ok bool) {
+func (w *Position) leapToRoot(path string) (rest string, ok bool) {
 	base := w.opt.Spelled
-	if rest, ok = below(base, path); !ok || w.stepwise || climbs(base) {
+	if rest, ok = below(base, path); !ok || w.stepwise || pathtext.HasDotDot(base) {
 		return "", false
 	}
 	w.cursor.Start(sys.Top(""))
@@ -59,7 +60,7 @@ func (w *Walk) leapToRoot(path string) (rest string, ok bool) {
 	return rest, true
 }
 
-func (w *Walk) cross(run string) bool {
+func (w *Position) cross(run string) bool {
 	if !w.cursor.Leap(run) {
 		return false
 	}

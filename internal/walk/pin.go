@@ -11,7 +11,7 @@ import (
 // entered, so that no link swapped in for it can lead later lookups elsewhere.
 // Its only error is sys.ErrChanged: a directory that cannot be opened is still
 // searched by its path.
-func (w *Walk) Pin() error {
+func (w *Position) Pin() error {
 	if err := w.cursor.Pin(); errors.Is(err, sys.ErrChanged) || errors.Is(err, fs.ErrNotExist) {
 		return sys.ErrChanged
 	}

@@ -3,20 +3,22 @@ package walk
 import (
 	"errors"
 	"os"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/winpath"
 )
 
 // Path walks a path that is absolute or relative to the working directory. If
 // opt.Root is set, it must land there or below. The Walk is never nil; after an
 // error it stands where it stopped.
-func Path(path string, opt Options) (*Walk, error) {
-	w := &Walk{opt: opt, stepwise: opt.Visit != nil}
+func Path(path string, opt Options) (*Position, error) {
+	w := &Position{opt: opt, stepwise: opt.Visit != nil}
 	w.reset("", sys.Info{})
 	defer w.cursor.Close()
 	volume, rest, err := parsePath(path)
@@ -38,7 +40,7 @@ func Path(path string, opt Options) (*Walk, error) {
 
 // Name walks a result of ParseName from root. It must be inside after each of
 // its components.
-func Name(root sys.Origin, name string, opt Options) (*Walk, error) {
+func Name(root sys.Origin, name string, opt Options) (*Position, error) {
 	w, err := walkName(root, name, opt, opt.Visit != nil)
 	if errors.Is(err, errLeapt) {
 		return walkName(root, name, opt, true)
@@ -46,8 +48,8 @@ func Name(root sys.Origin, name string, opt Options) (*Walk, error) {
 	return w, err
 }
 
-func walkName(root sys.Origin, name string, opt Options, stepwise bool) (*Walk, error) {
-	w := &Walk{opt: opt, named: true, origin: root, stepwise: stepwise}
+func walkName(root sys.Origin, name string, opt Options, stepwise bool) (*Position, error) {
+	w := &Position{opt: opt, named: true, origin: root, stepwise: stepwise}
 	w.reset("", sys.Info{})
 	defer w.cursor.Close()
 	if err := w.startAtRoot(); err != nil {
@@ -56,7 +58,7 @@ func walkName(root sys.Origin, name string, opt Options, stepwise bool) (*Walk, 
 	return w, w.run(name)
 }
 
-func (w *Walk) startAtRoot() error {
+func (w *Position) startAtRoot() error {
 	w.cursor.Start(w.origin)
 	info, err := w.cursor.Lookup(".")
 	if err != nil {
@@ -73,13 +75,13 @@ func (w *Walk) startAtRoot() error {
 // errNoIdentity refuses a root that could not be told from other directories.
 var errNoIdentity = fault.Because(fault.ErrBadRoot, "its file system does not number its files")
 
-func (w *Walk) startAtTop(volume string) error {
+func (w *Position) startAtTop(volume string) error {
 	if onWindows && volume == "" {
 		volume = w.cursor.Volume() // A target like `\x` stays on the link's volume.
 	}
 	// Merely touching a share sends credentials to its host.
 	known := func(share string) bool { return strings.EqualFold(share, volume) }
-	if winpath.Remote(volume) && !w.opt.Trusted && !slices.ContainsFunc(w.opt.Shares, known) {
+	if pathtext.IsShare(volume) && !w.opt.Trusted && !slices.ContainsFunc(w.opt.Shares, known) {
 		return fault.ErrEscapes
 	}
 	w.cursor.Start(sys.Top(volume))
@@ -93,12 +95,12 @@ func (w *Walk) startAtTop(volume string) error {
 
 // startAtWorkingDir starts in the directory itself, as the kernel does: its
 // ancestors need not be searchable. It returns the path to read from there.
-func (w *Walk) startAtWorkingDir(path string) (string, error) {
+func (w *Position) startAtWorkingDir(path string) (string, error) {
 	dir, err := syscall.Getwd()
 	if err != nil {
 		// It may be too long for getcwd. os.Getwd copes, but may spell it with links.
 		if dir, err = os.Getwd(); err != nil {
-			return "", fault.Bare(err)
+			return "", fault.StripPath(err)
 		}
 		return dir + "/" + path, w.startAtTop("")
 	}
@@ -134,7 +136,7 @@ func climb(from sys.Origin, yield func(sys.Info) bool) {
 }
 
 // aboveRoot reports whether id is one of the root's ancestors.
-func (w *Walk) aboveRoot(id sys.ID) bool {
+func (w *Position) aboveRoot(id sys.ID) bool {
 	if w.ancestors == nil {
 		climb(w.origin, func(info sys.Info) bool {
 			w.ancestors = append(w.ancestors, info.ID)
@@ -142,4 +144,34 @@ func (w *Walk) aboveRoot(id sys.ID) bool {
 		})
 	}
 	return slices.ContainsFunc(w.ancestors, id.Is)
+}
+
+const onWindows = runtime.GOOS == "windows"
+
+// parsePath is parse for a path as a program gives it to the OS.
+func parsePath(path string) (volume, rest string, err error) {
+	if err := pathtext.Check(path); err != nil {
+		return "", "", err
+	}
+	if onWindows && !pathtext.IsVerbatim(path) {
+		// Windows itself says what `C:x`, `\x`, `NUL` and `x.` stand for.
+		slash := pathtext.EndsInSlash(path)
+		if path, err = filepath.Abs(path); err != nil {
+			return "", "", fault.Wrap(fault.ErrInvalidName, err)
+		}
+		if slash {
+			path += `\`
+		}
+	}
+	volume, rest, err = pathtext.ParseTyped(path)
+	if err != nil {
+		return "", "", fault.Wrap(fault.ErrInvalidName, err)
+	}
+	return volume, rest, nil
+}
+
+// Volume returns the volume that path is spelled on, or "".
+func Volume(path string) string {
+	volume, _, _ := parsePath(path)
+	return volume
 }

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 )
 
@@ -36,7 +37,7 @@ type Options struct {
 
 	// Visit is called after each component, and stops the walk with an error.
 	// For a link, the walk still stands in the link's directory.
-	Visit func(*Walk, Step) error
+	Visit func(*Position, Step) error
 }
 
 // Step is one component of a path or of a link's target.
@@ -56,7 +57,7 @@ type text struct {
 }
 
 // A Walk is a position, and what remains to be read from there.
-type Walk struct {
+type Position struct {
 	position
 
 	// Missing counts the components read from the first missing one on.
@@ -70,8 +71,6 @@ type Walk struct {
 	Entry string
 	// Landed is set if the input was resolved to its end, inside or not.
 	Landed bool
-	// Cause is the OS's error behind ErrUnresolved.
-	Cause error
 
 	opt       Options
 	named     bool
@@ -85,7 +84,7 @@ type Walk struct {
 }
 
 // run reads text to its end. The error is bare: it holds no path.
-func (w *Walk) run(input string) error {
+func (w *Position) run(input string) error {
 	w.push(text{rest: input, typed: true})
 	for len(w.pending) > 0 {
 		w.leap()
@@ -117,31 +116,40 @@ func (w *Walk) run(input string) error {
 	return nil
 }
 
-func (w *Walk) outside() bool { return w.opt.Root.Known() && !w.Inside() }
+func (w *Position) outside() bool { return w.opt.Root.Known() && !w.Inside() }
 
 // fail says nothing about what was met outside the root.
-func (w *Walk) fail(err error) error {
+func (w *Position) fail(err error) error {
 	switch {
 	case w.outside():
 		return fault.ErrEscapes
 	case errors.Is(err, fault.ErrSymlink), errors.Is(err, fault.ErrEscapes), errors.Is(err, errLeapt):
 		return err
 	case errors.Is(err, errMissingParent):
-		w.Cause = syscall.ENOENT
-		return err
+		return &LookupError{Cause: syscall.ENOENT, reason: err}
+	case !sys.BlamesName(err):
+		return &LookupError{Cause: err, reason: err}
 	}
-	w.Cause = err
-	return fault.Wrap(fault.ErrUnresolved, err)
+	return &LookupError{Cause: err, reason: fault.Wrap(fault.ErrUnresolved, err)}
 }
 
-func (w *Walk) push(t text) {
+// A LookupError is a step that failed where the caller may know about it.
+type LookupError struct {
+	Cause  error // what the OS would answer
+	reason error
+}
+
+func (e *LookupError) Error() string { return e.reason.Error() }
+func (e *LookupError) Unwrap() error { return e.reason }
+
+func (w *Position) push(t text) {
 	if t.rest = strings.TrimLeft(t.rest, "/"); t.rest != "" {
 		w.pending = append(w.pending, t)
 	}
 }
 
 // next takes one component, and says which text it came from.
-func (w *Walk) next() (name string, from text) {
+func (w *Position) next() (name string, from text) {
 	last := len(w.pending) - 1
 	from, w.pending = w.pending[last], w.pending[:last]
 	name, rest, slash := strings.Cut(from.rest, "/")
@@ -154,7 +162,7 @@ func (w *Walk) next() (name string, from text) {
 }
 
 // step applies one component. For a link, it only reads the target into s.
-func (w *Walk) step(s *Step, from text) error {
+func (w *Position) step(s *Step, from text) error {
 	name := s.Component
 	switch here := w.Here(); {
 	case here.Kind == sys.Missing:
@@ -190,7 +198,7 @@ func (w *Walk) step(s *Step, from text) error {
 	return err
 }
 
-func (w *Walk) lookup(name string) (sys.Info, error) {
+func (w *Position) lookup(name string) (sys.Info, error) {
 	if w.opt.Pinned && w.Inside() {
 		if err := w.cursor.Pin(); errors.Is(err, fs.ErrNotExist) {
 			return sys.Info{}, sys.ErrChanged
@@ -207,7 +215,7 @@ func (w *Walk) lookup(name string) (sys.Info, error) {
 
 // checkSearchable demands the permission that the kernel demands for "." and
 // "..".
-func (w *Walk) checkSearchable() error {
+func (w *Position) checkSearchable() error {
 	if w.top().searched {
 		return nil
 	}
@@ -215,7 +223,7 @@ func (w *Walk) checkSearchable() error {
 	return err
 }
 
-func (w *Walk) extendTail(name string) error {
+func (w *Position) extendTail(name string) error {
 	if name == ".." {
 		return errMissingParent
 	}
@@ -233,7 +241,7 @@ func (w *Walk) extendTail(name string) error {
 	return nil
 }
 
-func (w *Walk) down(name string, info sys.Info) {
+func (w *Position) down(name string, info sys.Info) {
 	w.append(name, info)
 	if info.Kind == sys.Directory {
 		w.cursor.Enter(name)
@@ -242,7 +250,7 @@ func (w *Walk) down(name string, info sys.Info) {
 }
 
 // arrive recognizes the root by its identity.
-func (w *Walk) arrive() {
+func (w *Position) arrive() {
 	if w.Inside() || !w.Here().ID.Is(w.opt.Root) {
 		return
 	}
@@ -253,7 +261,7 @@ func (w *Walk) arrive() {
 	w.root = len(w.levels) - 1
 }
 
-func (w *Walk) up() error {
+func (w *Position) up() error {
 	if err := w.checkSearchable(); err != nil {
 		return err
 	}
@@ -279,7 +287,7 @@ func (w *Walk) up() error {
 	return nil
 }
 
-func (w *Walk) describeHere() error {
+func (w *Position) describeHere() error {
 	info, err := w.lookup(".")
 	if err == nil {
 		w.top().Info, w.top().leapt = info, false
@@ -287,7 +295,7 @@ func (w *Walk) describeHere() error {
 	return err
 }
 
-func (w *Walk) readLink(name string, link sys.Info, final bool) (string, error) {
+func (w *Position) readLink(name string, link sys.Info, final bool) (string, error) {
 	if w.opt.NoLinks {
 		return "", fault.ErrSymlink
 	}
@@ -313,8 +321,8 @@ func (w *Walk) readLink(name string, link sys.Info, final bool) (string, error) 
 }
 
 // follow puts a link's target before whatever remains.
-func (w *Walk) follow(target string) error {
-	volume, rest, err := parse(target)
+func (w *Position) follow(target string) error {
+	volume, rest, err := pathtext.Parse(target)
 	if err != nil {
 		return fault.ErrEscapes // Windows would read it as a device or the like.
 	}

@@ -1,6 +1,6 @@
 //go:build wine
 
-package testbed
+package testenv
 
 import _ "unsafe" // for go:linkname
 

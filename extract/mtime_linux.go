@@ -1,6 +1,6 @@
 //go:build !containment_portable && !containment_bsd
 
-package sys
+package extract
 
 import (
 	"os"
@@ -9,13 +9,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// TrySetModTime sets the modification time of the entry name in the directory f,
+// trySetModTime sets the modification time of the entry name in the directory f,
 // which may be a link. An empty name is f itself, from Linux 5.8 on.
-func TrySetModTime(f *os.File, name string, mtime time.Time) bool {
+func trySetModTime(f *os.File, name string, mtime time.Time) bool {
 	ts, err := unix.TimeToTimespec(mtime)
 	flag := unix.AT_EMPTY_PATH
 	if name != "" {
 		flag = unix.AT_SYMLINK_NOFOLLOW
 	}
-	return err == nil && unix.UtimesNanoAt(int(f.Fd()), name, []unix.Timespec{omitTime(), ts}, flag) == nil
+	return err == nil && unix.UtimesNanoAt(int(f.Fd()), name, []unix.Timespec{{Nsec: unix.UTIME_OMIT}, ts}, flag) == nil
 }

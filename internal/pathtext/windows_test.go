@@ -1,4 +1,4 @@
-package winpath
+package pathtext
 
 import (
 	"testing"
@@ -22,16 +22,16 @@ func TestParse(t *testing.T) {
 		`\\?\unc\host\share\a`: {`\\host\share`, "/a"},
 		`\\?\Volume{1}\a`:      {`\\?\Volume{1}`, "/a"},
 	} {
-		volume, rest, err := Parse(text)
+		volume, rest, err := ParseWindows(text)
 		assert.NoError(t, err, text)
 		assert.Equal(t, want, [2]string{volume, rest}, text)
 	}
 	for _, text := range []string{`C:`, `C:a`, `\\.\NUL`, `\\.\C:`, `\\.\pipe\p`, `\\?\GLOBALROOT\Device\x`, `\\host`, `\\\share`, `\\host\..\a`, `\\?`} {
-		_, _, err := Parse(text)
+		_, _, err := ParseWindows(text)
 		assert.ErrorIs(t, err, ErrNoVolume, text)
 	}
 	for _, text := range []string{`a\NUL`, `NUL\..\a`, `dir.\a`, `.. \a`, `ab:stream`, `C:\a::$DATA`, `\\?\C:\a\..\b`, `\\?\C:\a/b`, `\\?\C:\a.`} {
-		_, _, err := Parse(text)
+		_, _, err := ParseWindows(text)
 		assert.Error(t, err, text)
 		assert.NotErrorIs(t, err, ErrNoVolume, text)
 	}
@@ -39,6 +39,6 @@ func TestParse(t *testing.T) {
 
 func TestRemote(t *testing.T) {
 	for volume, want := range map[string]bool{`\\host\share`: true, "C:": false, `\\?\Volume{1}`: false, "": false} {
-		assert.Equal(t, want, Remote(volume), volume)
+		assert.Equal(t, want, IsShare(volume), volume)
 	}
 }

@@ -8,14 +8,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/containment/containment/internal/testbed"
+	"github.com/containment/containment/internal/testenv"
 )
 
 func main() {
 	if len(os.Args) < 2 {
 		log.Fatal("usage: noopenat2 PROGRAM [ARGUMENT...]")
 	}
-	if err := testbed.RefuseCall(unix.SYS_OPENAT2, unix.EPERM); err != nil {
+	if err := testenv.RefuseCall(unix.SYS_OPENAT2, unix.EPERM); err != nil {
 		log.Fatal(err)
 	}
 	log.Fatal(unix.Exec(os.Args[1], os.Args[1:], os.Environ()))

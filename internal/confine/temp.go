@@ -1,4 +1,4 @@
-package sys
+package confine
 
 import (
 	"crypto/rand"

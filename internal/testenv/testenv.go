@@ -1,5 +1,5 @@
-// Package testbed has what this module's tests share. Only test files import it.
-package testbed
+// Package testenv has what this module's tests share. Only test files import it.
+package testenv
 
 import (
 	"errors"
@@ -55,9 +55,9 @@ func Snapshot(t testing.TB, top string) map[string]string {
 	return state
 }
 
-// Routes runs test as it is and, on Linux, again without openat2. That switch is
+// WithAndWithoutOpenat2 runs test as it is and, on Linux, again without openat2. That switch is
 // for the whole process, so test must not be parallel.
-func Routes(t *testing.T, test func(t *testing.T)) {
+func WithAndWithoutOpenat2(t *testing.T, test func(t *testing.T)) {
 	t.Helper()
 	t.Run("default", test)
 	if runtime.GOOS == "linux" {

@@ -1,19 +1,19 @@
-package walk
+// Package pathtext holds the rules about the text of paths and names. It does no
+// I/O, so Windows's rules too can be applied and tested on every host.
+package pathtext
 
 import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/winpath"
 )
 
-// MaxInput is the length in bytes of the longest path or name accepted.
-const MaxInput = 32767
+// MaxLen is the length in bytes of the longest path or name accepted.
+const MaxLen = 32767
 
 const onWindows = runtime.GOOS == "windows"
 
@@ -28,12 +28,12 @@ var (
 	ErrDotEntry = fault.Because(fault.ErrInvalidName, `ends in "." or "..", which is no entry of its own`)
 )
 
-// CheckText refuses what is no path on any system.
-func CheckText(s string) error {
+// Check refuses what is no path on any system.
+func Check(s string) error {
 	switch {
 	case s == "":
 		return errEmpty
-	case len(s) > MaxInput:
+	case len(s) > MaxLen:
 		return errTooLong
 	case strings.IndexByte(s, 0) >= 0:
 		return errNUL
@@ -41,34 +41,34 @@ func CheckText(s string) error {
 	return nil
 }
 
-// parse splits off a volume and leaves text whose only separator is "/". On
+// Parse splits off a volume and leaves text whose only separator is "/". On
 // Unix that changes nothing.
-func parse(text string) (volume, rest string, err error) {
+func Parse(text string) (volume, rest string, err error) {
 	if onWindows {
-		return winpath.Parse(text)
+		return ParseWindows(text)
 	}
 	return "", text, nil
 }
 
-// collapse reads typed text as Go does on WASI, where package syscall collapses
+// ParseTyped is Parse for text that Go hands to the OS. It reads typed text as Go does on WASI, where package syscall collapses
 // ".." before the host sees a path. The host reads a link's target literally.
-func collapse(text string) string {
-	if runtime.GOOS != "wasip1" || !climbs(text) {
-		return text
+func ParseTyped(text string) (volume, rest string, err error) {
+	if runtime.GOOS == "wasip1" && HasDotDot(text) {
+		text = collapse(text)
 	}
-	return winpath.Collapse(text)
+	return Parse(text)
 }
 
 // ParseName checks an untrusted name and returns it as Name takes it: relative,
 // with "/" as its only separator. Under chroot, an absolute name starts at the
 // root.
 func ParseName(name string, chroot bool) (string, error) {
-	if err := CheckText(name); err != nil {
+	if err := Check(name); err != nil {
 		return "", err
 	}
-	volume, rest, err := parse(collapse(name))
+	volume, rest, err := ParseTyped(name)
 	switch {
-	case volume != "" || errors.Is(err, winpath.ErrNoVolume):
+	case volume != "" || errors.Is(err, ErrNoVolume):
 		return "", errAbsolute
 	case err != nil:
 		return "", fault.Wrap(fault.ErrInvalidName, err)
@@ -107,30 +107,17 @@ func EndsInEntry(name string) bool {
 	return last != "" && last != "." && last != ".."
 }
 
-// parsePath is parse for a path as a program gives it to the OS.
-func parsePath(path string) (volume, rest string, err error) {
-	if err := CheckText(path); err != nil {
-		return "", "", err
-	}
-	if onWindows && !winpath.Verbatim(path) {
-		// Windows itself says what `C:x`, `\x`, `NUL` and `x.` stand for.
-		slash := EndsInSlash(path)
-		if path, err = filepath.Abs(path); err != nil {
-			return "", "", fault.Wrap(fault.ErrInvalidName, err)
-		}
-		if slash {
-			path += `\`
-		}
-	}
-	volume, rest, err = parse(collapse(path))
-	if err != nil {
-		return "", "", fault.Wrap(fault.ErrInvalidName, err)
-	}
-	return volume, rest, nil
+// HasDotDot reports whether path has a ".." component.
+func HasDotDot(path string) bool {
+	return strings.Contains(path, "..") && HasComponent(path, func(c string) bool { return c == ".." })
 }
 
-// Volume returns the volume that path is spelled on, or "".
-func Volume(path string) string {
-	volume, _, _ := parsePath(path)
-	return volume
+// HasComponent reports whether match accepts a component of path.
+func HasComponent(path string, match func(string) bool) bool {
+	for c := range strings.SplitSeq(path, "/") {
+		if match(c) {
+			return true
+		}
+	}
+	return false
 }

@@ -1,6 +1,4 @@
-// Package winpath holds the rules by which Windows reads a path. They are plain
-// functions of text, so that every host can apply and test them.
-package winpath
+package pathtext
 
 import (
 	"errors"
@@ -9,9 +7,9 @@ import (
 	"unicode/utf8"
 )
 
-// Misread says why Windows would take name for something other than one
+// WhyWindowsMisreads says why Windows would take name for something other than one
 // directory entry of that spelling, or returns "".
-func Misread(name string) string {
+func WhyWindowsMisreads(name string) string {
 	switch {
 	case strings.Contains(name, `\`):
 		return `contains '\', a separator on Windows`
@@ -49,23 +47,23 @@ func hasPrefixFold(s, prefix string) bool {
 	return len(s) >= len(prefix) && strings.EqualFold(s[:len(prefix)], prefix)
 }
 
-// ErrNoVolume is Parse's error for text that starts somewhere other than the
+// ErrNoVolume is ParseWindows's error for text that starts somewhere other than the
 // current directory or the top of a volume.
 var ErrNoVolume = errors.New("names a device or a drive's working directory")
 
-// Verbatim reports whether Windows takes text without normalizing it.
-func Verbatim(text string) bool {
+// IsVerbatim reports whether Windows takes text without normalizing it.
+func IsVerbatim(text string) bool {
 	return strings.HasPrefix(text, `\\?\`) || strings.HasPrefix(text, `\??\`)
 }
 
-// Remote reports whether touching volume opens a network connection.
-func Remote(volume string) bool { return strings.HasPrefix(volume, `\\`) && !Verbatim(volume) }
+// IsShare reports whether touching volume opens a network connection.
+func IsShare(volume string) bool { return strings.HasPrefix(volume, `\\`) && !IsVerbatim(volume) }
 
-// Parse splits text into a volume (`C:`, `\\host\share`, `\\?\Volume{id}` or
+// ParseWindows splits text into a volume (`C:`, `\\host\share`, `\\?\Volume{id}` or
 // none) and the rest. The rest has forward slashes, begins with one if text is
 // rooted, and has its ".." collapsed as Windows collapses them.
-func Parse(text string) (volume, rest string, err error) {
-	verbatim := Verbatim(text)
+func ParseWindows(text string) (volume, rest string, err error) {
+	verbatim := IsVerbatim(text)
 	if verbatim && strings.Contains(text, "/") {
 		return "", "", errors.New(`contains '/' after \\?\`)
 	}
@@ -77,16 +75,16 @@ func Parse(text string) (volume, rest string, err error) {
 		if !verbatim && (name == "." || name == "..") {
 			continue
 		}
-		if why := Misread(name); why != "" {
+		if why := WhyWindowsMisreads(name); why != "" {
 			return "", "", errors.New("a component " + why)
 		}
 	}
-	return volume, Collapse(rest), nil
+	return volume, collapse(rest), nil
 }
 
-// Collapse cleans text with forward slashes, but keeps a final one, which demands
+// collapse cleans text with forward slashes, but keeps a final one, which demands
 // a directory.
-func Collapse(text string) string {
+func collapse(text string) string {
 	clean := path.Clean(text)
 	if strings.HasSuffix(text, "/") && clean != "/" {
 		clean += "/"
