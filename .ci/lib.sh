@@ -9,6 +9,11 @@ mkdir -p "$cache"
 # modules lists the directory of each Go module.
 modules() { git ls-files --cached --others --exclude-standard '*go.mod' | xargs -n1 dirname; }
 
+fail() {
+	echo "$*" >&2
+	exit 1
+}
+
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 
 # need PROGRAM PACKAGE... installs the Debian packages unless PROGRAM is there.
@@ -17,6 +22,19 @@ need() {
 	shift
 	as_root apt-get update -qq
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+}
+
+# unpacked PACKAGE prints the directory that holds the files of a Debian package.
+# The package is not installed, so it starts no service and needs no dependencies.
+unpacked() {
+	local dir=$cache/debian/$1
+	if [ ! -d "$dir" ]; then
+		mkdir -p "$dir.new"
+		as_root apt-get update -qq >&2 &&
+			(cd "$dir.new" && apt-get download -qq "$1" >&2 && dpkg-deb -x ./*.deb . && rm ./*.deb) &&
+			mv "$dir.new" "$dir" || return
+	fi
+	echo "$dir"
 }
 
 # tool PACKAGE@VERSION prints the path of a Go program, which it builds on first use.

@@ -13,7 +13,7 @@ import (
 	"github.com/containment/containment/internal/sys"
 )
 
-// Wine is set on the bed that runs the Windows build under Wine.
+// Wine is set in the test environment that runs the Windows build under Wine.
 var Wine bool
 
 // Dir returns the real path of a new directory.
@@ -31,8 +31,14 @@ func Dir(t testing.TB) string {
 func Tree(t testing.TB, entries ...string) string {
 	t.Helper()
 	top := Dir(t)
-	Must(t, fixture.Build(top, entries...))
+	Build(t, top, entries...)
 	return top
+}
+
+// Build adds entries, as fixture.Build takes them, to the directory top.
+func Build(t testing.TB, top string, entries ...string) {
+	t.Helper()
+	Must(t, fixture.Build(top, entries...))
 }
 
 // Must ends the test if a fixture could not be made: with a skip if it needs
