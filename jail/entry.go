@@ -9,7 +9,6 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/policy"
 )
 
 // maxDepth bounds the directories that RemoveAll holds open.
@@ -20,7 +19,7 @@ var errTooDeep = fault.Because(syscall.ENAMETOOLONG, "the tree is more than 1024
 // MkdirAll makes a directory and any parents that it lacks. The whole path is
 // judged first, so one that is refused leaves nothing behind.
 func (j *Jail) MkdirAll(path string, perm fs.FileMode) error {
-	return fault.Path("mkdir", path, j.do(path, policy.Mkdir, func(files *containment.Root, name string) error {
+	return fault.Path("mkdir", path, j.do(path, useMkdir, func(files *containment.Root, name string) error {
 		return files.MkdirAll(name, perm)
 	}))
 }
@@ -30,7 +29,7 @@ func (j *Jail) MkdirAll(path string, perm fs.FileMode) error {
 // directory or link through which one is reached: that is [ErrReadOnly] for a
 // read-only root, and containment.ErrIsRoot for a writable one.
 func (j *Jail) Remove(path string) error {
-	return fault.Path("remove", path, j.do(path, policy.Unlink, (*containment.Root).Remove))
+	return fault.Path("remove", path, j.do(path, useUnlink, (*containment.Root).Remove))
 }
 
 // Rename moves oldpath to newpath as os.Rename does, also from one writable root
@@ -51,7 +50,7 @@ func (j *Jail) Rename(oldpath, newpath string) error {
 // more than 1,024 directories deep. A denied entry that appears meanwhile stops
 // it, and stays.
 func (j *Jail) RemoveAll(path string) error {
-	err := j.do(path, policy.Unlink, func(files *containment.Root, name string) error {
+	err := j.do(path, useUnlink, func(files *containment.Root, name string) error {
 		name = strings.TrimSuffix(name, string(os.PathSeparator))
 		if err := j.sweep(files, name, 0, func(*containment.Root, string) error { return nil }); err != nil {
 			return err
@@ -63,7 +62,7 @@ func (j *Jail) RemoveAll(path string) error {
 
 // sweep checks all that is below name, and calls op on each entry after those
 // below it.
-func (j *Jail) sweep(parent *containment.Root, name string, depth int, op policy.Op) error {
+func (j *Jail) sweep(parent *containment.Root, name string, depth int, op operation) error {
 	fi, err := parent.Lstat(name)
 	if err == nil && fi.IsDir() {
 		err = j.sweepBelow(parent, name, depth, op)
@@ -74,7 +73,7 @@ func (j *Jail) sweep(parent *containment.Root, name string, depth int, op policy
 	return unlessMissing(err)
 }
 
-func (j *Jail) sweepBelow(parent *containment.Root, name string, depth int, op policy.Op) error {
+func (j *Jail) sweepBelow(parent *containment.Root, name string, depth int, op operation) error {
 	if depth > maxDepth {
 		return errTooDeep
 	}

@@ -11,8 +11,6 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/policy"
-	"github.com/containment/containment/internal/sys"
 )
 
 // Open opens a regular file for reading. Anything else is
@@ -23,61 +21,28 @@ func (j *Jail) Open(path string) (*os.File, error) { return j.OpenFile(path, os.
 // [Jail.Open] refuses. Any flag that could change the file needs Write access,
 // O_TRUNC and O_CREATE included. perm may hold only the bits 0o777.
 func (j *Jail) OpenFile(path string, flag int, perm fs.FileMode) (f *os.File, err error) {
-	use := policy.Write
+	use := useWrite
 	if flag&^(harmlessFlags|confine.ONoFollow|os.O_SYNC|os.O_EXCL) == os.O_RDONLY {
-		use = policy.Read
+		use = useRead
 	}
 	if flag&confine.ONoFollow != 0 || (confine.Request{Flag: flag}).Exclusive() {
-		use |= policy.NoFollow
+		use |= noFollow
 	}
 	err = j.do(path, use, func(files *containment.Root, name string) (err error) {
-		f, err = openRegular(files, name, flag, perm)
+		if flag != os.O_RDONLY && !(confine.Request{Flag: flag}).Exclusive() {
+			// Look first, because opening a device or a FIFO has effects of its own.
+			switch fi, err := files.Lstat(name); {
+			case err != nil:
+			case fi.Mode()&fs.ModeSymlink != 0 && flag&confine.ONoFollow != 0:
+				return syscall.ELOOP
+			case fi.Mode()&(fs.ModeNamedPipe|fs.ModeDevice) != 0:
+				return containment.ErrNotRegular
+			}
+		}
+		f, err = files.FS().(confine.RegularOpener).OpenRegular(confine.Request{Name: name, Flag: flag, Perm: perm})
 		return err
 	})
 	return f, fault.Path("open", path, err)
-}
-
-func openRegular(files *containment.Root, name string, flag int, perm fs.FileMode) (*os.File, error) {
-	if flag == os.O_RDONLY {
-		return files.OpenRegular(name)
-	}
-	// Look first, because opening a device or a FIFO has effects of its own.
-	if fi, err := files.Lstat(name); err == nil && !(confine.Request{Flag: flag}).Exclusive() {
-		if fi.Mode()&fs.ModeSymlink == 0 {
-			err = checkRegular(fi)
-		} else if flag&confine.ONoFollow != 0 {
-			err = syscall.ELOOP
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	f, err := files.OpenFile(name, flag|neverBlock, perm)
-	if err != nil {
-		return nil, err
-	}
-	fi, err := f.Stat()
-	if err == nil {
-		err = checkRegular(fi)
-	}
-	if err == nil {
-		err = restoreBlocking(f, flag)
-	}
-	if err != nil {
-		_ = f.Close()
-		return nil, err
-	}
-	return f, nil
-}
-
-func checkRegular(fi fs.FileInfo) error {
-	switch {
-	case fi.IsDir():
-		return confine.NotRegular(sys.Directory)
-	case fi.Mode().Type()&^fs.ModeIrregular != 0: // Cloud placeholders are irregular.
-		return containment.ErrNotRegular
-	}
-	return nil
 }
 
 // ReadFile returns the content of a regular file. It refuses what [Jail.Open]
@@ -88,7 +53,7 @@ func (j *Jail) ReadFile(path string) ([]byte, error) {
 }
 
 func (j *Jail) readFile(path string) (data []byte, err error) {
-	err = j.do(path, policy.Read, func(files *containment.Root, name string) (err error) {
+	err = j.do(path, useRead, func(files *containment.Root, name string) (err error) {
 		data, err = files.ReadFile(name)
 		return err
 	})
@@ -101,7 +66,7 @@ func (j *Jail) readFile(path string) (data []byte, err error) {
 func (j *Jail) Put(path string, src io.Reader, perm fs.FileMode) error {
 	var late error
 	once := watchedReader{Reader: src}
-	err := j.do(path, policy.Write, func(files *containment.Root, name string) error {
+	err := j.do(path, useWrite, func(files *containment.Root, name string) error {
 		err := files.Put(name, &once, perm)
 		if once.read {
 			// Whatever went wrong, another attempt would store half of src.
@@ -141,7 +106,7 @@ func (j *Jail) Stat(path string) (fs.FileInfo, error) {
 }
 
 func (j *Jail) stat(path string) (fi fs.FileInfo, err error) {
-	err = j.do(path, policy.Read, func(files *containment.Root, name string) (err error) {
+	err = j.do(path, useRead, func(files *containment.Root, name string) (err error) {
 		fi, err = files.Stat(name)
 		return err
 	})
@@ -158,7 +123,7 @@ func (j *Jail) Lstat(path string) (fs.FileInfo, error) {
 }
 
 func (j *Jail) lstat(path string) (fi fs.FileInfo, err error) {
-	err = j.do(path, policy.Read|policy.NoFollow, func(files *containment.Root, name string) (err error) {
+	err = j.do(path, useRead|noFollow, func(files *containment.Root, name string) (err error) {
 		fi, err = files.Lstat(name)
 		return err
 	})
@@ -173,7 +138,7 @@ func (j *Jail) ReadDir(path string) ([]fs.DirEntry, error) {
 }
 
 func (j *Jail) readDir(path string) (entries []fs.DirEntry, err error) {
-	err = j.do(path, policy.Read, func(files *containment.Root, name string) (err error) {
+	err = j.do(path, useRead, func(files *containment.Root, name string) (err error) {
 		entries, err = files.ReadDir(name)
 		return err
 	})

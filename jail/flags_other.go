@@ -2,9 +2,5 @@
 
 package jail
 
-import "os"
-
-// These systems have no flag that keeps an open from blocking.
-const neverBlock, harmlessFlags = 0, 0
-
-func restoreBlocking(*os.File, int) error { return nil }
+// harmlessFlags are the open flags of this system that cannot change a file.
+const harmlessFlags = 0

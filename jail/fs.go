@@ -13,7 +13,6 @@ import (
 	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
-	"github.com/containment/containment/internal/policy"
 )
 
 // FS returns the directory dir as a file system, for walking and searching. Each
@@ -102,7 +101,7 @@ func (f jailFS) ReadDir(name string) (entries []fs.DirEntry, err error) {
 
 func (f jailFS) ReadLink(name string) (target string, err error) {
 	err = f.call("readlink", name, func(full string) error {
-		return f.jail.do(full, policy.Read|policy.NoFollow, func(files *containment.Root, name string) (err error) {
+		return f.jail.do(full, useRead|noFollow, func(files *containment.Root, name string) (err error) {
 			target, err = files.Readlink(name)
 			return err
 		})

@@ -17,22 +17,21 @@ package jail
 
 import (
 	"io/fs"
-	"log/slog"
 	"strconv"
 	"sync"
 
+	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/policy"
 )
 
 // Both also match fs.ErrPermission.
 var (
 	// ErrReadOnly is for a change in a read-only root or in something admitted,
 	// and for removing or replacing what leads to a read-only root.
-	ErrReadOnly = policy.ErrReadOnly
+	ErrReadOnly = fault.Sentinel("path is read-only", fs.ErrPermission)
 
 	// ErrDenied is for a path with a component that matches Config.Deny.
-	ErrDenied = policy.ErrDenied
+	ErrDenied = fault.Sentinel("path is denied", fs.ErrPermission)
 )
 
 // Config describes a jail.
@@ -100,15 +99,13 @@ func (a Access) String() string {
 // A Jail gives access to files under the rules of a [Config]. It is safe for
 // concurrent use, Close included.
 type Jail struct {
-	policy *policy.Policy
+	policy *policy
 
 	// renaming keeps one Rename from swapping a link into the path of another,
 	// which Windows and WASI would follow.
 	renaming sync.Mutex
 
-	mu    sync.Mutex
-	open  bool
-	calls int
+	closer confine.Closer
 }
 
 // New makes a jail, which holds its roots open until Close. It looks only at the
@@ -118,45 +115,32 @@ type Jail struct {
 // The error joins an *fs.PathError for each bad entry, whose Op is the field or
 // the variable. Each matches containment.ErrBadRoot.
 func New(c Config) (*Jail, error) {
-	p, err := policy.Load(policy.Config(c))
+	p, err := load(c)
 	if err != nil {
 		return nil, err
 	}
-	return &Jail{policy: p, open: true}, nil
+	j := &Jail{policy: p}
+	j.closer.Open(p.close)
+	return j, nil
 }
 
 // Close closes the jail. Calls in progress finish, and later ones fail with
 // fs.ErrClosed. Files that were opened through it stay open.
 func (j *Jail) Close() error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.open && j.calls == 0 {
-		j.policy.Close()
-	}
-	j.open = false
+	j.closer.Close()
 	return nil
 }
 
 // whileOpen runs call, and puts off the effect of Close until it has returned.
 func (j *Jail) whileOpen(call func() error) error {
-	j.mu.Lock()
-	if !j.open {
-		j.mu.Unlock()
-		return fs.ErrClosed
+	if err := j.closer.Begin(); err != nil {
+		return err
 	}
-	j.calls++
-	j.mu.Unlock()
-	defer func() {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		if j.calls--; j.calls == 0 && !j.open {
-			j.policy.Close()
-		}
-	}()
+	defer j.closer.End()
 	return call()
 }
 
-func (j *Jail) do(path string, use policy.Use, op policy.Op) error {
+func (j *Jail) do(path string, use usage, op operation) error {
 	return j.whileOpen(func() error { return j.policy.Do(path, use, op) })
 }
 
@@ -170,9 +154,9 @@ func (j *Jail) Resolve(path string, a Access) (string, error) {
 }
 
 func (j *Jail) resolve(path string, a Access) (resolved string, err error) {
-	use := policy.Read
+	use := useRead
 	if a == Write {
-		use = policy.Write
+		use = useWrite
 	} else if a != Read {
 		return "", fault.Because(fs.ErrInvalid, a.String()+" is neither Read nor Write")
 	}
@@ -181,42 +165,4 @@ func (j *Jail) resolve(path string, a Access) (resolved string, err error) {
 		return err
 	})
 	return resolved, err
-}
-
-// A Relaxation is one way in which a jail reaches beyond its project.
-type Relaxation struct {
-	Source string // the field of Config, or the name of the variable
-	Path   string // real; a lone separator for Unconfined
-	Access Access
-	Detail string // what it is, for people to read
-}
-
-// Relaxations lists all that reaches beyond Root: each root outside it, each
-// link target and cache admitted so far, Unconfined, and any root, Root
-// included, that is the home directory or one of its ancestors. It is empty when
-// the jail is fully in force. It shows host paths, so it is for operators.
-func (j *Jail) Relaxations() []Relaxation {
-	var list []Relaxation
-	for _, r := range j.policy.Roots() {
-		access := Read
-		if r.Writable {
-			access = Write
-		}
-		if r.Relaxes != "" {
-			list = append(list, Relaxation{r.Source, r.Path, access, r.Relaxes})
-		}
-	}
-	return list
-}
-
-// Warn logs each of [Jail.Relaxations] as a warning, to slog.Default if l is
-// nil.
-func (j *Jail) Warn(l *slog.Logger) {
-	if l == nil {
-		l = slog.Default()
-	}
-	for _, r := range j.Relaxations() {
-		l.Warn("the jail is relaxed", "source", fault.Quote(r.Source), "path", fault.Quote(r.Path),
-			"access", r.Access.String(), "detail", fault.Quote(r.Detail))
-	}
 }

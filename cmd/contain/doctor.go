@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/policy"
+	"github.com/containment/containment/jail"
 )
 
 func init() {
@@ -21,7 +21,7 @@ func init() {
 			"status 1. The flags are the fields of jail.Config; repeat one to make a list.",
 		min: 0, max: 1,
 		declare: func(flags *flag.FlagSet) func(console, []string) int {
-			config := policy.Config{Root: "."}
+			config := jail.Config{Root: "."}
 			list := func(to *[]string, name, usage string) {
 				flags.Func(name, usage, func(entry string) error {
 					*to = append(*to, entry)
@@ -58,17 +58,18 @@ type diagnosis struct {
 
 func (diagnosis) isRecord() {}
 
-func doctor(c console, config policy.Config, asJSON bool) int {
-	p, err := policy.Load(config)
+func doctor(c console, config jail.Config, asJSON bool) int {
+	j, err := jail.New(config)
 	if err != nil {
 		for line := range strings.SplitSeq(err.Error(), "\n") { // One for each bad entry.
 			c.fail(exitUsage, errors.New(line))
 		}
 		return exitUsage
 	}
-	defer p.Close()
+	defer func() { _ = j.Close() }()
 
-	lines := diagnose(p, config)
+	roots, unmatched := j.Roots()
+	lines := diagnose(config, roots, unmatched)
 	if asJSON {
 		for i := 0; err == nil && i < len(lines); i++ {
 			err = writeJSON(c.out, lines[i])
@@ -79,27 +80,24 @@ func doctor(c console, config policy.Config, asJSON bool) int {
 	switch {
 	case err != nil:
 		return c.fail(exitUsage, err)
-	case len(p.Idle()) > 0:
+	case len(unmatched) > 0:
 		return exitRefused
 	}
 	return exitOK
 }
 
-func diagnose(p *policy.Policy, config policy.Config) []diagnosis {
+func diagnose(config jail.Config, roots []jail.Root, unmatched []jail.Unmatched) []diagnosis {
 	var lines, relaxations []diagnosis
-	for _, r := range p.Roots() {
-		d := diagnosis{Kind: "root", Source: r.Source, Entry: r.Entry, Path: r.Path, Access: "read"}
-		if r.Writable {
-			d.Access = "write"
-		}
+	for _, r := range roots {
+		d := diagnosis{Kind: "root", Source: r.Source, Entry: r.Entry, Path: r.Path, Access: r.Access.String()}
 		lines = append(lines, d)
 		if d.Kind, d.Detail = "relaxation", r.Relaxes; r.Relaxes != "" {
 			relaxations = append(relaxations, d)
 		}
 	}
 	lines = append(lines, relaxations...)
-	for _, idle := range p.Idle() {
-		lines = append(lines, diagnosis{Kind: "unmatched", Source: idle.Source, Entry: idle.Entry, Detail: idle.Why})
+	for _, u := range unmatched {
+		lines = append(lines, diagnosis{Kind: "unmatched", Source: u.Source, Entry: u.Entry, Detail: u.Reason})
 	}
 	if config.AdmitCaches && !config.Unconfined {
 		lines = append(lines, diagnosis{Kind: "note", Source: "AdmitCaches",

@@ -1,20 +1,13 @@
-package policy
+package jail
 
 import (
 	"cmp"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/containment/containment/internal/fault"
-)
-
-// The sentinels. Package jail exports and documents them.
-var (
-	ErrReadOnly = fault.Sentinel("path is read-only", fs.ErrPermission)
-	ErrDenied   = fault.Sentinel("path is denied", fs.ErrPermission)
 )
 
 var (
@@ -42,7 +35,7 @@ func errReadOnly(r *root) error {
 
 // errRoot refuses to remove or replace r itself.
 func errRoot(r *root) error {
-	if r.Writable {
+	if r.Access == Write {
 		return fault.Because(fault.ErrIsRoot, "no root can be removed or replaced, and this one is set by "+fault.QuoteShort(r.Source))
 	}
 	return fault.Wrap(errReadOnly(r), fault.ErrIsRoot)
@@ -50,7 +43,7 @@ func errRoot(r *root) error {
 
 // errFixed refuses to remove or replace something on the way to r.
 func errFixed(r *root) error {
-	if r.Writable {
+	if r.Access == Write {
 		return fault.Because(fault.ErrIsRoot, "it leads to a root, which cannot be removed or replaced; to allow this, drop "+r.setting())
 	}
 	return fault.Because(ErrReadOnly, "it leads to a read-only root; to allow this, drop "+r.setting())
@@ -64,7 +57,7 @@ func errDenied(what, pattern string) error {
 // cache that the path landed in, it depends on the request alone, so that it
 // says nothing about what exists. It repeats no part of path, which a file
 // system has prefixed with a host path.
-func (p *Policy) errEscapes(path string, use Use, marker string) error {
+func (p *policy) errEscapes(path string, use usage, marker string) error {
 	typed := strings.FieldsFunc(path, isSeparator)
 	why := "it is outside every root"
 	if slices.Contains(typed, "..") {

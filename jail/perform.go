@@ -1,4 +1,4 @@
-package policy
+package jail
 
 import (
 	"cmp"
@@ -18,9 +18,9 @@ import (
 // This file is how a decision is carried out: on the resolved name, following no
 // link. A link that turns up there was swapped in, and the request starts over.
 
-// An Op acts on a name in files, which follows no link. It may run several
+// An operation acts on a name in files, which follows no link. It may run several
 // times, and must have changed nothing when it answers ErrSymlink.
-type Op func(files *containment.Root, name string) error
+type operation func(files *containment.Root, name string) error
 
 func retry(attempt func() error) error {
 	for range sys.MaxRaces {
@@ -32,7 +32,7 @@ func retry(attempt func() error) error {
 }
 
 // Resolve returns the real path that path leads to, if use is allowed there.
-func (p *Policy) Resolve(path string, use Use) (resolved string, err error) {
+func (p *policy) Resolve(path string, use usage) (resolved string, err error) {
 	err = retry(func() error {
 		d, err := p.decide(path, use)
 		if err == nil {
@@ -45,7 +45,7 @@ func (p *Policy) Resolve(path string, use Use) (resolved string, err error) {
 
 // Do runs op where path leads, if use is allowed there. Inside the roots, it
 // fails as package os would.
-func (p *Policy) Do(path string, use Use, op Op) error {
+func (p *policy) Do(path string, use usage, op operation) error {
 	if !use.writes() {
 		if d, name := p.shortcut(path); d != nil && op(d.files, name) == nil {
 			return nil
@@ -65,7 +65,7 @@ func (p *Policy) Do(path string, use Use, op Op) error {
 
 // shortcut finds a root below which path is spelled, with no ".." and nothing
 // denied. If it also has no link, which acting on it proves, it may be read.
-func (p *Policy) shortcut(path string) (*dir, string) {
+func (p *policy) shortcut(path string) (*dir, string) {
 	// On Windows, a name may be the short form of a denied one.
 	if runtime.GOOS == "windows" || path == "" || len(path) > sys.PathMax() || startsAtHome(path) {
 		return nil, ""
@@ -95,13 +95,13 @@ func (p *Policy) shortcut(path string) (*dir, string) {
 
 // Rename moves the entry oldpath to newpath, if both may be removed. It acts from
 // the deepest held directory that contains both.
-func (p *Policy) Rename(oldpath, newpath string) error {
+func (p *policy) Rename(oldpath, newpath string) error {
 	return retry(func() error {
-		from, err := p.decide(oldpath, Unlink)
+		from, err := p.decide(oldpath, useUnlink)
 		if err != nil {
 			return cmp.Or(from.cause, err)
 		}
-		to, err := p.decide(newpath, Unlink)
+		to, err := p.decide(newpath, useUnlink)
 		if err != nil {
 			return cmp.Or(to.cause, err)
 		}

@@ -1,4 +1,4 @@
-package policy
+package jail
 
 import (
 	"errors"
@@ -22,15 +22,15 @@ var errNotASCII = errors.New("it does not exist, and the missing part is not ASC
 
 // loader has what only Load needs.
 type loader struct {
-	*Policy
+	*policy
 	errs     []error
 	writable []sys.ID // listed as writable, whatever else they are listed as
 	homes    []route
 }
 
 // Load resolves c. Its error joins one for each bad entry.
-func Load(c Config) (*Policy, error) {
-	l := loader{Policy: &Policy{
+func load(c Config) (*policy, error) {
+	l := loader{policy: &policy{
 		config:    c,
 		held:      map[sys.ID]*dir{},
 		named:     map[string][]*root{},
@@ -41,7 +41,7 @@ func Load(c Config) (*Policy, error) {
 		l.project = l.addWritable("Root", c.Root, rt)
 	}
 	if c.Unconfined {
-		l.anywhere = &root{Root: Root{Source: "Unconfined", Path: string(os.PathSeparator), Writable: true,
+		l.anywhere = &root{Root: Root{Source: "Unconfined", Path: string(os.PathSeparator), Access: Write,
 			Relaxes: "every path is allowed, unless it is read-only or denied"}}
 	}
 	addWritable := func(source, entry string, rt route) { l.addWritable(source, entry, rt) }
@@ -64,7 +64,7 @@ func Load(c Config) (*Policy, error) {
 		}
 	}
 	if l.errs != nil {
-		l.Close()
+		l.close()
 		return nil, errors.Join(l.errs...)
 	}
 
@@ -78,7 +78,7 @@ func Load(c Config) (*Policy, error) {
 	for _, rt := range trusted {
 		l.admitLinks(rt)
 	}
-	return l.Policy, nil
+	return l.policy, nil
 }
 
 func (l *loader) fail(source, entry string, err error) {
@@ -125,7 +125,7 @@ func (l *loader) resolve(source, entry string) (rt route, ok bool) {
 }
 
 // underProject makes a relative path absolute, without cleaning it.
-func (p *Policy) underProject(path string) (string, error) {
+func (p *policy) underProject(path string) (string, error) {
 	// On Windows, `\x` and `C:x` would start at the working directory's drive.
 	if _, err := pathtext.ParseName(path, false); err != nil {
 		return "", err
@@ -177,7 +177,7 @@ func (l *loader) addWritable(source, entry string, rt route) *dir {
 	}
 	if d.root == nil {
 		d.root = newRoot(source, entry, rt.place)
-		d.root.Writable = true
+		d.root.Access = Write
 		l.roots = append(l.roots, d.root)
 		l.writable = append(l.writable, d.id)
 	}
@@ -196,7 +196,7 @@ func (l *loader) addReadOnly(source, entry string, rt route) {
 	switch {
 	case i < 0:
 		l.roots = append(l.roots, r)
-	case l.roots[i].Writable:
+	case l.roots[i].Access == Write:
 		l.roots[i] = r
 	default:
 		r = l.roots[i]
@@ -228,7 +228,7 @@ func (l *loader) holdNearest(pl *place) *dir {
 }
 
 func newRoot(source, entry string, pl place) *root {
-	return &root{Root: Root{Source: source, Entry: entry, Path: pl.path(pl.last())}, place: pl}
+	return &root{Root: Root{Source: source, Entry: entry, Path: pl.path(pl.last()), Access: Read}, place: pl}
 }
 
 // index has r recognized by its place.
@@ -268,9 +268,9 @@ func (l *loader) review(r *root) {
 	}
 	end := r.place.end()
 	if pattern := l.survey(&r.place).deniedBelow; pattern != "" {
-		l.idle = append(l.idle, Idle{r.Source, r.Entry, "it is denied by the pattern " + pattern})
+		l.unmatched = append(l.unmatched, Unmatched{r.Source, r.Entry, "it is denied by the pattern " + pattern})
 	} else if end.kind == sys.Missing {
-		l.idle = append(l.idle, Idle{r.Source, r.Entry, r.Path + " does not exist"})
+		l.unmatched = append(l.unmatched, Unmatched{r.Source, r.Entry, r.Path + " does not exist"})
 	} else if d := l.held[end.id]; d != nil {
 		l.shortcuts[r.Path] = d
 	}

@@ -1,4 +1,4 @@
-package policy
+package jail
 
 import (
 	"os"
@@ -76,7 +76,7 @@ const (
 // like compares component i of pl with component k of other: by their names,
 // back to a directory that is held or to the top. It returns the index of that
 // in pl.
-func (p *Policy) like(pl *place, i int, other *place, k int) (likeness, int) {
+func (p *policy) like(pl *place, i int, other *place, k int) (likeness, int) {
 	switch got, want := pl.parts[i], other.parts[k]; {
 	case got.id == want.id && p.held[got.id] != nil:
 		return same, i

@@ -1,4 +1,4 @@
-package policy
+package jail
 
 import (
 	"io/fs"
@@ -61,13 +61,13 @@ func (c cache) is(other cache) bool {
 	return c.path == other.path || c.id.Is(other.id) && strings.EqualFold(c.path, other.path)
 }
 
-func (p *Policy) hasAdmitted(c cache) bool {
+func (p *policy) hasAdmitted(c cache) bool {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	return slices.ContainsFunc(p.caches, c.is)
 }
 
-func (p *Policy) admit(c cache) error {
+func (p *policy) admit(c cache) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
@@ -95,7 +95,7 @@ func (l *loader) steered(rt route) bool {
 func (l *loader) addInstructions(source, entry string, rt route) bool {
 	steered := l.steered(rt)
 	if steered && l.survey(&rt.place).root == nil {
-		l.idle = append(l.idle, Idle{source, entry, "a link in a writable root leads it outside every root"})
+		l.unmatched = append(l.unmatched, Unmatched{source, entry, "a link in a writable root leads it outside every root"})
 		return false
 	}
 	l.addReadOnly(source, entry, rt)
@@ -107,7 +107,7 @@ func (l *loader) admitLinks(instructions route) {
 	path := instructions.path(instructions.last())
 	entries, err := os.ReadDir(path)
 	if err != nil {
-		l.idle = append(l.idle, Idle{"InstructionDirs", path, "it cannot be listed: " + fault.StripPath(err).Error()})
+		l.unmatched = append(l.unmatched, Unmatched{"InstructionDirs", path, "it cannot be listed: " + fault.StripPath(err).Error()})
 	}
 	for _, e := range entries {
 		if e.Type()&(fs.ModeSymlink|fs.ModeIrregular) == 0 { // A junction is irregular.
@@ -115,7 +115,7 @@ func (l *loader) admitLinks(instructions route) {
 		}
 		link := filepath.Join(path, e.Name())
 		if why := l.admitLink(link); why != "" {
-			l.idle = append(l.idle, Idle{"InstructionDirs", link, why})
+			l.unmatched = append(l.unmatched, Unmatched{"InstructionDirs", link, why})
 		}
 	}
 }

@@ -1,7 +1,4 @@
-// Package policy holds the rules of a jail: it resolves a configuration into
-// roots, and decides what a request may do. Package jail acts on the decisions,
-// and "contain doctor" prints the roots.
-package policy
+package jail
 
 import (
 	"io/fs"
@@ -11,29 +8,6 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/sys"
 )
-
-// Config is jail.Config.
-type Config struct {
-	Root               string
-	Writable, ReadOnly []string
-	Deny               []string
-	InstructionDirs    []string
-	EnvPrefix          string
-	AdmitCaches        bool
-	Unconfined         bool
-}
-
-// Root describes one place that the jail reaches.
-type Root struct {
-	Source   string // the field or the variable that it came from
-	Entry    string // as it was written there
-	Path     string // real
-	Writable bool
-	Relaxes  string // how it reaches beyond the project, or ""
-}
-
-// Idle is an entry that matches nothing, and why.
-type Idle struct{ Source, Entry, Why string }
 
 // root is a Root with the means to recognize it.
 type root struct {
@@ -67,15 +41,15 @@ type fixture struct {
 	root  *root
 }
 
-// Policy is a resolved configuration. It is safe for concurrent use, apart from
+// policy is a resolved configuration. It is safe for concurrent use, apart from
 // Close.
-type Policy struct {
+type policy struct {
 	config    Config
 	deny      patterns
 	project   *dir
 	anywhere  *root   // stands for the top of every volume, if Unconfined
 	roots     []*root // in the order of the configuration
-	idle      []Idle
+	unmatched []Unmatched
 	held      map[sys.ID]*dir
 	named     map[string][]*root // the read-only ones, by the key of their last component
 	shortcuts map[string]*dir    // by real path
@@ -88,28 +62,11 @@ type Policy struct {
 	caches []cache
 }
 
-// Roots returns the configured roots, and then all that has been admitted.
-func (p *Policy) Roots() []Root {
-	var roots []Root
-	for _, r := range p.roots {
-		roots = append(roots, r.Root)
-	}
-	p.mu.RLock()
-	defer p.mu.RUnlock()
-	for _, c := range p.caches {
-		roots = append(roots, Root{Source: "AdmitCaches", Entry: c.marker, Path: c.path, Relaxes: "a package cache (" + c.marker + "), admitted on first use"})
-	}
-	return roots
-}
-
-// Idle returns the entries that matched nothing at Load.
-func (p *Policy) Idle() []Idle { return p.idle }
-
 // Denies reports whether name, as a directory listing gives it, is denied.
-func (p *Policy) Denies(name string) bool { return p.deny.match(name) != "" }
+func (p *policy) Denies(name string) bool { return p.deny.match(name) != "" }
 
 // CheckNameBelow decides on an entry below a directory that is to be removed.
-func (p *Policy) CheckNameBelow(name string) error {
+func (p *policy) CheckNameBelow(name string) error {
 	if pattern := p.deny.match(name); pattern != "" {
 		return errDenied("an entry below it", pattern)
 	}
@@ -118,7 +75,7 @@ func (p *Policy) CheckNameBelow(name string) error {
 
 // CheckDirBelow decides on a directory that is about to be emptied. A root is
 // found here only if another process has moved it.
-func (p *Policy) CheckDirBelow(fi fs.FileInfo) error {
+func (p *policy) CheckDirBelow(fi fs.FileInfo) error {
 	for _, d := range p.held {
 		switch {
 		case !os.SameFile(d.info, fi):
@@ -132,7 +89,7 @@ func (p *Policy) CheckDirBelow(fi fs.FileInfo) error {
 }
 
 // Close releases the directories.
-func (p *Policy) Close() {
+func (p *policy) close() {
 	for _, d := range p.held {
 		_ = d.files.Close()
 	}

@@ -1,4 +1,4 @@
-package policy
+package jail
 
 import (
 	"cmp"
@@ -28,12 +28,12 @@ type standing struct {
 // trail is a real path with the standing of each component.
 type trail struct {
 	place
-	policy    *Policy
+	policy    *policy
 	standings []standing
 }
 
 // survey returns the standing of a place.
-func (p *Policy) survey(pl *place) standing {
+func (p *policy) survey(pl *place) standing {
 	t := trail{policy: p, place: place{volume: pl.volume}}
 	for i := range pl.parts {
 		t.parts = pl.parts[:i+1]
@@ -133,7 +133,7 @@ func (t *trail) checkFixed() (err error) {
 			if likeness, _ := t.policy.like(&t.place, t.last(), &f.place, k); likeness == different {
 				continue
 			}
-			if err = errFixed(f.root); !f.root.Writable {
+			if err = errFixed(f.root); f.root.Access != Write {
 				return err
 			}
 		}

@@ -1,6 +1,6 @@
 //go:build !windows
 
-package policy
+package jail
 
 // longName returns name: only Windows gives an entry a second, short one.
 func (*place) longName(name string) string { return name }

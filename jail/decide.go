@@ -1,4 +1,4 @@
-package policy
+package jail
 
 import (
 	"errors"
@@ -12,34 +12,34 @@ import (
 	"github.com/containment/containment/internal/walk"
 )
 
-// Use is what a request does with its path.
-type Use uint8
+// use is what a request does with its path.
+type usage uint8
 
-// The uses. NoFollow may be added to any of them.
+// The uses. noFollow may be added to any of them.
 const (
-	Read   Use = iota
-	Write      // creates or changes a file
-	Mkdir      // creates directories
-	Unlink     // removes or replaces the entry itself
+	useRead   usage = iota
+	useWrite        // creates or changes a file
+	useMkdir        // creates directories
+	useUnlink       // removes or replaces the entry itself
 
-	NoFollow Use = 1 << 7
+	noFollow usage = 1 << 7
 )
 
-func (u Use) is(kind Use) bool { return u&^NoFollow == kind }
+func (u usage) is(kind usage) bool { return u&^noFollow == kind }
 
-func (u Use) writes() bool { return !u.is(Read) }
+func (u usage) writes() bool { return !u.is(useRead) }
 
 // decision is one request on its way through the walker.
 type decision struct {
 	trail
-	use     Use
+	use     usage
 	slash   bool  // the path demands a directory
 	cause   error // the OS's error, if the walk failed inside
 	probing bool  // the link being followed could be a probe of the host
 }
 
 // decide resolves path, and applies every rule.
-func (p *Policy) decide(path string, use Use) (*decision, error) {
+func (p *policy) decide(path string, use usage) (*decision, error) {
 	d := &decision{trail: trail{policy: p}, use: use}
 	d.parts, d.standings = make([]part, 0, 16), make([]standing, 0, 16)
 	full, err := p.Absolute(path)
@@ -61,7 +61,7 @@ func (p *Policy) decide(path string, use Use) (*decision, error) {
 
 // Absolute checks the text of a request's path, and starts it at the project if
 // it is relative.
-func (p *Policy) Absolute(path string) (string, error) {
+func (p *policy) Absolute(path string) (string, error) {
 	switch err := pathtext.Check(path); {
 	case err != nil:
 		return "", err
@@ -79,12 +79,12 @@ func (d *dir) isAt(path string) bool {
 }
 
 func (d *decision) run(full, typed string) error {
-	opt := walk.Options{Shares: d.policy.shares, NoFollow: d.use&NoFollow != 0 || d.use.is(Unlink), Visit: d.visit}
+	opt := walk.Options{Shares: d.policy.shares, NoFollow: d.use&noFollow != 0 || d.use.is(useUnlink), Visit: d.visit}
 	if d.policy.anywhere != nil {
 		opt.Shares = append(slices.Clip(opt.Shares), walk.Volume(full))
 	}
 	trimmed := strings.TrimRightFunc(typed, isSeparator)
-	if d.use.is(Unlink) && trimmed != filepath.VolumeName(typed) {
+	if d.use.is(useUnlink) && trimmed != filepath.VolumeName(typed) {
 		// A slash must not turn the removal of a link into that of its target.
 		full, d.slash = full[:len(full)-len(typed)+len(trimmed)], trimmed != typed
 	}
@@ -112,7 +112,7 @@ func (d *decision) run(full, typed string) error {
 		d.cause = lookup.Cause
 		return failure
 	}
-	if d.use.is(Unlink) && !pathtext.EndsInEntry(typed) {
+	if d.use.is(useUnlink) && !pathtext.EndsInEntry(typed) {
 		return pathtext.ErrDotEntry
 	}
 	d.slash = d.slash || w.Slash
@@ -163,7 +163,7 @@ func (d *decision) visit(w *walk.Position, s walk.Step) error {
 	}
 	// Here a client can swap a link in, and have the next lookup tell it what
 	// exists outside.
-	if here := d.here(); len(d.parts) > depth && here.root != nil && here.root.Writable && !here.at && d.end().kind == sys.Directory {
+	if here := d.here(); len(d.parts) > depth && here.root != nil && here.root.Access == Write && !here.at && d.end().kind == sys.Directory {
 		return w.Pin()
 	}
 	return nil
@@ -205,11 +205,11 @@ func (d *decision) checkAccess(landed bool) error {
 		}
 	case s.root == nil:
 		return errAdmitted
-	case landed && s.at && d.use.is(Unlink):
+	case landed && s.at && d.use.is(useUnlink):
 		return errRoot(s.root)
-	case !s.root.Writable:
+	case s.root.Access != Write:
 		return errReadOnly(s.root)
-	case landed && (d.use.is(Unlink) || d.use.is(Write) && d.end().kind != sys.Directory):
+	case landed && (d.use.is(useUnlink) || d.use.is(useWrite) && d.end().kind != sys.Directory):
 		return d.checkFixed()
 	}
 	return nil
