@@ -10,6 +10,7 @@ import (
 
 var (
 	errKeyClimbs    = fault.Because(ErrEscapes, `the key has a ".." component`)
+	errKeyDot       = fault.Because(ErrEscapes, `the key has an encoded "." component`)
 	errKeyTilde     = fault.Because(ErrInvalidName, `a leading "~" is not expanded to a home directory`)
 	errKeyEscape    = fault.Because(ErrInvalidName, "a '%' is not followed by two hexadecimal digits")
 	errKeySlash     = fault.Because(ErrInvalidName, "contains an encoded slash")
@@ -35,13 +36,20 @@ func FromVirtualPath(key string) (string, error) {
 // FromURLPath is [FromVirtualPath] for a path that is still percent-encoded, as
 // URL.EscapedPath returns it. Each segment is decoded exactly once, and "~" is
 // ordinary. A bad escape, an encoded slash, a backslash and NUL are
-// [ErrInvalidName].
+// [ErrInvalidName]. A segment that decodes to ".." is [ErrEscapes], and so is an
+// encoded ".": a router takes "/%2e/admin" for a path outside "/admin".
+//
+// Decide access on the name that is returned, not on the URL. Several URLs give
+// one name, such as "/admin/s", "//admin/./s" and "/%61dmin/s", and a router or a
+// proxy in front may not treat them alike.
 func FromURLPath(escaped string) (string, error) {
 	return fromKey(escaped, func(component string, _ bool) (string, error) {
 		decoded, err := url.PathUnescape(component)
 		switch {
 		case err != nil:
 			return "", errKeyEscape
+		case decoded == "." && component != ".":
+			return "", errKeyDot
 		case strings.Contains(decoded, "/"):
 			return "", errKeySlash
 		case strings.Contains(decoded, `\`):
