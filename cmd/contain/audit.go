@@ -6,7 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"io/fs"
-	"os"
 	"strings"
 	"syscall"
 
@@ -90,7 +89,7 @@ func (a *auditor) run(c console, dir string) int {
 		return c.fail(exitUsage, err)
 	}
 	defer func() { _ = root.Close() }()
-	top, err := os.OpenRoot(dir)
+	top, err := root.With(containment.NoSymlinks())
 	if err != nil {
 		return c.fail(exitUsage, err)
 	}
@@ -98,13 +97,19 @@ func (a *auditor) run(c console, dir string) int {
 	defer tree.stop()
 
 	p := progress{console: c}
-	var entries, found int64
+	var entries, found, failed int64
 	counts := func() string { return fmt.Sprintf("entries: %d, findings: %d", entries, found) }
 	for e := range tree.all {
 		if e.name != "" {
 			entries++
 		}
-		for _, f := range a.inspect(root, e) {
+		findings, err := a.inspect(root, e)
+		if err != nil {
+			failed++
+			p.clear()
+			c.warn(fmt.Sprintf("%s was not audited: %v", fault.Quote(cmp.Or(string(e.path), ".")), fault.StripPath(err)))
+		}
+		for _, f := range findings {
 			found++
 			p.clear()
 			if a.asJSON {
@@ -121,29 +126,33 @@ func (a *auditor) run(c console, dir string) int {
 	if p.clear(); c.terminal {
 		_, _ = fmt.Fprintln(c.err, counts())
 	}
-	if found > 0 {
+	switch {
+	case failed > 0:
+		return exitUsage
+	case found > 0:
 		return exitRefused
 	}
 	return exitOK
 }
 
-// inspect returns what is wrong with one entry.
-func (a *auditor) inspect(root *containment.Root, e listEntry) (found []finding) {
+// inspect returns what is wrong with one entry. Its error is a fault of this
+// process or machine, which says nothing about the entry.
+func (a *auditor) inspect(root *containment.Root, e listEntry) (found []finding, err error) {
 	if a.rules != 0 && e.name != "" {
 		if err := containment.CheckSegment(e.name, a.rules); err != nil {
 			found = append(found, newFinding(e, "invalid", err))
 		}
 	}
-	if e.err != nil {
-		return append(found, newFinding(e, "unreadable", e.err))
-	}
-	if e.target != "" {
+	kind, err := "unreadable", e.err
+	if err == nil && e.target != "" {
 		// The verdict is a Root's own, so that the list is what the store will refuse.
-		if _, err := root.Stat(string(e.path)); err != nil {
-			found = append(found, newFinding(e, linkKind(err), err))
-		}
+		_, err = root.Stat(string(e.path))
+		kind = linkKind(err)
 	}
-	return found
+	if err == nil || !isVerdict(err) {
+		return found, err
+	}
+	return append(found, newFinding(e, kind, err)), nil
 }
 
 // linkKind names the reason why a link could not be followed.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/containment/containment"
 	"github.com/containment/containment/internal/pathtext"
 )
 
@@ -31,7 +32,7 @@ type listDir struct {
 	end   int // the length of its path, with a final slash
 	taken int // how many of its names have been handed out
 
-	root  *os.Root // nil while it is closed to make room
+	root  *containment.Root // nil while it is closed to make room
 	file  *os.File
 	names []string
 	last  bool // no names come after these
@@ -40,7 +41,7 @@ type listDir struct {
 func (d *listDir) finished() bool { return d.last && len(d.names) == 0 }
 
 // A lister goes through a tree depth first, and follows no link. Unlike
-// fs.WalkDir it does not sort, so it never holds a whole directory, and it opens
+// Root.WalkDir it does not sort, so it never holds a whole directory, and it opens
 // each from its parent, so no path is too long for the OS.
 type lister struct {
 	path  []byte
@@ -48,8 +49,10 @@ type lister struct {
 	open  []*listDir // those of stack that are open; the first is the top
 }
 
-// startListing returns a lister of what is below top. Its stop closes top.
-func startListing(top *os.Root) *lister {
+// startListing returns a lister of what is below top. That Root must have the
+// option NoSymlinks, so that a directory which is swapped for a link is not
+// entered. The lister's stop closes top.
+func startListing(top *containment.Root) *lister {
 	first := &listDir{root: top}
 	return &lister{stack: []*listDir{first}, open: []*listDir{first}}
 }

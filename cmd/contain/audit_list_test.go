@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,13 +12,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/containment/containment"
 	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/testenv"
 )
 
 // newLister returns a lister of dir whose state a test can watch.
 func newLister(t *testing.T, dir string) *lister {
-	top, err := os.OpenRoot(dir)
+	top, err := containment.OpenRoot(dir, containment.NoSymlinks())
 	require.NoError(t, err)
 	l := startListing(top)
 	t.Cleanup(l.stop)
@@ -117,6 +119,34 @@ func TestListReportsADirectoryThatMovedWhileClosed(t *testing.T) {
 	})
 	assert.Positive(t, failed)
 	assert.Equal(t, 2, seen["a"]+seen["z"])
+}
+
+// A directory that was closed to make room is opened again by its path. With
+// os.Root, that followed a link on gVisor, even one that leads outside.
+func TestListEntersNoLinkSwappedInWhileClosed(t *testing.T) {
+	if runtime.GOOS == "windows" || runtime.GOARCH == "wasm" {
+		t.Skip("needs open directories that can be moved")
+	}
+	const depth = listOpen + listOpen/2
+	for _, target := range []string{"../outside", "../store/twin"} {
+		top := testenv.Tree(t, "store/")
+		store := filepath.Join(top, "store")
+		testenv.Build(t, store, comb(depth)...)
+		l := newLister(t, store)
+		swapped, refused := false, 0
+		for e := range l.all {
+			if !swapped && len(l.stack) == depth {
+				swapped = true
+				require.NoError(t, os.Rename(filepath.Join(store, "d0"), filepath.Join(store, target)))
+				testenv.Build(t, store, "d0 -> "+strings.TrimPrefix(target, "../store/"))
+				require.FileExists(t, filepath.Join(store, "d0/d1/z"))
+			}
+			if errors.Is(e.err, containment.ErrSymlink) {
+				refused++
+			}
+		}
+		assert.Positive(t, refused, target)
+	}
 }
 
 func TestAuditBeyondPathMax(t *testing.T) {

@@ -42,6 +42,11 @@ type verdict struct {
 
 func (verdict) isRecord() {}
 
+// isVerdict reports whether err says something about a path. An unusable root, a
+// lack of descriptors and an I/O error do not: the path could not be judged.
+func isVerdict(err error) bool { return containment.HTTPStatus(err) < 500 }
+
+// judge returns the verdict on path, or the error that prevented one.
 func judge(base, path string) (verdict, error) {
 	v := verdict{Path: path, Bytes: unlessUTF8(path)}
 	name, err := containment.Rel(base, path)
@@ -49,7 +54,7 @@ func judge(base, path string) (verdict, error) {
 	case err == nil:
 		v.Inside, v.Word, v.Reason = true, "inside", "lands on "+fault.Quote(name)
 		return v, nil
-	case errors.Is(err, containment.ErrBadRoot):
+	case !isVerdict(err):
 		return v, err
 	case errors.Is(err, containment.ErrEscapes):
 		v.Word = "escapes"
@@ -63,7 +68,8 @@ func judge(base, path string) (verdict, error) {
 }
 
 func check(c console, base string, paths iter.Seq2[string, error], asJSON bool) int {
-	if _, err := judge(base, base); err != nil { // Also when no path comes.
+	// An unusable base is reported even if no path follows.
+	if _, err := judge(base, base); err != nil {
 		return c.fail(exitUsage, err)
 	}
 	status, empty := exitOK, true
@@ -71,6 +77,7 @@ func check(c console, base string, paths iter.Seq2[string, error], asJSON bool) 
 		empty = false
 		var v verdict
 		if err == nil {
+			warnIfMisread(c, path)
 			v, err = judge(base, path)
 		}
 		if err == nil && asJSON {

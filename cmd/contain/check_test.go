@@ -84,6 +84,45 @@ func TestCheckWarnsOfListsThatMayBeMisread(t *testing.T) {
 	assert.Empty(t, contain("store/f \x00", "check", "-0", "store").err)
 }
 
+// Read as one path, a list of lines lands inside and hides the lines that do not.
+func TestCheckRefusesLinesWhereNULIsDue(t *testing.T) {
+	inStore(t)
+	for _, list := range []string{
+		"store/new\nsecret\n", "store/new\nsecret", "store/new\r\nsecret\r\n", "store/new\rsecret", "store/new\n",
+		strings.Repeat("store/new\n", 10_000),
+	} {
+		got := contain(list, "check", "-0", "store")
+		assert.Equal(t, outcome{exitUsage, "", "contain: standard input: path 1 holds a line break and does not end in NUL; leave out -0 for a list of lines\n"}, got, "%.30q", list)
+	}
+	assert.Contains(t, contain("store/f\x00store/new\nsecret\n", "check", "-0", "store").err, "path 2 holds a line break")
+	assert.Equal(t, []string{"store/f", "secret"}, checked(t, "store/f\x00secret", "-0"))
+}
+
+func TestCheckWarnsOfPathsThatMayBeMisread(t *testing.T) {
+	testenv.NeedUnix(t)
+	t.Chdir(testenv.Tree(t, "two\nlines", `"quoted"`))
+	for _, tc := range []struct{ flag, stdin, warning string }{
+		{"-0", "new\n../secret\n\x00", "holds a line break or a tab"},
+		{"-0", "\ufeff../secret\x00", "starts with a byte order mark"},
+		{"-0", "\xff\xfea\x00", "starts with a byte order mark"},
+		{"-0=false", "new\n\ufeff../secret\n", "starts with a byte order mark"},
+		{"-0=false", "M\t../secret\n", "holds a line break or a tab"},
+		{"-0=false", "new\u2028../secret\n", "holds a line break or a tab"},
+		{"-0=false", `"../secret"`, "is in quotation marks"},
+		{"-0=false", `'/etc/x'`, "is in quotation marks"},
+	} {
+		got := contain(tc.stdin, "check", tc.flag, ".")
+		assert.Contains(t, got.out, "inside", "%q", tc.stdin)
+		assert.Contains(t, got.err, tc.warning, "%q", tc.stdin)
+	}
+	assert.Contains(t, contain("", "check", ".", "new\n../secret").err, "holds a line break")
+
+	// What exists under such a name is no mistake.
+	got := contain("two\nlines\x00\"quoted\"\x00it's 'new'\x00", "check", "-0", ".")
+	assert.Equal(t, exitOK, got.status)
+	assert.Empty(t, got.err)
+}
+
 func TestCheckGoesOnAfterAnOverlongLine(t *testing.T) {
 	inStore(t)
 	got := contain("store/"+strings.Repeat("./", 100_000)+"f\nstore/f\n", "check", "store")

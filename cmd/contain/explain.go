@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 
@@ -20,7 +19,7 @@ func init() {
 
 func explain(c console, args []string) int {
 	trace := containment.Explain(args[0], args[1])
-	if errors.Is(trace.Err, containment.ErrBadRoot) {
+	if !isVerdict(trace.Err) {
 		return c.fail(exitUsage, trace.Err)
 	}
 	if _, err := fmt.Fprintln(c.out, trace); err != nil {

@@ -7,11 +7,15 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"os"
+	"regexp"
 	"strings"
 
+	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
 )
 
+// listed yields the paths that were given as arguments.
 func listed(paths []string) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		for _, path := range paths {
@@ -37,6 +41,9 @@ func readPaths(c console, nul bool) iter.Seq2[string, error] {
 			var err error
 			if !nul {
 				path, err = fromLine(path, n)
+			} else if readErr != nil && strings.ContainsAny(path, "\r\n") {
+				// Read as one path, a list of lines would hide all but its first.
+				err = fmt.Errorf("path %d holds a line break and does not end in NUL; leave out -0 for a list of lines", n)
 			}
 			if readErr != nil && !errors.Is(readErr, io.EOF) {
 				err = readErr
@@ -67,9 +74,10 @@ func readRecord(r *bufio.Reader, end byte) (string, error) {
 	return record, err
 }
 
+// fromLine returns the path on the n-th line of a list.
 func fromLine(line string, n int) (string, error) {
 	if n == 1 {
-		if strings.HasPrefix(line, "\xff\xfe") || strings.HasPrefix(line, "\xfe\xff") {
+		if isUTF16(line) {
 			return "", errors.New("the list is UTF-16; save it as UTF-8")
 		}
 		line = strings.TrimPrefix(line, "\ufeff")
@@ -83,4 +91,31 @@ func fromLine(line string, n int) (string, error) {
 		return "", fmt.Errorf("line %d holds NUL; use -0 for such a list, or save it as UTF-8", n)
 	}
 	return line, nil
+}
+
+var quoted = regexp.MustCompile(`^(".*"|'.*')$`)
+
+// warnIfMisread warns of a path that looks like a mistake in how the list was
+// made, unless an entry of that name exists. Such a path tends to land inside:
+// with its quotation marks, "../x" starts in a new directory named `"..`.
+func warnIfMisread(c console, path string) {
+	var why string
+	switch {
+	case strings.ContainsAny(path, "\t\n\v\f\r\u0085\u2028\u2029"):
+		why = "holds a line break or a tab, and is taken as one path"
+	case strings.HasPrefix(path, "\ufeff") || isUTF16(path):
+		why = "starts with a byte order mark, which is taken as part of the path"
+	case quoted.MatchString(path):
+		why = "is in quotation marks, which are taken as part of the path"
+	default:
+		return
+	}
+	if _, err := os.Lstat(path); err != nil {
+		c.warn(fault.QuoteShort(path) + " " + why)
+	}
+}
+
+// isUTF16 reports whether text starts with a byte order mark of UTF-16.
+func isUTF16(text string) bool {
+	return strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff")
 }
