@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the scripts in this directory share. They run from the top of the repository.
+# This file holds what the scripts in this directory share. It moves them to the top of the repository.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -9,19 +9,24 @@ mkdir -p "$cache"
 # modules lists the directory of each Go module.
 modules() { git ls-files --cached --others --exclude-standard '*go.mod' | xargs -n1 dirname; }
 
+# fail prints a message and ends the script.
 fail() {
 	echo "$*" >&2
 	exit 1
 }
 
+# as_root runs a command as root, through sudo if it has to.
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+
+# apt_get runs apt-get as root. It waits its turn, since .ci/run has two scripts going at once.
+apt_get() { as_root flock "$cache" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@" >/dev/null; }
 
 # need PROGRAM PACKAGE... installs the Debian packages unless PROGRAM is there.
 need() {
 	PATH=$PATH:/usr/sbin:/sbin command -v "$1" >/dev/null && return
 	shift
-	as_root apt-get update -qq
-	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+	apt_get update
+	apt_get install -y --no-install-recommends "$@"
 }
 
 # unpacked PACKAGE prints the directory that holds the files of a Debian package.
@@ -30,8 +35,8 @@ unpacked() {
 	local dir=$cache/debian/$1
 	if [ ! -d "$dir" ]; then
 		mkdir -p "$dir.new"
-		as_root apt-get update -qq >&2 &&
-			(cd "$dir.new" && apt-get download -qq "$1" >&2 && dpkg-deb -x ./*.deb . && rm ./*.deb) &&
+		apt_get update &&
+			(cd "$dir.new" && flock "$cache" apt-get download -qq "$1" >&2 && dpkg-deb -x ./*.deb . && rm ./*.deb) &&
 			mv "$dir.new" "$dir" || return
 	fi
 	echo "$dir"
@@ -40,6 +45,6 @@ unpacked() {
 # tool PACKAGE@VERSION prints the path of a Go program, which it builds on first use.
 tool() {
 	local dir=$cache/${1//\//_} name=${1%@*}
-	[ -x "$dir/${name##*/}" ] || GOBIN=$dir go install "$1" >&2 || return
+	[ -x "$dir/${name##*/}" ] || GOBIN=$dir go install -ldflags=-s "$1" >&2 || return
 	echo "$dir/${name##*/}"
 }

@@ -25,16 +25,17 @@ jobs:
       # -v prints each skip with its reason. On Windows the junction tests cannot skip.
       - run: go test -v ./...
       - run: go -C examples/agenttools test ./...
+      - run: go -C examples/webdav test ./...
 
   everything:
     runs-on: ubuntu-latest
-    timeout-minutes: 90
+    timeout-minutes: 60
     container:
       image: golang:1.26-bookworm
-      options: --privileged # to mount the file system that folds case
+      options: --privileged --tmpfs /dev/shm:exec,size=8g # The test environments mount file systems and start kernels.
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 0 # apidiff needs the last release
+          fetch-depth: 0 # .ci/apidiff needs the last release.
       - run: git config --global --add safe.directory "$PWD"
       - run: .ci/run
