@@ -47,17 +47,16 @@ func Check(base, path string) error {
 	if walk.ProveInside(base, path) {
 		return nil
 	}
-	_, err := walkUnder("check", base, path, nil)
+	_, err := walkUnder("check", base, path)
 	return err
 }
 
-// walkUnder walks path, which must land inside base. The Walk is nil if path
-// was never started on.
-func walkUnder(op, base, path string, visit func(*walk.Position, walk.Step) error) (*walk.Position, error) {
-	b, err := walk.OpenBase(base)
+// walkUnder walks path, which must land inside base.
+func walkUnder(op, base, path string) (*walk.Position, error) {
+	root, err := walk.OpenBase(base)
 	if err != nil {
 		return nil, fault.Path(op, base, err)
 	}
-	w, err := walk.Path(path, walk.Options{Root: b.ID, Spelled: base, Shares: b.Shares, Visit: visit})
-	return w, fault.Path(op, path, err)
+	end, err := root.Contains(path, walk.Options{})
+	return end, fault.Path(op, path, err)
 }

@@ -3,7 +3,6 @@ package containment_test
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,35 +13,9 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/corpus"
 	"github.com/containment/containment/internal/fixture"
+	"github.com/containment/containment/internal/roottest"
 	"github.com/containment/containment/internal/testenv"
 )
-
-var sentinels = map[string]error{
-	"ErrInvalidName": containment.ErrInvalidName,
-	"ErrEscapes":     containment.ErrEscapes,
-	"ErrIsRoot":      containment.ErrIsRoot,
-	"ErrSymlink":     containment.ErrSymlink,
-	"ErrNotRegular":  containment.ErrNotRegular,
-	"ErrUnresolved":  containment.ErrUnresolved,
-	"ErrBadRoot":     containment.ErrBadRoot,
-}
-
-// verdict names the sentinel that err matches, as the corpus does.
-func verdict(err error) string {
-	if err == nil {
-		return "ok"
-	}
-	var matched []string
-	for name, sentinel := range sentinels {
-		if errors.Is(err, sentinel) {
-			matched = append(matched, name)
-		}
-	}
-	if len(matched) != 1 {
-		return err.Error()
-	}
-	return matched[0]
-}
 
 // corpusTree builds the corpus's tree. Where links cannot be made, it leaves
 // them out, and usable says which cases do without them.
@@ -79,13 +52,13 @@ func TestCorpusCheck(t *testing.T) {
 				usable(t, tc.Base, tc.Path)
 				base, path := fixture.Expand(tc.Base, top), fixture.Expand(tc.Path, top)
 				err := containment.Check(base, path)
-				require.Equal(t, tc.Want, verdict(err), "Check(%q, %q)", tc.Base, tc.Path)
+				require.Equal(t, tc.Want, roottest.Verdict(err), "Check(%q, %q)", tc.Base, tc.Path)
 				assert.NotErrorIs(t, err, fs.ErrNotExist)
 				assert.Equal(t, err == nil, containment.Contained(base, path))
 				assert.Equal(t, err, containment.Explain(base, path).Err)
 
 				name, relErr := containment.Rel(base, path)
-				require.Equal(t, tc.Want, verdict(relErr))
+				require.Equal(t, tc.Want, roottest.Verdict(relErr))
 				if err == nil {
 					realBase, err := containment.Resolve(base)
 					require.NoError(t, err)
@@ -103,14 +76,14 @@ func TestCorpusJoin(t *testing.T) {
 	c, top, usable := corpusTree(t)
 	require.NotEmpty(t, c.Join)
 	store := filepath.Join(top, "store")
-	root := openRoot(t, store)
+	root := roottest.OpenRoot(t, store)
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		for _, tc := range c.Join {
 			t.Run(tc.Why, func(t *testing.T) {
 				usable(t, tc.Name)
 				name := fixture.Expand(tc.Name, top)
 				got, err := containment.Join(store, name)
-				require.Equal(t, tc.Want, verdict(err), "Join(%q)", tc.Name)
+				require.Equal(t, tc.Want, roottest.Verdict(err), "Join(%q)", tc.Name)
 				if err == nil {
 					assert.Equal(t, filepath.Join(store, tc.Result), got)
 				} else {
@@ -118,26 +91,10 @@ func TestCorpusJoin(t *testing.T) {
 				}
 
 				_, err = root.Resolve(name)
-				assert.Equal(t, strings.Replace(tc.Want, "ErrIsRoot", "ok", 1), verdict(err), "Root.Resolve(%q)", tc.Name)
+				assert.Equal(t, strings.Replace(tc.Want, "ErrIsRoot", "ok", 1), roottest.Verdict(err), "Root.Resolve(%q)", tc.Name)
 				_, err = root.Stat(name)
 				assert.Equal(t, tc.Want == "ErrEscapes", errors.Is(err, containment.ErrEscapes), "Root.Stat(%q): %v", tc.Name, err)
 			})
 		}
 	})
-}
-
-func openRoot(t testing.TB, dir string, opts ...containment.Option) *containment.Root {
-	t.Helper()
-	root, err := containment.OpenRoot(dir, opts...)
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, root.Close()) })
-	return root
-}
-
-// content reads path with no guard: it shows that bait can be reached.
-func content(t testing.TB, path string) string {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	require.NoError(t, err)
-	return string(data)
 }

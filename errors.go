@@ -3,6 +3,7 @@ package containment
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"slices"
 	"syscall"
 
@@ -66,7 +67,11 @@ var statuses = []struct {
 //	403  ErrEscapes, ErrIsRoot, ErrSymlink, ErrNotRegular, no permission
 //	404  does not exist, or a file used as a directory
 //	409  exists, is not empty, or is a directory
-//	500  ErrBadRoot and all else
+//	500  ErrBadRoot, a fault of the server such as EMFILE or EIO, and all else
+//
+// An error from the source of a Put or of an extraction says nothing about the name,
+// so it is 500 too. The exception is one that matches fs.ErrInvalid, which is how a
+// source says that the client is at fault.
 func HTTPStatus(err error) int {
 	if err == nil {
 		return 200
@@ -81,4 +86,48 @@ func HTTPStatus(err error) int {
 		}
 	}
 	return 500
+}
+
+// OSError converts an error of this module for code that calls os.IsPermission or
+// os.IsNotExist, or that looks for an errno, since none of those unwrap. It returns
+// a copy of the *fs.PathError or *os.LinkError around a bare errno of the same class:
+// EACCES for what matches fs.ErrPermission, and EINVAL for an invalid name. The copy
+// no longer matches the sentinels of this package.
+//
+// nil stays nil. An error that is not this module's is returned as it is, and so is
+// one with no errno of its class, such as [ErrBadRoot] or a source's own error.
+func OSError(err error) error {
+	switch e := err.(type) { //nolint:errorlint // Package os looks at the outermost error only.
+	case *fs.PathError:
+		if errno := errnoOf(e.Err); errno != 0 {
+			return &fs.PathError{Op: e.Op, Path: e.Path, Err: errno}
+		}
+	case *os.LinkError:
+		if errno := errnoOf(e.Err); errno != 0 {
+			return &os.LinkError{Op: e.Op, Old: e.Old, New: e.New, Err: errno}
+		}
+	}
+	return err
+}
+
+// errnoOf returns the errno that stands for err, or 0 if err is to stay as it is.
+func errnoOf(err error) (errno syscall.Errno) {
+	var source *fault.SourceError
+	switch {
+	case !fault.IsOurs(err), errors.As(err, &source), errors.Is(err, ErrBadRoot):
+	case errors.Is(err, fs.ErrPermission):
+		return syscall.EACCES
+	case errors.Is(err, fs.ErrInvalid):
+		return syscall.EINVAL
+	case errors.As(err, &errno):
+	case errors.Is(err, ErrUnresolved): // Its cause is ENOENT, which would read as "free to create".
+		return syscall.EINVAL
+	case errors.Is(err, errors.ErrUnsupported):
+		return syscall.ENOTSUP
+	case errors.Is(err, fs.ErrExist):
+		return syscall.EEXIST
+	case errors.Is(err, fs.ErrNotExist):
+		return syscall.ENOENT
+	}
+	return errno
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/roottest"
 	"github.com/containment/containment/internal/testenv"
 )
 
@@ -38,7 +39,7 @@ func TestSentinelComesBeforeItsCause(t *testing.T) {
 		_, joinErr := containment.Join(base, "x")
 		_, openErr := containment.OpenRoot(base)
 		for _, err := range []error{containment.Check(base, base+"/x"), joinErr, openErr} {
-			assert.Equal(t, "ErrBadRoot", verdict(err))
+			assert.Equal(t, "ErrBadRoot", roottest.Verdict(err))
 			assert.NotErrorIs(t, err, fs.ErrNotExist)
 			assert.Equal(t, 500, containment.HTTPStatus(err))
 		}
@@ -49,7 +50,7 @@ func TestSentinelComesBeforeItsCause(t *testing.T) {
 	if !onWindows { // There ENOTDIR means not-exist.
 		assert.ErrorIs(t, err, syscall.ENOTDIR)
 	}
-	_, err = openRoot(t, top).ReadFile("dir")
+	_, err = roottest.OpenRoot(t, top).ReadFile("dir")
 	assert.ErrorIs(t, err, syscall.EISDIR)
 	assert.Equal(t, 403, containment.HTTPStatus(err))
 }
@@ -70,7 +71,7 @@ func TestErrorsHoldTheCallersSpelling(t *testing.T) {
 		assert.NotContains(t, err.Error(), top)
 
 		var linkErr *os.LinkError
-		require.ErrorAs(t, openRoot(t, store).Rename("a", name), &linkErr)
+		require.ErrorAs(t, roottest.OpenRoot(t, store).Rename("a", name), &linkErr)
 		assert.Equal(t, [2]string{"a", want}, [2]string{linkErr.Old, linkErr.New})
 	}
 }

@@ -27,18 +27,24 @@ type Step struct {
 
 // Explain is [Check] with every step recorded, to show which link led out.
 func Explain(base, path string) Trace {
+	root, err := walk.OpenBase(base)
+	if err != nil {
+		return Trace{Err: fault.Path("check", base, err)}
+	}
 	var t Trace
 	var shared strings.Builder
-	w, err := walkUnder("check", base, path, func(w *walk.Position, s walk.Step) error {
-		at := w.Abs()
+	_, err = root.Contains(path, walk.Options{Visit: func(p *walk.Position, s walk.Step) error {
+		at := p.Abs()
 		if (s.Target != "" || s.Failed) && s.Component != "." && s.Component != ".." {
 			at = filepath.Join(at, s.Component)
 		}
-		t.Steps = append(t.Steps, Step{s.Component, share(&shared, at), s.Target, w.Inside()})
+		t.Steps = append(t.Steps, Step{s.Component, share(&shared, at), s.Target, p.Inside()})
 		return nil
-	})
-	if t.Err = err; w != nil && w.Landed {
-		t.Resolved = w.Abs()
+	}})
+	t.Err = fault.Path("check", path, err)
+	// A walk with no root tells a path that lands outside from one that fails there.
+	if end, err := walk.Path(path, walk.Options{Shares: root.Shares}); err == nil {
+		t.Resolved = end.Abs()
 	}
 	return t
 }
@@ -56,7 +62,8 @@ func share(b *strings.Builder, s string) string {
 }
 
 // String returns a line for each step and then the verdict. Unprintable names
-// are quoted.
+// are quoted. In a step, a path of more than 256 bytes is cut to its end, and a
+// component or a target to its start.
 func (t Trace) String() string {
 	var b strings.Builder
 	for _, s := range t.Steps {
@@ -64,9 +71,9 @@ func (t Trace) String() string {
 		if s.Inside {
 			side = "inside"
 		}
-		fmt.Fprintf(&b, "%-7s  %-12s  %s", side, fault.Quote(s.Component), fault.Quote(s.At))
+		fmt.Fprintf(&b, "%-7s  %-12s  %s", side, fault.QuoteShort(s.Component), quoteEnd(s.At))
 		if s.Target != "" {
-			fmt.Fprintf(&b, " -> %s", fault.Quote(s.Target))
+			fmt.Fprintf(&b, " -> %s", fault.QuoteShort(s.Target))
 		}
 		b.WriteByte('\n')
 	}
@@ -77,4 +84,14 @@ func (t Trace) String() string {
 		return b.String() + "refused: " + fault.StripPath(t.Err).Error()
 	}
 	return b.String() + "contained"
+}
+
+// quoteEnd keeps the output linear in the length of the path that was explained.
+func quoteEnd(path string) string {
+	const most = 256
+	if len(path) <= most {
+		return fault.Quote(path)
+	}
+	end := path[len(path)-most:]
+	return "..." + fault.Quote(end[max(0, strings.IndexByte(end, filepath.Separator)):])
 }

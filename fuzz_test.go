@@ -3,10 +3,11 @@ package containment_test
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"net/url"
 	"os"
+	"path"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fixture"
+	"github.com/containment/containment/internal/roottest"
 	"github.com/containment/containment/internal/sys"
 	"github.com/containment/containment/internal/testenv"
 )
@@ -64,12 +66,12 @@ func FuzzContained(f *testing.F) { fuzzTrees(f, checkAgainstKernel) }
 type answers struct{ check, rel, resolved, join, joined, inRoot string }
 
 func ask(store, name string) answers {
-	a := answers{check: verdict(containment.Check(store, store+"/"+name))}
+	a := answers{check: roottest.Verdict(containment.Check(store, store+"/"+name))}
 	a.rel, _ = containment.Rel(store, store+"/"+name)
 	a.resolved, _ = containment.Resolve(store + "/" + name)
 	var err error
 	a.joined, err = containment.Join(store, name)
-	a.join = verdict(err)
+	a.join = roottest.Verdict(err)
 	if root, err := containment.OpenRoot(store); err == nil {
 		a.inRoot, _ = root.Resolve(name)
 		_ = root.Close()
@@ -77,11 +79,11 @@ func ask(store, name string) answers {
 	return a
 }
 
-// askBothRoutes demands the same answers with and without openat2.
-func askBothRoutes(t *testing.T, store, name string, entries []string) answers {
+// askWithAndWithoutOpenat2 demands the same answers with and without openat2.
+func askWithAndWithoutOpenat2(t *testing.T, store, name string, entries []string) answers {
 	a := ask(store, name)
 	defer sys.WithoutOpenat2()()
-	require.Equal(t, a, ask(store, name), "the routes differ on %q in %q", name, entries)
+	require.Equal(t, a, ask(store, name), "the answers differ on %q in %q", name, entries)
 	return a
 }
 
@@ -91,11 +93,11 @@ func checkAgainstKernel(t *testing.T, pad string, data []byte) {
 	top, remove := plant(t, pad, entries)
 	defer remove()
 	store := filepath.Join(top, "store")
-	// From a root further up, names are long enough for the walker to leap.
-	askBothRoutes(t, filepath.Dir(pad), "p/"+filepath.Base(top)+"/store/"+g.Name(), entries)
+	// From a root further up, more of the name comes before the first link.
+	askWithAndWithoutOpenat2(t, filepath.Dir(pad), "p/"+filepath.Base(top)+"/store/"+g.Name(), entries)
 	for range 3 {
 		name := g.Name()
-		a := askBothRoutes(t, store, name, entries)
+		a := askWithAndWithoutOpenat2(t, store, name, entries)
 
 		landed, undo := land(t, store+"/"+name, a.resolved)
 		require.Equal(t, landed != nil && holds(t, store, landed), a.check == "ok", "%q in %q: %+v", name, entries, a)
@@ -145,35 +147,98 @@ func holds(t *testing.T, dir string, file fs.FileInfo) (found bool) {
 	return found
 }
 
-var (
-	plainPattern      = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
-	hiddenPattern     = regexp.MustCompile(`^\.?[A-Za-z0-9][A-Za-z0-9._-]*$`)
-	notIdentifierText = regexp.MustCompile(`^\.|\.\.|[\\\p{Z}\p{Cc}\p{Cf}]`)
-	notPortableText   = regexp.MustCompile(`[<>:"|?*\\\p{Cc}]|[. ]$|(?i)^(con|prn|aux|nul|(com|lpt)[0-9¹²³]|conin\$|conout\$) *(\.|$)`)
-)
+func TestRootAgreesWithOS(t *testing.T) { seeded(t, 600, checkAgainstOS) }
 
-func FuzzSegment(f *testing.F) {
-	for _, s := range []string{"a", "..", "a..b", ".x", "CON .txt", "com¹", `a\b`, "a\u200b", "\xff", "C:"} {
-		f.Add(s)
+func FuzzRoot(f *testing.F) { fuzzTrees(f, checkAgainstOS) }
+
+// checkAgainstOS runs random operations on twin trees. The unguarded twin gets
+// only those that stay inside, so equal trees also mean that the outside is intact.
+func checkAgainstOS(t *testing.T, pad string, data []byte) {
+	if runtime.GOOS != "linux" {
+		t.Skip("Root reads trailing slashes as Linux does, so only there is os its reference")
 	}
-	f.Fuzz(func(t *testing.T, s string) {
-		safe := containment.SafeSegment(s)
-		require.Equal(t, safe, containment.CheckSegment(s) == nil)
-		entry := s != "" && filepath.Dir(filepath.Join("/r", s)) == filepath.Clean("/r") && filepath.Base(s) == s &&
-			!strings.Contains(s, "\x00") && len(s) <= 32767
-		if safe || !onWindows {
-			require.Equal(t, entry, safe)
+	g := fixture.NewGen(data)
+	if g.Pick(2) == 1 {
+		defer sys.WithoutOpenat2()()
+	}
+	entries := append(g.Tree(), "store/spare")
+	guarded, removeGuarded := plant(t, pad, entries)
+	defer removeGuarded()
+	loose, removeLoose := plant(t, pad, entries)
+	defer removeLoose()
+	root, err := containment.OpenRoot(guarded + "/store")
+	require.NoError(t, err)
+	defer func() { require.NoError(t, root.Close()) }()
+	w := roottest.Twins{Root: root, Guarded: guarded, Loose: loose}
+
+	var history []string
+	linked := false
+	defer func() {
+		if t.Failed() {
+			t.Logf("tree %q, operations %q", entries, history)
 		}
-		text := strings.ToValidUTF8(s, "") == s
-		for rule, want := range map[containment.Rule]bool{
-			containment.Plain:         plainPattern.MatchString(s),
-			containment.PlainOrHidden: hiddenPattern.MatchString(s),
-			containment.Identifier:    text && !notIdentifierText.MatchString(s),
-			containment.Portable:      text && len(s) <= 255 && !notPortableText.MatchString(s),
-		} {
-			require.Equal(t, safe && want, containment.CheckSegment(s, rule) == nil, "rule %d", rule)
+	}()
+	for range 6 {
+		op, name := roottest.Operations[g.Pick(len(roottest.Operations))], g.Name()
+		history = append(history, op.Name+" "+name)
+		linked = linked || strings.HasPrefix(op.Name, "Link")
+		slash, last := strings.HasSuffix(name, "/"), path.Base(name)
+		dots := last == "." || last == ".."
+		judged := name
+		if !op.Follows && !dots && (!slash || !slices.Contains([]string{"Lstat", "Lchown", "NoFollow"}, op.Name)) {
+			judged = strings.TrimSuffix(strings.TrimRight(name, "/"), last) + "."
 		}
-	})
+		_, joinErr := containment.Join(guarded+"/store", judged)
+		switch {
+		case errors.Is(joinErr, containment.ErrEscapes):
+			w.Refuses(t, op, name, containment.ErrEscapes)
+		case dots && (strings.HasPrefix(op.Name, "Remove") || strings.HasPrefix(op.Name, "Rename")):
+			want := containment.ErrInvalidName
+			if errors.Is(joinErr, containment.ErrIsRoot) {
+				want = containment.ErrIsRoot
+			}
+			w.Refuses(t, op, name, want)
+		case differsByDesign(t, w, op, name, linked):
+			return
+		default:
+			w.Agree(t, op, name, name)
+		}
+		// With both of its names wrong, an operation may report either.
+		if op.Name == "RenameTo" {
+			require.NoError(t, errors.Join(fixture.Build(guarded, "store/spare"), fixture.Build(loose, "store/spare")))
+		}
+	}
+}
+
+// differsByDesign reports whether the documentation lets op differ from package
+// os on name. If so, it runs op, which must stay inside all the same.
+func differsByDesign(t *testing.T, w roottest.Twins, op roottest.Operation, name string, linked bool) bool {
+	switch op.Name {
+	case "MkdirAll": // with ".." in the missing tail, or through a dangling link
+		_, statErr := w.Root.Stat(name)
+		resolved, _ := w.Root.Resolve(name)
+		if statErr == nil || resolved == path.Clean(name) && !strings.Contains(name+"/", "../") {
+			return false
+		}
+	case "Put": // replaces a file that has other hard links
+		if !linked {
+			return false
+		}
+	case "Readlink", "LinkFrom", "RenameTo": // do not follow "link/"
+		if _, err := w.Root.Readlink(strings.TrimRight(name, "/")); err != nil || !strings.HasSuffix(name, "/") {
+			return false
+		}
+	default:
+		return false
+	}
+	_, _ = op.Do(w.Root, name)
+	outside := func(top string) map[string]string {
+		state := testenv.Snapshot(t, top)
+		maps.DeleteFunc(state, func(name, _ string) bool { return strings.HasPrefix(name, "store/") })
+		return state
+	}
+	require.Equal(t, outside(w.Loose), outside(w.Guarded))
+	return true
 }
 
 func fuzzKeys(f *testing.F, parse func(string) (string, error), decode func(string) (string, error)) {
@@ -183,7 +248,7 @@ func fuzzKeys(f *testing.F, parse func(string) (string, error), decode func(stri
 	f.Fuzz(func(t *testing.T, key string) {
 		name, err := parse(key)
 		if err != nil {
-			require.Contains(t, []string{"ErrEscapes", "ErrInvalidName"}, verdict(err))
+			require.Contains(t, []string{"ErrEscapes", "ErrInvalidName"}, roottest.Verdict(err))
 			require.True(t, onWindows || len(key) > 32767 || strings.Contains(key, "..") || strings.ContainsAny(key, "~%\\\x00"), "an ordinary key")
 			return
 		}

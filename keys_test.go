@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/roottest"
 )
 
 func TestKeys(t *testing.T) {
@@ -55,7 +56,7 @@ func TestKeys(t *testing.T) {
 			got, err := parse(tc[0])
 			if err != nil {
 				assert.Empty(t, got)
-				got = verdict(err)
+				got = roottest.Verdict(err)
 			}
 			assert.Equal(t, tc[1+i], got, "parser %d on %.40q", i, tc[0])
 		}

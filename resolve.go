@@ -1,13 +1,10 @@
 package containment
 
 import (
-	"cmp"
 	"path/filepath"
-	"syscall"
 
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
-	"github.com/containment/containment/internal/sys"
 	"github.com/containment/containment/internal/walk"
 )
 
@@ -16,27 +13,27 @@ import (
 // not exist yet. It fails with [ErrUnresolved] or [ErrInvalidName]; on Windows,
 // a link to a share that path does not itself name is [ErrEscapes].
 func Resolve(path string) (string, error) {
-	if walk.ProveReal(path) {
-		return filepath.Clean(path), nil
+	if realPath, ok := walk.ProveRealPath(path); ok {
+		return realPath, nil
 	}
-	w, err := walk.Path(path, walk.Options{Shares: []string{walk.Volume(path)}})
+	end, err := walk.Path(path, walk.Options{Shares: []string{walk.Volume(path)}})
 	if err != nil {
 		return "", fault.Path("resolve", path, err)
 	}
-	return w.Abs(), nil
+	return end.Abs(), nil
 }
 
 // Rel returns where path lands as a link-free name under base, or "." for base
 // itself. Its errors are those of [Check].
 func Rel(base, path string) (string, error) {
-	if name, ok := walk.ProveLinkFree(base, path); ok {
+	if name, ok := walk.ProveName(base, path); ok {
 		return filepath.Clean(name), nil
 	}
-	w, err := walkUnder("rel", base, path, nil)
+	end, err := walkUnder("rel", base, path)
 	if err != nil {
 		return "", err
 	}
-	return filepath.FromSlash(w.Name()), nil
+	return filepath.FromSlash(end.Name()), nil
 }
 
 // Join replaces filepath.Join(base, name) for an untrusted name. The result is
@@ -55,27 +52,17 @@ func Join(base, name string) (string, error) {
 	if err != nil {
 		return "", fault.Path("join", name, err)
 	}
-	if path := base + "/" + parsed; walk.ProveRealBelow(base, path) {
-		return filepath.Clean(path), nil
+	if path, ok := walk.ProveJoin(base, parsed); ok {
+		return path, nil
 	}
-
-	b, err := walk.OpenBase(base)
-	if err == nil {
-		err = b.Locate()
-	}
+	root, err := walk.OpenBase(base)
 	if err != nil {
 		return "", fault.Path("join", base, err)
 	}
-	w, err := walk.Name(b.Origin(), parsed, walk.Options{Shares: b.Shares})
+	realPath, err := root.RealPath()
 	if err != nil {
-		return "", fault.Path("join", name, err)
+		return "", fault.Path("join", base, err)
 	}
-	if w.AtRoot() {
-		return "", fault.Path("join", name, ErrIsRoot)
-	}
-	path := filepath.Join(b.Real, cmp.Or(w.Entry, w.Name()))
-	if len(path) > sys.PathMax() {
-		return "", fault.Path("join", name, fault.Wrap(ErrUnresolved, syscall.ENAMETOOLONG))
-	}
-	return path, nil
+	path, err := root.Join(realPath, parsed, walk.Options{})
+	return path, fault.Path("join", name, err)
 }

@@ -1,7 +1,6 @@
 package containment_test
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -14,43 +13,22 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fixture"
+	"github.com/containment/containment/internal/roottest"
 	"github.com/containment/containment/internal/testenv"
 )
 
-// expect demands one verdict on name from Check, Rel and Join, on both routes.
-func expect(t *testing.T, want, base, name string) {
-	t.Helper()
-	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
-		t.Helper()
-		assert.Equal(t, want, verdict(containment.Check(base, base+"/"+name)), "Check of %.80q", name)
-		_, err := containment.Rel(base, base+"/"+name)
-		assert.Equal(t, want, verdict(err), "Rel of %.80q", name)
-		_, err = containment.Join(base, name)
-		assert.Equal(t, want, verdict(err), "Join of %.80q", name)
-	})
-}
-
-// chain returns entries for n links, the first of which is prefix+"1".
-func chain(dir, prefix string, n int, end string) []string {
-	var entries []string
-	for i := 1; i < n; i++ {
-		entries = append(entries, fmt.Sprintf("%s%s%d -> %s%d", dir, prefix, i, prefix, i+1))
-	}
-	return append(entries, fmt.Sprintf("%s%s%d -> %s", dir, prefix, n, end))
-}
-
 func TestFortyLinks(t *testing.T) {
 	for end, want := range map[string]string{"f": "ok", "missing": "ok", "../secret": "ErrEscapes", "../missing": "ErrEscapes"} {
-		top := testenv.Tree(t, append(chain("store/", "l", 41, end), "store/f", "secret", "alias -> store")...)
-		expect(t, want, top+"/store", "l2")
-		expect(t, "ErrUnresolved", top+"/store", "l1")
+		top := testenv.Tree(t, append(roottest.Chain("store/", "l", 41, end), "store/f", "secret", "alias -> store")...)
+		roottest.Expect(t, want, top+"/store", "l2")
+		roottest.Expect(t, "ErrUnresolved", top+"/store", "l1")
 		testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 			// A path's links count from its start, base's included.
-			assert.Equal(t, want, verdict(containment.Check(top+"/alias", top+"/alias/l3")))
+			assert.Equal(t, want, roottest.Verdict(containment.Check(top+"/alias", top+"/alias/l3")))
 			assert.ErrorIs(t, containment.Check(top+"/alias", top+"/alias/l2"), syscall.ELOOP)
 
-			root := openRoot(t, top+"/store")
-			assert.Equal(t, want, verdict(root.WriteFile("l2", nil, 0o644)))
+			root := roottest.OpenRoot(t, top+"/store")
+			assert.Equal(t, want, roottest.Verdict(root.WriteFile("l2", nil, 0o644)))
 			assert.ErrorIs(t, root.WriteFile("l1", nil, 0o644), syscall.ELOOP)
 		})
 	}
@@ -67,13 +45,13 @@ func TestUnsearchableDirectory(t *testing.T) {
 		"locked/f": "ErrUnresolved", "locked/new": "ErrUnresolved", "locked/.": "ErrUnresolved", "locked/../f": "ErrUnresolved",
 		"esc/locked/f": "ErrEscapes",
 	} {
-		expect(t, want, top+"/store", name)
+		roottest.Expect(t, want, top+"/store", name)
 	}
 	assert.Equal(t, 400, containment.HTTPStatus(containment.Check(top, top+"/store/locked/f")))
-	expect(t, "ErrBadRoot", top+"/store/locked", "f")
-	expect(t, "ok", top+"/store/blind", "f")
+	roottest.Expect(t, "ErrBadRoot", top+"/store/locked", "f")
+	roottest.Expect(t, "ok", top+"/store/blind", "f")
 	_, err := containment.OpenRoot(top + "/store/blind")
-	assert.Equal(t, "ErrBadRoot", verdict(err))
+	assert.Equal(t, "ErrBadRoot", roottest.Verdict(err))
 }
 
 func TestRelativePaths(t *testing.T) {
@@ -102,7 +80,7 @@ func TestRelativePaths(t *testing.T) {
 			name, err := containment.Rel(base, path)
 			assert.Equal(t, err == nil, containment.Contained(base, path), "%q", tc)
 			if err != nil {
-				assert.Equal(t, tc[3], verdict(err), "%q", tc)
+				assert.Equal(t, tc[3], roottest.Verdict(err), "%q", tc)
 				return
 			}
 			assert.Equal(t, tc[3], filepath.ToSlash(name), "%q", tc)
@@ -122,7 +100,7 @@ func TestWorkingDirectoryBelowALockedOne(t *testing.T) {
 	top := testenv.Tree(t, "locked/cwd/store/f", "locked/cwd/secret", "locked/cwd/store/in -> ../store/f")
 	t.Chdir(top + "/locked/cwd")
 	testenv.Chmod(t, top+"/locked", 0)
-	expect(t, "ErrEscapes", "store", "../secret")
+	roottest.Expect(t, "ErrEscapes", "store", "../secret")
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		assert.NoError(t, containment.Check("store", "store/f"))
 		assert.NoError(t, containment.Check("store", "store/in"))
@@ -134,8 +112,8 @@ func TestNamesThatAreNotUTF8(t *testing.T) {
 		t.Skip("needs a file system whose names are bytes")
 	}
 	top := testenv.Tree(t, "store/\xff/\xfe", "secret", "store/\xfd -> \xff", "store/\xfc -> ../secret")
-	expect(t, "ok", top+"/store", "\xfd/\xfe")
-	expect(t, "ErrEscapes", top+"/store", "\xfc")
+	roottest.Expect(t, "ok", top+"/store", "\xfd/\xfe")
+	roottest.Expect(t, "ErrEscapes", top+"/store", "\xfc")
 	got, err := containment.Join(top+"/store", "\xfd/\x80")
 	require.NoError(t, err)
 	assert.Equal(t, top+"/store/\xff/\x80", got)
@@ -152,12 +130,12 @@ func TestRealPathBeyondPathMax(t *testing.T) {
 		bottom += "/n"
 	}
 	require.NoError(t, fixture.Build(bottom, "f", "out -> "+top+"/secret", "back -> "+top+"/store/f"))
-	require.Equal(t, "secret", content(t, bottom+"/out"))
+	require.Equal(t, "secret", roottest.Content(t, bottom+"/out"))
 	name := bottom[len(top+"/store/"):]
 
-	expect(t, "ErrEscapes", top+"/store", name+"/out")
+	roottest.Expect(t, "ErrEscapes", top+"/store", name+"/out")
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
-		root := openRoot(t, top+"/store")
+		root := roottest.OpenRoot(t, top+"/store")
 		_, err := root.ReadFile(name + "/out")
 		assert.ErrorIs(t, err, containment.ErrEscapes)
 		for _, last := range []string{"/f", "/back", "/new"} {
@@ -181,9 +159,9 @@ func TestLongInput(t *testing.T) {
 		t.Skip("this file system does not say that a name is too long until it is created")
 	}
 	for _, dir := range []string{"", "a/", "new/"} {
-		expect(t, "ok", top, dir+strings.Repeat("n", 255))
-		expect(t, "ErrUnresolved", top, dir+strings.Repeat("n", 256))
-		expect(t, "ErrUnresolved", top, dir+strings.Repeat("n", 256)+"/x")
+		roottest.Expect(t, "ok", top, dir+strings.Repeat("n", 255))
+		roottest.Expect(t, "ErrUnresolved", top, dir+strings.Repeat("n", 256))
+		roottest.Expect(t, "ErrUnresolved", top, dir+strings.Repeat("n", 256)+"/x")
 	}
 }
 
@@ -194,9 +172,9 @@ func TestInputLimit(t *testing.T) {
 	got, err := containment.Join(top, name)
 	require.NoError(t, err)
 	assert.Equal(t, filepath.Join(top, "a/f"), got)
-	_, err = openRoot(t, top).Stat(name)
+	_, err = roottest.OpenRoot(t, top).Stat(name)
 	assert.NoError(t, err)
-	expect(t, "ErrInvalidName", top, name+"f")
+	roottest.Expect(t, "ErrInvalidName", top, name+"f")
 }
 
 // A link's target must not tell what exists outside.
@@ -206,13 +184,13 @@ func TestTargetsCannotProbe(t *testing.T) {
 		"t/alice/exists -> ../bob/x/../../alice/f", "t/alice/absent -> ../bob/y/../../alice/f",
 		"t/alice/ancestors -> ../../t/../t/alice/f", "t/alice/absolute -> $TOP/t/../t/alice/f", "t/alice/alias -> ../bob/home/f")
 	alice := top + "/t/alice"
-	require.Equal(t, "t/alice/f", content(t, alice+"/exists"))
+	require.Equal(t, "t/alice/f", roottest.Content(t, alice+"/exists"))
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		for name, want := range map[string]string{"exists": "ErrEscapes", "absent": "ErrEscapes", "ancestors": "ok", "absolute": "ok", "alias": "ok"} {
 			_, err := containment.Join(alice, name)
-			assert.Equal(t, want, verdict(err), name)
-			_, err = openRoot(t, alice).ReadFile(name)
-			assert.Equal(t, want, verdict(err), name)
+			assert.Equal(t, want, roottest.Verdict(err), name)
+			_, err = roottest.OpenRoot(t, alice).ReadFile(name)
+			assert.Equal(t, want, roottest.Verdict(err), name)
 		}
 		assert.NoError(t, containment.Check(alice, alice+"/exists"), "for a path, only where it lands counts")
 	})
@@ -227,8 +205,8 @@ func TestRootInAnotherCase(t *testing.T) {
 		require.NoError(t, fixture.Build(top, "STORE/F"))
 	}
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
-		assert.Equal(t, want, verdict(containment.Check(top+"/store", top+"/STORE/F")))
-		assert.Equal(t, "ErrEscapes", verdict(containment.Check(top+"/store", top+"/STORE/../SECRET")))
+		assert.Equal(t, want, roottest.Verdict(containment.Check(top+"/store", top+"/STORE/F")))
+		assert.Equal(t, "ErrEscapes", roottest.Verdict(containment.Check(top+"/store", top+"/STORE/../SECRET")))
 	})
 }
 
@@ -236,7 +214,7 @@ func TestTopAsBase(t *testing.T) {
 	testenv.NeedUnix(t)
 	top := testenv.Tree(t, "f")
 	for _, name := range []string{top[1:] + "/f", "../.." + top + "/f"} {
-		expect(t, "ok", "/", name)
+		roottest.Expect(t, "ok", "/", name)
 		got, err := containment.Join("/", name)
 		assert.NoError(t, err)
 		assert.Equal(t, top+"/f", got)
@@ -267,15 +245,15 @@ func TestExplain(t *testing.T) {
 	assert.True(t, strings.HasSuffix(containment.Explain(top, top).String(), "\ncontained"))
 }
 
-// The walker may leap only from a directory, and base may hold a "..".
-func TestLeaps(t *testing.T) {
+// The kernel may finish a walk only from a directory, and base may hold a "..".
+func TestShortcutAfterALink(t *testing.T) {
 	top := testenv.Tree(t, "other/", "store/f", "store/a/b/g", "store/back -> $TOP/store/a", "store/up -> ../../x", "store/to-f -> f")
-	expect(t, "ok", top+"/store", "a/b/g")
-	expect(t, "ErrUnresolved", top+"/store", "to-f/a/b/g")
+	roottest.Expect(t, "ok", top+"/store", "a/b/g")
+	roottest.Expect(t, "ErrUnresolved", top+"/store", "to-f/a/b/g")
 
 	testenv.NeedLiteralDots(t)
 	base := top + "/other/../store"
-	expect(t, "ErrEscapes", base, "up")
+	roottest.Expect(t, "ErrEscapes", base, "up")
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		name, err := containment.Rel(base, base+"/../../"+filepath.Base(top)+"/store/back/b")
 		assert.NoError(t, err)

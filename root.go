@@ -1,21 +1,18 @@
 package containment
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 
+	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/walk"
 )
 
 // Root gives access to the files in one directory tree, and to no others,
 // whatever another process does to the tree. It has every method of os.Root, and
-// is safe for concurrent use, Close included.
+// is safe for concurrent use, Close included. It holds the directory and not its
+// path, so it goes on using that directory after a rename.
 //
 // A name is relative to the root and must be inside it after each of its
 // components. A link's target may be absolute or pass outside, if it lands
@@ -23,74 +20,69 @@ import (
 // root, a method fails as the function in package os would.
 //
 // Lstat, Readlink, Lchown, Link, Symlink, Mkdir, Remove, RemoveAll, Rename,
-// PutNew and O_EXCL do not follow a final link, so one that leads out can be
-// seen and removed. A trailing slash makes only Lstat and Lchown follow it.
+// RenameNew, PutNew, WalkDir and O_EXCL do not follow a final link, so one that
+// leads out can be seen and removed. A trailing slash makes only Lstat, Lchown and
+// WalkDir follow it.
 //
-// Out of scope are mounts below the root, hard links that already exist, a
-// directory that is moved out of the root while in use, and child processes.
-// With GOOS=js no call can resist a race. On Windows and WASI, a link swapped in
-// at the right moment can redirect Chmod, Chtimes, Rename, Link and Symlink to
-// another place inside the root, even under [NoSymlinks], and can make an error
-// or [Root.Resolve] tell of something outside.
+// A Root does not guard against mounts below the root, hard links that already
+// exist, a directory that is moved out of the root while in use, or child
+// processes. With GOOS=js no call can resist a race. On Windows and WASI, a link
+// swapped in at the right moment can redirect Chmod, Chtimes, Rename, Link and
+// Symlink to another place inside the root, even under [NoSymlinks], and can make
+// an error or [Root.Resolve] tell of something outside.
 type Root struct {
-	tree   *sys.Tree
-	name   string
-	how    sys.How
-	shares []string
-
-	// state is twice the number of calls in progress, plus one once closed.
-	state atomic.Int64
+	dir  confine.Root
+	name string
 }
 
 // An Option changes what names mean in a [Root].
 type Option func(*options)
 
-type options struct{ how sys.How }
+type options struct{ mode confine.Mode }
 
 // NoSymlinks refuses to follow any link, in any component, with [ErrSymlink].
 // Links can still be made, read, renamed and removed.
-func NoSymlinks() Option { return func(o *options) { o.how |= sys.NoLinks } }
+func NoSymlinks() Option { return func(o *options) { o.mode |= confine.NoLinks } }
 
 // Chroot makes the root "/", as suits an image or a container's tree: absolute
 // names and targets start there, and ".." stops there.
-func Chroot() Option { return func(o *options) { o.how |= sys.InRoot } }
+func Chroot() Option { return func(o *options) { o.mode |= confine.Chroot } }
 
-func apply(opts []Option) sys.How {
+func modeOf(opts []Option) confine.Mode {
 	var o options
 	for _, opt := range opts {
 		if opt != nil {
 			opt(&o)
 		}
 	}
-	return o.how
+	return o.mode
 }
 
 // OpenRoot opens the directory dir, following links in it as the OS does. Every
-// failure is [ErrBadRoot].
+// failure is [ErrBadRoot]. dir must not hold untrusted input: for a tenant's
+// directory, open the parent and call [Root.OpenChild].
 func OpenRoot(dir string, opts ...Option) (*Root, error) {
-	base, err := walk.OpenBase(dir)
-	if err != nil {
+	r := &Root{name: dir, dir: confine.Root{Mode: modeOf(opts)}}
+	if err := r.dir.OpenDir(dir); err != nil {
 		return nil, fault.Path("open", dir, err)
 	}
-	tree, err := sys.OpenTree(dir, func() (sys.Origin, error) {
-		err := base.Locate()
-		return base.Origin(), err
-	})
+	return r, nil
+}
+
+// OpenInRoot opens the file name in the directory dir for reading, as
+// os.OpenInRoot does. It is [OpenRoot], [Root.Open] and [Root.Close] in one call.
+func OpenInRoot(dir, name string, opts ...Option) (*os.File, error) {
+	r, err := OpenRoot(dir, opts...)
 	if err != nil {
-		if !errors.Is(err, ErrBadRoot) {
-			err = fault.Wrap(ErrBadRoot, err)
-		}
-		return nil, fault.Path("open", dir, err)
+		return nil, err
 	}
-	return &Root{tree: tree, name: dir, how: apply(opts), shares: base.Shares}, nil
+	defer r.Close()
+	return r.Open(name)
 }
 
 // OpenRoot opens the directory name as a Root of its own, with the same options.
-// Links are followed; for a tenant's directory use [Root.OpenChild].
-func (r *Root) OpenRoot(name string) (*Root, error) {
-	sub, err := r.openSub(name, r.how)
-	return sub, fault.Path("open", name, err)
-}
+// It follows links, so for a tenant's directory use [Root.OpenChild].
+func (r *Root) OpenRoot(name string) (*Root, error) { return r.openSub(name, r.dir.Mode, r.dir.Mode) }
 
 // OpenChild opens one real directory of the root as a Root of its own, with the
 // same options. The segment must pass [SafeSegment], and a link is [ErrSymlink],
@@ -99,32 +91,21 @@ func (r *Root) OpenChild(segment string) (*Root, error) {
 	if err := checkEntry(segment); err != nil {
 		return nil, fault.Path("open", segment, err)
 	}
-	sub, err := r.openSub(segment, sys.NoLinks)
-	return sub, fault.Path("open", segment, err)
+	return r.openSub(segment, confine.NoLinks, r.dir.Mode)
 }
 
 // With opens the same directory again, with exactly these options. The two are
 // closed separately.
-func (r *Root) With(opts ...Option) (*Root, error) {
-	sub, err := r.openSub(".", r.how)
-	if err != nil {
-		return nil, fault.Path("open", ".", err)
-	}
-	sub.name, sub.how = r.name, apply(opts)
-	return sub, nil
-}
+func (r *Root) With(opts ...Option) (*Root, error) { return r.openSub(".", r.dir.Mode, modeOf(opts)) }
 
-func (r *Root) openSub(name string, how sys.How) (*Root, error) {
-	sub := &Root{name: r.name, how: r.how, shares: r.shares}
+// openSub reads name with the mode lookup, and gives the new Root the mode own.
+func (r *Root) openSub(name string, lookup, own confine.Mode) (*Root, error) {
+	sub := &Root{name: r.name, dir: confine.Root{Mode: own}}
 	if name != "." {
 		sub.name = strings.TrimSuffix(r.name, string(os.PathSeparator)) + string(os.PathSeparator) + name
 	}
-	err := r.doAs(name, how, followFinal, func(name string, _ sys.How) (err error) {
-		sub.tree, err = r.tree.Sub(name, sub.name)
-		return err
-	})
-	if err != nil {
-		return nil, err
+	if err := sub.dir.OpenSub(&r.dir, name, sub.name, lookup); err != nil {
+		return nil, fault.Path("open", name, err)
 	}
 	return sub, nil
 }
@@ -136,37 +117,29 @@ func (r *Root) Name() string { return r.name }
 // Close closes the root. Calls in progress finish, and later ones fail with
 // fs.ErrClosed. Files and Roots that were opened through it stay open.
 func (r *Root) Close() error {
-	if r.state.Or(1) == 0 && r.tree != nil {
-		r.tree.Close()
-	}
+	r.dir.Close()
 	return nil
-}
-
-func (r *Root) acquire() error {
-	for {
-		state := r.state.Load()
-		if state&1 != 0 || r.tree == nil {
-			return fs.ErrClosed
-		}
-		if r.state.CompareAndSwap(state, state+2) {
-			return nil
-		}
-	}
-}
-
-func (r *Root) release() {
-	if r.state.Add(-2) == 1 {
-		r.tree.Close()
-	}
 }
 
 // Resolve returns where name lands as a link-free name, or "." for the root. A
 // tail that does not exist is appended. Its errors are those of [Check], and
 // [ErrSymlink]. The answer is a snapshot.
 func (r *Root) Resolve(name string) (string, error) {
-	w, err := r.locate(name)
+	end, err := r.dir.Resolve(name)
 	if err != nil {
 		return "", fault.Path("resolve", name, err)
 	}
-	return filepath.FromSlash(w.Name()), nil
+	return filepath.FromSlash(end.Name()), nil
+}
+
+// Join returns an absolute host path for name, for a child process or a library
+// that wants one. It is the function [Join] under the options of r, and like that
+// it gives a snapshot, which another process can invalidate.
+//
+// Under [Chroot], a final link that the host would follow to another place is
+// replaced by its target. Join fails with [ErrBadRoot] if the path by which r was
+// opened no longer leads to the directory that r holds.
+func (r *Root) Join(name string) (string, error) {
+	path, err := r.dir.Join(name)
+	return path, fault.Path("join", name, err)
 }

@@ -4,80 +4,35 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"strings"
 	"syscall"
 
+	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 )
 
-// Mkdir makes a directory. perm may hold only the bits 0o777.
+// Mkdir makes a directory. perm may hold only the bits 0o777 and fs.ModeDir, which
+// is ignored, so the mode of another directory can be passed as it is.
 func (r *Root) Mkdir(name string, perm fs.FileMode) error {
-	return fault.Path("mkdir", name, r.mkdir(name, perm))
+	return fault.Path("mkdir", name, r.dir.Mkdir(name, perm))
 }
 
-func (r *Root) mkdir(name string, perm fs.FileMode) error {
-	if perm&^fs.ModePerm != 0 {
-		return errPerm
-	}
-	return r.at(name, keepFinal, func(e sys.Entry) error { return e.Mkdir(perm) })
-}
-
-// MkdirAll makes a directory and any parents that it lacks, at the target of a
-// dangling link too. The whole name is checked first, so one that is refused
-// leaves nothing behind; "missing/../dir" does not exist.
+// MkdirAll makes a directory and any parents that it lacks. It takes perm as
+// [Root.Mkdir] does. The whole name is checked first, so one that is refused leaves
+// nothing behind, and "missing/../dir" is fs.ErrNotExist.
+//
+// If a parent is a dangling link, MkdirAll makes the link's target. If name itself
+// is a dangling link, the error is fs.ErrExist, as it is from os.MkdirAll.
 func (r *Root) MkdirAll(name string, perm fs.FileMode) error {
-	err := r.mkdir(name, perm)
-	switch {
-	case errors.Is(err, fs.ErrExist):
-		// As with os.MkdirAll, a link that leads nowhere is simply in the way.
-		fi, statErr := r.stat(name, followFinal)
-		if statErr == nil && !fi.IsDir() {
-			err = syscall.ENOTDIR
-		} else if statErr == nil || errors.Is(statErr, fs.ErrPermission) {
-			err = statErr
-		}
-	case errors.Is(err, fs.ErrNotExist):
-		err = r.do(name, createTail, func(name string, how sys.How) error {
-			if how&sys.Resolved == 0 {
-				return sys.ErrWalk
-			}
-			return r.mkdirEach(name, perm)
-		})
-	}
-	return fault.Path("mkdir", name, err)
-}
-
-// mkdirEach goes down a link-free name and makes what is missing.
-func (r *Root) mkdirEach(name string, perm fs.FileMode) error {
-	dir, err := r.tree.Entry(".", sys.Resolved)
-	if err != nil {
-		return err
-	}
-	defer func() { dir.Close() }()
-	for component := range strings.SplitSeq(name, "/") {
-		e := dir.Sibling(component)
-		child, err := e.Child(".")
-		if errors.Is(err, syscall.ENOENT) {
-			if err = e.Mkdir(perm); err == nil || errors.Is(err, fs.ErrExist) {
-				child, err = e.Child(".")
-			}
-		}
-		if err != nil {
-			return err
-		}
-		dir.Close()
-		dir = child
-	}
-	return nil
+	return fault.Path("mkdir", name, r.dir.MkdirAll(name, perm))
 }
 
 // Remove removes a file, a link or an empty directory. A name whose last
 // component is "." or ".." is refused: with [ErrIsRoot] for the root, with
 // [ErrEscapes] outside it, and otherwise with [ErrInvalidName].
 func (r *Root) Remove(name string) error {
-	return fault.Path("remove", name, r.atOwnEntry(name, func(e sys.Entry) error {
+	return fault.Path("remove", name, r.dir.AtOwnEntry(name, func(e confine.Entry) error {
 		if err := checkSlash(name, e); err != nil {
 			return err
 		}
@@ -89,7 +44,7 @@ func (r *Root) Remove(name string) error {
 // name does not exist, and refuses what [Root.Remove] refuses. It removes what
 // it can, and returns the first error.
 func (r *Root) RemoveAll(name string) error {
-	err := r.atOwnEntry(name, sys.Entry.RemoveAll)
+	err := r.dir.AtOwnEntry(name, confine.Entry.RemoveAll)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -99,8 +54,23 @@ func (r *Root) RemoveAll(name string) error {
 // Rename moves oldname to newname, as os.Rename does. For either name, it
 // refuses what [Root.Remove] refuses.
 func (r *Root) Rename(oldname, newname string) error {
-	return fault.Link("rename", oldname, newname, r.atOwnEntry(oldname, func(from sys.Entry) error {
-		return r.atOwnEntry(newname, func(to sys.Entry) error {
+	return r.rename(oldname, newname, confine.Entry.Rename)
+}
+
+// RenameNew is [Root.Rename] for a newname that must not be taken, even by a link
+// or an empty directory: else it fails with fs.ErrExist. Of concurrent calls for one
+// newname, exactly one succeeds.
+//
+// It works for files and directories on Linux, macOS and Windows. Where the system
+// or the file system cannot do it in one step, as on the BSDs and NFS, it changes
+// nothing and fails with errors.ErrUnsupported.
+func (r *Root) RenameNew(oldname, newname string) error {
+	return r.rename(oldname, newname, confine.Entry.RenameNew)
+}
+
+func (r *Root) rename(oldname, newname string, move func(from, to confine.Entry) error) error {
+	return fault.Link("rename", oldname, newname, r.dir.AtOwnEntry(oldname, func(from confine.Entry) error {
+		return r.dir.AtOwnEntry(newname, func(to confine.Entry) error {
 			if err := checkSlash(oldname, from); err != nil {
 				return err
 			}
@@ -110,7 +80,7 @@ func (r *Root) Rename(oldname, newname string) error {
 					return err
 				}
 			}
-			return from.Rename(to)
+			return move(from, to)
 		})
 	}))
 }
@@ -118,8 +88,8 @@ func (r *Root) Rename(oldname, newname string) error {
 // Link makes newname a hard link to oldname. If that is a symbolic link, so is
 // newname.
 func (r *Root) Link(oldname, newname string) error {
-	return fault.Link("link", oldname, newname, r.at(oldname, keepFinal, func(from sys.Entry) error {
-		return r.at(newname, keepFinal, func(to sys.Entry) error {
+	return fault.Link("link", oldname, newname, r.dir.At(oldname, confine.KeepFinal, func(from confine.Entry) error {
+		return r.dir.At(newname, confine.KeepFinal, func(to confine.Entry) error {
 			if err := cmp.Or(checkSlash(oldname, from), checkNewSlash(newname, to)); err != nil {
 				return err
 			}
@@ -131,7 +101,7 @@ func (r *Root) Link(oldname, newname string) error {
 // Symlink makes newname a link to oldname. Any target is stored; it is following
 // the link that is checked.
 func (r *Root) Symlink(oldname, newname string) error {
-	return fault.Link("symlink", oldname, newname, r.at(newname, keepFinal, func(e sys.Entry) error {
+	return fault.Link("symlink", oldname, newname, r.dir.At(newname, confine.KeepFinal, func(e confine.Entry) error {
 		if err := checkNewSlash(newname, e); err != nil {
 			return err
 		}
@@ -139,25 +109,9 @@ func (r *Root) Symlink(oldname, newname string) error {
 	}))
 }
 
-// atOwnEntry is at for operations that take an entry away. By a name that ends
-// in "." or "..", they would take away a directory that it does not spell.
-func (r *Root) atOwnEntry(name string, op func(sys.Entry) error) error {
-	if pathtext.EndsInEntry(name) {
-		return r.at(name, keepFinal, op)
-	}
-	w, err := r.locate(name)
-	switch {
-	case err == nil && w.AtRoot():
-		return ErrIsRoot
-	case err == nil, errors.Is(err, ErrUnresolved), errors.Is(err, ErrSymlink):
-		return pathtext.ErrDotEntry
-	}
-	return err
-}
-
 // checkSlash demands that e be a directory if name ends in a slash. The slash is
 // never passed on, because some systems follow a link for it.
-func checkSlash(name string, e sys.Entry) error {
+func checkSlash(name string, e confine.Entry) error {
 	if !pathtext.EndsInSlash(name) {
 		return nil
 	}
@@ -169,7 +123,7 @@ func checkSlash(name string, e sys.Entry) error {
 }
 
 // checkNewSlash refuses a slash after the name for a new link, as Linux does.
-func checkNewSlash(name string, e sys.Entry) error {
+func checkNewSlash(name string, e confine.Entry) error {
 	if !pathtext.EndsInSlash(name) {
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/roottest"
 	"github.com/containment/containment/internal/testenv"
 )
 
@@ -20,19 +21,19 @@ func TestDotsRemoveNothing(t *testing.T) {
 	top := testenv.Tree(t, "store/a/b/f", "store/f", "secret")
 	before := testenv.Snapshot(t, top)
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
-		root := openRoot(t, top+"/store")
+		root := roottest.OpenRoot(t, top+"/store")
 		for name, want := range map[string]string{
 			".": "ErrIsRoot", "./": "ErrIsRoot", "a/..": "ErrIsRoot", "a/b/../..//": "ErrIsRoot",
 			"..": "ErrEscapes", "a/../..": "ErrEscapes", "/": "ErrEscapes",
 			"a/.": "ErrInvalidName", "a/b/..": "ErrInvalidName", "a/missing/..": "ErrInvalidName", "f/.": "ErrInvalidName",
 		} {
 			for _, err := range []error{root.Remove(name), root.RemoveAll(name), root.Rename(name, "new"), root.Rename("a", name)} {
-				assert.Equal(t, want, verdict(err), name)
+				assert.Equal(t, want, roottest.Verdict(err), name)
 			}
 			require.Equal(t, before, testenv.Snapshot(t, top), name)
 		}
 	})
-	require.NoError(t, openRoot(t, top+"/store").RemoveAll("a/b/../b"))
+	require.NoError(t, roottest.OpenRoot(t, top+"/store").RemoveAll("a/b/../b"))
 	assert.NoDirExists(t, top+"/store/a/b")
 }
 
@@ -40,7 +41,7 @@ func TestTrailingSlashOnALink(t *testing.T) {
 	testenv.NeedUnix(t)
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		top := testenv.Tree(t, "store/d/f", "store/in -> d", "store/esc -> ../out", "store/dangle -> ../out/new", "out/secret")
-		root := openRoot(t, top+"/store")
+		root := roottest.OpenRoot(t, top+"/store")
 		before := testenv.Snapshot(t, top)
 
 		fi, err := root.Lstat("in/")
@@ -71,7 +72,7 @@ func TestTrailingSlashOnALink(t *testing.T) {
 func TestRefusedMkdirAllLeavesNothing(t *testing.T) {
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		top := testenv.Tree(t, "store/d/", "out/")
-		root := openRoot(t, top+"/store")
+		root := roottest.OpenRoot(t, top+"/store")
 		before := testenv.Snapshot(t, top)
 		for _, name := range []string{"new/../../out/x", "d/../../out/x", "new/x/\x00"} {
 			assert.Error(t, root.MkdirAll(name, 0o755), name)
@@ -81,7 +82,7 @@ func TestRefusedMkdirAllLeavesNothing(t *testing.T) {
 		}
 		assert.Equal(t, before, testenv.Snapshot(t, top))
 		require.NoError(t, root.MkdirAll("d/../new/./x/", 0o750))
-		assertPerm(t, 0o750, top+"/store/new/x")
+		roottest.AssertPerm(t, 0o750, top+"/store/new/x")
 	})
 }
 
@@ -90,9 +91,9 @@ func errOf(_ fs.FileInfo, err error) error { return err }
 func TestRemoveAllFollowsNoLink(t *testing.T) {
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		top := testenv.Tree(t, "store/t/a/b/f", "store/t/a/c/", "store/t/d/e/f", "store/t/a/esc -> ../../../out", "store/t/in -> ../keep", "store/keep/f", "out/secret")
-		require.Equal(t, "out/secret", content(t, top+"/store/t/a/esc/secret"))
+		require.Equal(t, "out/secret", roottest.Content(t, top+"/store/t/a/esc/secret"))
 		testenv.NoLeaks(t)
-		require.NoError(t, openRoot(t, top+"/store").RemoveAll("t"))
+		require.NoError(t, roottest.OpenRoot(t, top+"/store").RemoveAll("t"))
 		assert.Equal(t, testenv.Snapshot(t, testenv.Tree(t, "store/keep/f", "out/secret")), testenv.Snapshot(t, top))
 	})
 }
@@ -105,7 +106,7 @@ func TestRemoveAllGoesOnPastErrors(t *testing.T) {
 	testenv.Chmod(t, top+"/t/fixed", 0o500)
 	testenv.Chmod(t, top+"/t/shut", 0)
 	testenv.NoLeaks(t)
-	assert.ErrorIs(t, openRoot(t, top).RemoveAll("t"), fs.ErrPermission)
+	assert.ErrorIs(t, roottest.OpenRoot(t, top).RemoveAll("t"), fs.ErrPermission)
 	left, err := os.ReadDir(top + "/t")
 	require.NoError(t, err)
 	require.Len(t, left, 2)
@@ -115,16 +116,16 @@ func TestRemoveAllGoesOnPastErrors(t *testing.T) {
 func TestRenameChangesCase(t *testing.T) {
 	testenv.NeedDescriptors(t)
 	top := testenv.Tree(t, "dir/f", "other/")
-	root := openRoot(t, top)
+	root := roottest.OpenRoot(t, top)
 	assert.ErrorIs(t, root.Rename("dir", "other"), fs.ErrExist)
 	assert.ErrorIs(t, root.Rename("dir", "dir"), fs.ErrExist)
 	require.NoError(t, root.Rename("dir", "DIR/"))
-	assert.Equal(t, "dir/f", read(root, "DIR/f"))
+	assert.Equal(t, "dir/f", roottest.Read(root, "DIR/f"))
 }
 
 func TestConcurrentMkdirAll(t *testing.T) {
 	testenv.NeedRaces(t)
-	root := openRoot(t, testenv.Dir(t))
+	root := roottest.OpenRoot(t, testenv.Dir(t))
 	for round := range 20 {
 		var wg sync.WaitGroup
 		for range 4 {

@@ -10,7 +10,19 @@ import (
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
+	"github.com/containment/containment/internal/walk"
 )
+
+// WalkDir calls fn for name and for everything below it, in the order and with the
+// rules of filepath.WalkDir. Each path that fn gets starts with name, or is a plain
+// name if that is ".", and can be given to the methods of r.
+//
+// Unlike fs.WalkDir on [Root.FS], it takes names that are not UTF-8. It enters no
+// link below name: if a directory becomes a link meanwhile, fn is called for it a
+// second time, with [ErrSymlink]. It holds at most ten directories open at any depth.
+// An entry's Info is looked up when it is called, and never describes anything
+// outside the root.
+func (r *Root) WalkDir(name string, fn fs.WalkDirFunc) error { return r.dir.WalkDir(name, fn) }
 
 // FS returns the root as a file system, which also implements fs.StatFS,
 // fs.ReadFileFS, fs.ReadDirFS and fs.ReadLinkFS. A link that leads out is
@@ -85,7 +97,15 @@ func (f namedFile) Stat() (fs.FileInfo, error) {
 
 // OpenRegular implements confine.RegularOpener.
 func (f rootFS) OpenRegular(req confine.Request) (*os.File, error) {
-	req.Want = sys.WantRegular
-	file, _, err := f.root.open(req)
+	req.Want = confine.WantRegular
+	file, _, err := f.root.dir.Open(req)
 	return file, err
 }
+
+// Trace implements confine.Tracer.
+func (f rootFS) Trace(name string, visit func(*walk.Position, walk.Step) error) error {
+	return f.root.dir.Trace(name, visit)
+}
+
+// Origin implements confine.Holder.
+func (f rootFS) Origin() sys.Origin { return f.root.dir.Origin() }

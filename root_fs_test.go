@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/roottest"
 	"github.com/containment/containment/internal/testenv"
 )
 
@@ -22,7 +23,7 @@ func TestFS(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			top := testenv.Tree(t, append(links, "f", "a/b/f", "empty/")...)
 			testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
-				fsys := openRoot(t, top).FS()
+				fsys := roottest.OpenRoot(t, top).FS()
 				assert.NoError(t, fstest.TestFS(fsys, "f", "a/b/f", "empty"))
 				require.Implements(t, (*interface {
 					fs.StatFS
@@ -36,7 +37,7 @@ func TestFS(t *testing.T) {
 }
 
 func TestFSRefusesWhatIOFSDoes(t *testing.T) {
-	fsys := openRoot(t, testenv.Tree(t, "a/f"), containment.Chroot()).FS()
+	fsys := roottest.OpenRoot(t, testenv.Tree(t, "a/f"), containment.Chroot()).FS()
 	for _, name := range []string{"/a", "a/../a", "a/", "./a", ""} {
 		_, open := fsys.Open(name)
 		_, readFile := fs.ReadFile(fsys, name)
@@ -50,8 +51,8 @@ func TestFSRefusesWhatIOFSDoes(t *testing.T) {
 
 func TestFileServer(t *testing.T) {
 	top := testenv.Tree(t, "store/f", "store/in -> $TOP/store/f", "store/esc -> ../out", "store/loop -> loop", "out/secret")
-	require.Equal(t, "out/secret", content(t, top+"/store/esc/secret"))
-	server := http.FileServerFS(openRoot(t, top+"/store").FS())
+	require.Equal(t, "out/secret", roottest.Content(t, top+"/store/esc/secret"))
+	server := http.FileServerFS(roottest.OpenRoot(t, top+"/store").FS())
 	for path, want := range map[string]int{"/f": 200, "/in": 200, "/": 200, "/esc/secret": 403, "/esc/missing": 403, "/esc/": 403, "/missing": 404, "/f/x": 404} {
 		response := httptest.NewRecorder()
 		server.ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))

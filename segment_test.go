@@ -2,6 +2,8 @@ package containment_test
 
 import (
 	"io/fs"
+	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -113,4 +115,35 @@ func TestSegmentsDoNotAllocate(t *testing.T) {
 			containment.CheckSegment("report.txt", containment.Portable, containment.Identifier, containment.Plain, containment.PlainOrHidden) == nil
 	}))
 	assert.True(t, ok)
+}
+
+var (
+	plainPattern      = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+	hiddenPattern     = regexp.MustCompile(`^\.?[A-Za-z0-9][A-Za-z0-9._-]*$`)
+	notIdentifierText = regexp.MustCompile(`^\.|\.\.|[\\\p{Z}\p{Cc}\p{Cf}]`)
+	notPortableText   = regexp.MustCompile(`[<>:"|?*\\\p{Cc}]|[. ]$|(?i)^(con|prn|aux|nul|(com|lpt)[0-9¹²³]|conin\$|conout\$) *(\.|$)`)
+)
+
+func FuzzSegment(f *testing.F) {
+	for _, s := range []string{"a", "..", "a..b", ".x", "CON .txt", "com¹", `a\b`, "a\u200b", "\xff", "C:"} {
+		f.Add(s)
+	}
+	f.Fuzz(func(t *testing.T, s string) {
+		safe := containment.SafeSegment(s)
+		require.Equal(t, safe, containment.CheckSegment(s) == nil)
+		entry := s != "" && filepath.Dir(filepath.Join("/r", s)) == filepath.Clean("/r") && filepath.Base(s) == s &&
+			!strings.Contains(s, "\x00") && len(s) <= 32767
+		if safe || !onWindows {
+			require.Equal(t, entry, safe)
+		}
+		text := strings.ToValidUTF8(s, "") == s
+		for rule, want := range map[containment.Rule]bool{
+			containment.Plain:         plainPattern.MatchString(s),
+			containment.PlainOrHidden: hiddenPattern.MatchString(s),
+			containment.Identifier:    text && !notIdentifierText.MatchString(s),
+			containment.Portable:      text && len(s) <= 255 && !notPortableText.MatchString(s),
+		} {
+			require.Equal(t, safe && want, containment.CheckSegment(s, rule) == nil, "rule %d", rule)
+		}
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
@@ -99,22 +100,6 @@ func (s *stage) checkLinks() error {
 	if len(s.links) == 0 {
 		return nil
 	}
-	top, err := s.root.Open(".")
-	if err != nil {
-		return s.dest.fail(err)
-	}
-	defer func() { _ = top.Close() }()
-	origin, err := sys.OriginOf(top, func() (sys.Origin, error) {
-		base, err := walk.OpenBase(s.root.Name())
-		if err == nil {
-			err = base.Locate()
-		}
-		return base.Origin(), err
-	})
-	if err != nil {
-		return s.dest.fail(err)
-	}
-
 	steps := linkSteps
 	visit := func(w *walk.Position, step walk.Step) error {
 		if !w.Inside() {
@@ -133,7 +118,7 @@ func (s *stage) checkLinks() error {
 	}
 	for _, link := range s.links {
 		steps += linkStepsEach
-		_, err := walk.Name(origin, link.name, walk.Options{Pinned: true, Visit: visit})
+		err := s.root.FS().(confine.Tracer).Trace(link.name, visit)
 		if errors.Is(err, fs.ErrPermission) || errors.Is(err, containment.ErrUnresolved) {
 			target, _ := s.root.Readlink(link.name)
 			err = aboutTarget(target, err)

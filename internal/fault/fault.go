@@ -55,6 +55,13 @@ func Wrap(kind, cause error) error {
 	return d
 }
 
+// IsOurs reports whether err is, or wraps, an error that this package has built.
+func IsOurs(err error) bool {
+	var s *sentinel
+	var d *detail
+	return errors.As(err, &s) || errors.As(err, &d) || errors.Is(err, ErrUnresolved)
+}
+
 // StripPath strips the wrappers of package os, which hold host paths.
 func StripPath(err error) error {
 	for {
@@ -91,5 +98,5 @@ func Link(op, oldname, newname string, err error) error {
 // exist is no reason to answer 404.
 type SourceError struct{ Err error }
 
-func (e *SourceError) Error() string { return "source: " + Quote(e.Err.Error()) }
+func (e *SourceError) Error() string { return "source: " + Quote(StripPath(e.Err).Error()) }
 func (e *SourceError) Unwrap() error { return e.Err }

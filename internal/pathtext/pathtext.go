@@ -41,22 +41,26 @@ func Check(s string) error {
 	return nil
 }
 
-// Parse splits off a volume and leaves text whose only separator is "/". On
-// Unix that changes nothing.
-func Parse(text string) (volume, rest string, err error) {
+// ParseTarget splits the volume off a link's target, and leaves text whose only
+// separator is "/". On Unix that changes nothing.
+func ParseTarget(target string) (volume, rest string, err error) {
 	if onWindows {
-		return ParseWindows(text)
+		return splitWindows(target)
 	}
-	return "", text, nil
+	return "", target, nil
 }
 
-// ParseTyped is Parse for text that Go hands to the OS. It reads typed text as Go does on WASI, where package syscall collapses
-// ".." before the host sees a path. The host reads a link's target literally.
+// ParseTyped is ParseTarget for text that a program gives to the OS. Windows
+// collapses each ".." in such text before it looks at a file, and on WASI Go's
+// package syscall does.
 func ParseTyped(text string) (volume, rest string, err error) {
-	if runtime.GOOS == "wasip1" && HasDotDot(text) {
-		text = collapse(text)
+	switch {
+	case onWindows:
+		return ParseWindows(text)
+	case runtime.GOOS == "wasip1" && HasDotDot(text):
+		return "", collapse(text), nil
 	}
-	return Parse(text)
+	return "", text, nil
 }
 
 // ParseName checks an untrusted name and returns it as Name takes it: relative,

@@ -60,9 +60,15 @@ func IsVerbatim(text string) bool {
 func IsShare(volume string) bool { return strings.HasPrefix(volume, `\\`) && !IsVerbatim(volume) }
 
 // ParseWindows splits text into a volume (`C:`, `\\host\share`, `\\?\Volume{id}` or
-// none) and the rest. The rest has forward slashes, begins with one if text is
-// rooted, and has its ".." collapsed as Windows collapses them.
+// none) and the rest. The rest has forward slashes, begins with one if text
+// is rooted, and has its ".." collapsed as Windows collapses them.
 func ParseWindows(text string) (volume, rest string, err error) {
+	volume, rest, err = splitWindows(text)
+	return volume, collapse(rest), err
+}
+
+// splitWindows is ParseWindows without the collapsing.
+func splitWindows(text string) (volume, rest string, err error) {
 	verbatim := IsVerbatim(text)
 	if verbatim && strings.Contains(text, "/") {
 		return "", "", errors.New(`contains '/' after \\?\`)
@@ -79,7 +85,7 @@ func ParseWindows(text string) (volume, rest string, err error) {
 			return "", "", errors.New("a component " + why)
 		}
 	}
-	return volume, collapse(rest), nil
+	return volume, rest, nil
 }
 
 // collapse cleans text with forward slashes, but keeps a final one, which demands

@@ -3,24 +3,31 @@ package walk
 import (
 	"errors"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 )
 
-// Base is a root directory that a program named by a path.
+// A Base is the root of a walk.
 type Base struct {
-	ID     sys.ID
-	Real   string   // set by Locate, and always on Windows
-	Shares []string // for Options
-	path   string
+	sys.Info
+	Path   string   // It is the path by which the program named the root.
+	Shares []string // They are the volumes that Path leads to on Windows.
+
+	origin    sys.Origin
+	ancestors []sys.ID // They are found on first use, the parent first.
 }
+
+// errNoIdentity refuses a root that could not be told from other directories.
+var errNoIdentity = fault.Because(fault.ErrBadRoot, "its file system does not number its files")
 
 // OpenBase finds path as the OS finds it. Every failure is ErrBadRoot.
 func OpenBase(path string) (Base, error) {
 	if err := pathtext.Check(path); err != nil {
-		// Not wrapped: this is the program's mistake, not a client's bad name.
+		// It is not wrapped, because this is the program's mistake and not a client's.
 		return Base{}, fault.Because(fault.ErrBadRoot, err.Error())
 	}
 	info, err := sys.StatDir(path)
@@ -30,34 +37,121 @@ func OpenBase(path string) (Base, error) {
 	if !info.ID.Known() {
 		return Base{}, errNoIdentity
 	}
-	b := Base{ID: info.ID, path: path}
+	b := Base{Info: info, Path: path, origin: sys.At(path, "")}
+	if !sys.Descriptors { // Without descriptors, every lookup goes by the real path.
+		_, err = b.RealPath()
+	}
 	if onWindows {
-		err = b.Locate()
-		b.Shares = []string{Volume(path), Volume(b.Real)}
+		b.Shares = []string{Volume(path), Volume(b.origin.Real)}
 	}
 	return b, err
 }
 
-// Locate finds the real path of the base.
-func (b *Base) Locate() error {
-	if b.Real != "" {
-		return nil
-	}
-	if ProveReal(b.path) {
-		b.Real = filepath.Clean(b.path)
-		return nil
-	}
-	w, err := Path(b.path, Options{Trusted: true})
-	if err == nil && w.Here().ID != b.ID {
-		// A magic link into another mount namespace, say.
-		err = errors.New("it has no path of its own")
-	}
+// HeldBase returns a root that the caller holds open as origin.
+func HeldBase(origin sys.Origin, path string, shares []string) (Base, error) {
+	info, err := origin.Stat()
 	if err != nil {
-		return fault.Because(fault.ErrBadRoot, err.Error())
+		return Base{}, new(walker).fail(err)
 	}
-	b.Real = w.Abs()
-	return nil
+	if !info.ID.Known() {
+		return Base{}, errNoIdentity
+	}
+	return Base{Info: info, Path: path, Shares: shares, origin: origin}, nil
 }
 
-// Origin returns the base as the start of a name. It must have been located.
-func (b *Base) Origin() sys.Origin { return sys.At(b.path, b.Real) }
+// Origin returns the directory of the base.
+func (b *Base) Origin() sys.Origin { return b.origin }
+
+// RealPath returns the path of the base without links. Every failure is ErrBadRoot.
+func (b *Base) RealPath() (string, error) {
+	if b.origin.Real != "" {
+		return b.origin.Real, nil
+	}
+	path, ok := ProveRealPath(b.Path)
+	if !ok {
+		end, err := Path(b.Path, Options{Trusted: true})
+		switch {
+		case sys.ServerFault(err) != nil && !errors.Is(err, fault.ErrUnresolved):
+			return "", fault.Wrap(fault.ErrBadRoot, err)
+		case err != nil:
+			return "", fault.Because(fault.ErrBadRoot, err.Error())
+		case end.Here().ID != b.ID: // It may be a magic link into another mount namespace.
+			return "", fault.Because(fault.ErrBadRoot, "it has no path of its own")
+		}
+		path = end.Abs()
+	}
+	// A relative path stays in use, since the directories above it may be closed.
+	if b.origin.Real = path; !b.origin.IsOpen() && filepath.IsAbs(b.Path) {
+		b.origin = sys.At(path, path)
+	}
+	return path, nil
+}
+
+// recognizeRoot notices that the walk has come into the root from outside. It goes
+// by identity, so a linked alias, a bind mount and another letter case all count.
+func (w *walker) recognizeRoot() {
+	if w.Inside() || !w.Here().ID.Is(w.base.ID) || !w.confirm(0) {
+		return
+	}
+	if w.root = len(w.levels) - 1; w.isName {
+		w.startAtRoot() // A name goes on from the root's own descriptor.
+	}
+}
+
+// checkAboveRoot returns ErrEscapes unless the position is an ancestor of the root.
+func (w *walker) checkAboveRoot() error {
+	if len(w.levels) == 1 { // The walk came here by ".." alone, or this is the top.
+		return nil
+	}
+	if w.base.ancestors == nil {
+		if err := w.base.findAncestors(); err != nil {
+			return err
+		}
+	}
+	for i, id := range w.base.ancestors {
+		if id.Is(w.Here().ID) && w.confirm(i+1) {
+			return nil
+		}
+	}
+	return fault.ErrEscapes
+}
+
+// findAncestors climbs from the root as far as it may, or to the top, which is
+// its own parent.
+func (b *Base) findAncestors() error {
+	for dir, id := b.origin, b.ID; ; dir = dir.Parent() {
+		parent, err := dir.Parent().Stat()
+		if err != nil || parent.ID == id && sys.SameDir(dir, dir.Parent()) {
+			return sys.ServerFault(err)
+		}
+		id, b.ancestors = parent.ID, append(b.ancestors, parent.ID)
+	}
+}
+
+// confirm reports whether the position is the directory that lies height levels
+// above the root, given that their IDs are equal. IDs can repeat.
+func (w *walker) confirm(height int) bool {
+	here := w.origin()
+	if !w.isName && !pathtext.HasDotDot(w.base.Path) && filepath.Clean(w.base.Path) == here.Real {
+		return true
+	}
+	above := func() sys.Origin {
+		dir := w.base.origin
+		for range height {
+			dir = dir.Parent()
+		}
+		return dir
+	}
+	if same, _ := sys.SameHandle(above(), here); same {
+		return true
+	}
+	_, _ = w.base.RealPath() // SameDir does without it if the root has been moved.
+	return !w.isName && w.base.origin.Real == here.Real || sys.SameDir(above(), here)
+}
+
+// mayTouch reports whether the walk may touch a volume.
+func (w *walker) mayTouch(volume string) bool {
+	// Merely touching a network share sends credentials to its host.
+	known := func(share string) bool { return strings.EqualFold(share, volume) }
+	return !pathtext.IsShare(volume) || w.Trusted || slices.ContainsFunc(w.Shares, known) || slices.ContainsFunc(w.base.Shares, known)
+}

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -14,88 +13,113 @@ import (
 	"github.com/containment/containment/internal/sys"
 )
 
-// Path walks a path that is absolute or relative to the working directory. If
-// opt.Root is set, it must land there or below. The Walk is never nil; after an
-// error it stands where it stopped.
-func Path(path string, opt Options) (*Position, error) {
-	w := &Position{opt: opt, stepwise: opt.Visit != nil}
-	w.reset("", sys.Info{})
-	defer w.cursor.Close()
-	volume, rest, err := parsePath(path)
-	if err != nil {
-		return w, err
-	}
-	if rest[0] != '/' {
-		rest, err = w.startAtWorkingDir(rest)
-	} else if name, ok := w.leapToRoot(rest); ok {
-		rest = name
-	} else {
-		err = w.startAtTop(volume)
-	}
-	if err != nil {
-		return w, w.fail(err)
-	}
-	return w, w.run(rest)
+const onWindows = runtime.GOOS == "windows"
+
+// Options adjust a walk.
+type Options struct {
+	NoFollow bool     // A final link is not followed, unless a slash comes after it.
+	NoLinks  bool     // A link that would be followed is ErrSymlink.
+	Chroot   bool     // The root is "/". This is for Name only.
+	Trusted  bool     // Magic links are followed by their text, and any share is touched.
+	Shares   []string // These network shares may be touched, besides that of the base.
+
+	// Visit is called after each component, and stops the walk with an error. For
+	// a link, the walk still stands in the link's directory.
+	Visit func(*Position, Step) error
 }
 
-// Name walks a result of ParseName from root. It must be inside after each of
-// its components.
-func Name(root sys.Origin, name string, opt Options) (*Position, error) {
-	w, err := walkName(root, name, opt, opt.Visit != nil)
-	if errors.Is(err, errLeapt) {
-		return walkName(root, name, opt, true)
-	}
-	return w, err
+// A Step is one component of the input or of a link's target.
+type Step struct {
+	Component string
+	Typed     bool   // It is part of the input, and not of a target.
+	Target    string // It is set for a link that is followed.
+	Failed    bool   // The walk ends here, and has not moved.
 }
 
-func walkName(root sys.Origin, name string, opt Options, stepwise bool) (*Position, error) {
-	w := &Position{opt: opt, named: true, origin: root, stepwise: stepwise}
-	w.reset("", sys.Info{})
-	defer w.cursor.Close()
-	if err := w.startAtRoot(); err != nil {
-		return w, w.fail(err)
-	}
-	return w, w.run(name)
+// A LookupError means that a path has no meaning, at a place where the caller may
+// know why. It matches ErrUnresolved. The other errors of a walk are
+// ErrInvalidName, ErrEscapes, ErrSymlink, faults of the server, and Visit's own.
+type LookupError struct {
+	Cause  error // It is what the OS would answer.
+	reason error
 }
 
-func (w *Position) startAtRoot() error {
-	w.cursor.Start(w.origin)
-	info, err := w.cursor.Lookup(".")
-	if err != nil {
-		return err
-	}
-	if !info.ID.Known() {
-		return errNoIdentity
-	}
-	w.reset("", info)
-	w.opt.Root, w.root, w.top().searched = info.ID, 0, true
-	return nil
+func (e *LookupError) Error() string { return e.reason.Error() }
+func (e *LookupError) Unwrap() error { return e.reason }
+
+// Path walks a path that is absolute or relative to the working directory, and may
+// land anywhere. The Position is never nil: after an error it is where the walk
+// stopped.
+func Path(path string, opt Options) (*Position, error) { return Base{}.Contains(path, opt) }
+
+// Contains is Path for a path that must land on b or below it.
+func (b Base) Contains(path string, opt Options) (*Position, error) {
+	return b.attempt(opt, func(w *walker) error {
+		w.reset("", sys.Info{})
+		volume, rest, err := parsePath(path)
+		if err != nil {
+			return err
+		}
+		if rest[0] == '/' {
+			err = w.startAtTop(volume)
+		} else {
+			rest, err = w.startAtWorkingDir(rest)
+		}
+		if err != nil {
+			return w.fail(err)
+		}
+		return w.run(rest)
+	})
 }
 
-// errNoIdentity refuses a root that could not be told from other directories.
-var errNoIdentity = fault.Because(fault.ErrBadRoot, "its file system does not number its files")
+// Name walks a result of pathtext.ParseName from b.
+func (b Base) Name(name string, opt Options) (*Position, error) {
+	return b.attempt(opt, func(w *walker) error {
+		w.isName = true
+		w.startAtRoot()
+		return w.run(name)
+	})
+}
 
-func (w *Position) startAtTop(volume string) error {
+// attempt starts a walk over while the tree changes under it. A caller with a
+// Visit function has state of its own to reset, so it gets sys.ErrChanged.
+func (b Base) attempt(opt Options, walk func(*walker) error) (*Position, error) {
+	for try := 1; ; try++ {
+		w := &walker{Options: opt, base: b}
+		err := walk(w)
+		w.cursor.Close()
+		if !errors.Is(err, sys.ErrChanged) || opt.Visit != nil || try == sys.MaxRaces {
+			return &w.Position, err
+		}
+	}
+}
+
+func (w *walker) startAtRoot() {
+	w.cursor.Start(w.base.origin)
+	w.reset("", w.base.Info)
+	w.root = 0
+}
+
+func (w *walker) startAtTop(volume string) error {
 	if onWindows && volume == "" {
 		volume = w.cursor.Volume() // A target like `\x` stays on the link's volume.
 	}
-	// Merely touching a share sends credentials to its host.
-	known := func(share string) bool { return strings.EqualFold(share, volume) }
-	if pathtext.IsShare(volume) && !w.opt.Trusted && !slices.ContainsFunc(w.opt.Shares, known) {
+	if !w.mayTouch(volume) {
 		return fault.ErrEscapes
 	}
 	w.cursor.Start(sys.Top(volume))
-	// A sandbox may hide the top and still show what is below it.
+	// A sandbox may hide the top and still show what is below it, so an error here
+	// is left for the next lookup to repeat.
 	info, _ := w.cursor.Lookup(".")
 	info.Kind = sys.Directory
 	w.reset(volume, info)
-	w.arrive()
+	w.recognizeRoot()
 	return nil
 }
 
-// startAtWorkingDir starts in the directory itself, as the kernel does: its
+// startAtWorkingDir starts in the directory itself, as the kernel does, so its
 // ancestors need not be searchable. It returns the path to read from there.
-func (w *Position) startAtWorkingDir(path string) (string, error) {
+func (w *walker) startAtWorkingDir(path string) (string, error) {
 	dir, err := syscall.Getwd()
 	if err != nil {
 		// It may be too long for getcwd. os.Getwd copes, but may spell it with links.
@@ -104,51 +128,34 @@ func (w *Position) startAtWorkingDir(path string) (string, error) {
 		}
 		return dir + "/" + path, w.startAtTop("")
 	}
-	w.reset("", sys.Info{Kind: sys.Directory})
-	for name := range strings.FieldsFuncSeq(dir, func(r rune) bool { return r == '/' }) {
-		w.append(name, sys.Info{Kind: sys.Directory})
+
+	// The root may be any of the ancestors, so a second walker climbs through them.
+	up := walker{base: w.base}
+	defer up.cursor.Close()
+	for _, p := range []*Position{&w.Position, &up.Position} {
+		p.cursor.Start(sys.At("", dir))
+		p.reset("", sys.Info{Kind: sys.Directory})
+		for name := range strings.FieldsFuncSeq(dir, func(r rune) bool { return r == '/' }) {
+			p.add(name, sys.Info{Kind: sys.Directory})
+		}
 	}
-	i := len(w.levels)
-	climb(sys.WorkingDir(dir), func(info sys.Info) bool {
-		i--
+	info, err := up.cursor.Lookup(".")
+	for i := len(w.levels) - 1; err == nil; i-- {
 		w.levels[i].Info = info
-		if info.ID.Is(w.opt.Root) {
+		if info.ID.Is(w.base.ID) && up.confirm(0) {
 			w.root = i
 		}
-		return i > 0
-	})
-	w.cursor.Start(sys.WorkingDir(dir))
-	return path, nil
-}
-
-// climb yields a directory and then its ancestors, as far as they can be seen.
-func climb(from sys.Origin, yield func(sys.Info) bool) {
-	var c sys.Cursor
-	c.Start(from)
-	defer c.Close()
-	for below := (sys.ID{}); ; c.Enter("..") {
-		info, err := c.Lookup(".")
-		if err != nil || info.ID == below || !yield(info) {
-			return
+		if i == 0 {
+			break
 		}
-		below = info.ID
+		info, err = up.cursor.Up(false)
+		up.pop(info)
 	}
+	return path, sys.ServerFault(err)
 }
 
-// aboveRoot reports whether id is one of the root's ancestors.
-func (w *Position) aboveRoot(id sys.ID) bool {
-	if w.ancestors == nil {
-		climb(w.origin, func(info sys.Info) bool {
-			w.ancestors = append(w.ancestors, info.ID)
-			return true
-		})
-	}
-	return slices.ContainsFunc(w.ancestors, id.Is)
-}
-
-const onWindows = runtime.GOOS == "windows"
-
-// parsePath is parse for a path as a program gives it to the OS.
+// parsePath splits a path, as a program gives it to the OS, into a volume and text
+// with forward slashes.
 func parsePath(path string) (volume, rest string, err error) {
 	if err := pathtext.Check(path); err != nil {
 		return "", "", err
@@ -170,7 +177,7 @@ func parsePath(path string) (volume, rest string, err error) {
 	return volume, rest, nil
 }
 
-// Volume returns the volume that path is spelled on, or "".
+// Volume returns the Windows volume that path is spelled on, or "".
 func Volume(path string) string {
 	volume, _, _ := parsePath(path)
 	return volume

@@ -1,5 +1,9 @@
 // Package walk gives a path its meaning. It is the only code in the module that
-// follows a link or applies a "..": see docs/paths.md for the rules.
+// follows a link or applies a "..".
+//
+// This file holds the rules, in the order in which they apply. start.go has the
+// entry points, position.go keeps track of where a walk stands, base.go
+// recognizes the root, and fastpath.go lets the kernel accept the common cases.
 package walk
 
 import (
@@ -14,216 +18,123 @@ import (
 )
 
 const (
-	// maxLinks is Linux's limit on the links followed in one lookup.
-	maxLinks = 40
+	maxLinks       = 40   // This is Linux's limit on the links in one lookup.
+	maxTargetSteps = 4096 // The targets of those links may have this many components in all.
 
 	// shortName is a length that fits every file system in use; eCryptfs, the
 	// tightest, takes 143 bytes. About a longer name the file system is asked.
 	shortName = 128
 )
 
-var errMissingParent = fault.Because(fault.ErrUnresolved, `".." comes after a component that does not exist`)
+var (
+	errMissingParent = errors.New(`".." comes after a component that does not exist`)
+	errTargetSteps   = fault.Wrap(errors.New("the targets of its links have more than 4096 components"), syscall.ELOOP)
+)
 
-// Options adjust a walk.
-type Options struct {
-	Root     sys.ID   // Path only: where the walk must land, if known
-	Spelled  string   // Path only: a path of Root, which may shorten the walk
-	Shares   []string // Windows: the only remote volumes that may be touched
-	NoFollow bool     // a final link is not followed, unless a slash comes after it
-	NoLinks  bool     // a link that would be followed is ErrSymlink
-	Chroot   bool     // Name only: the root is "/"
-	Pinned   bool     // Name only: no swap can lead a lookup out of the root
-	Trusted  bool     // magic links are followed by their text, and any share is touched
-
-	// Visit is called after each component, and stops the walk with an error.
-	// For a link, the walk still stands in the link's directory.
-	Visit func(*Position, Step) error
+// A walker reads one path or name.
+type walker struct {
+	Position
+	Options
+	base        Base   // It is the root, or zero if the walk may land anywhere.
+	isName      bool   // The input is an untrusted name, and not a path.
+	pending     []text // This stack holds what is left to read, with the input at the bottom.
+	links       int
+	targetSteps int
 }
 
-// Step is one component of a path or of a link's target.
-type Step struct {
-	Component string
-	Typed     bool   // it is part of the input, not of a target
-	Target    string // set for a link that is followed
-	Failed    bool   // the walk ends here, and has not moved
-}
-
-// text is what is left of the input or of one link's target: at least one
-// component.
-type text struct {
-	rest     string
-	typed    bool
-	confined bool // the target of a link inside, in a walk of a name
-}
-
-// A Walk is a position, and what remains to be read from there.
-type Position struct {
-	position
-
-	// Missing counts the components read from the first missing one on.
-	Missing int
-	// Slash is set if a slash came after a final component.
-	Slash bool
-	// SlashInDir is set if that component's directory exists too. With O_CREAT,
-	// the kernel answers EISDIR at that point.
-	SlashInDir bool
-	// Entry is where the last typed component of a name lies, if it is a link.
-	Entry string
-	// Landed is set if the input was resolved to its end, inside or not.
-	Landed bool
-
-	opt       Options
-	named     bool
-	origin    sys.Origin // of a name: the root
-	ancestors []sys.ID   // of the root, found on first use
-	cursor    sys.Cursor
-	pending   []text
-	links     int
-	stepwise  bool // no leap is tried
-	stumbled  bool // a leap has failed since the last link
-}
-
-// run reads text to its end. The error is bare: it holds no path.
-func (w *Position) run(input string) error {
+// run reads input one component at a time, from the current position.
+func (w *walker) run(input string) error {
 	w.push(text{rest: input, typed: true})
-	for len(w.pending) > 0 {
-		w.leap()
+	for tryKernel := true; len(w.pending) > 0; {
+		if tryKernel && w.finishIfLinkFree() {
+			return nil
+		}
 		name, from := w.next()
-		if w.named && from.typed && !w.Inside() {
+		wasInside := w.Inside()
+		// A name must be inside after each of its own components. Only the target of
+		// a link may pass through the outside.
+		if w.isName && from.typed && !wasInside {
 			return fault.ErrEscapes
 		}
-		step := Step{Component: name, Typed: from.typed}
-		err := w.step(&step, from)
-		if w.opt.Visit != nil {
-			step.Failed = err != nil
-			if err := w.opt.Visit(w, step); err != nil {
+		target, err := w.step(name, from)
+		if w.Visit != nil {
+			if err := w.Visit(&w.Position, Step{name, from.typed, target, err != nil}); err != nil {
 				return err
 			}
 		}
-		if err == nil && step.Target != "" {
-			err = w.follow(step.Target)
+		if err == nil && target != "" {
+			err = w.follow(target)
 		}
 		if err != nil {
 			return w.fail(err)
 		}
+		tryKernel = target != "" || !wasInside
 	}
 	if kind := w.Here().Kind; w.Slash && kind != sys.Directory && kind != sys.Missing {
 		return w.fail(syscall.ENOTDIR)
 	}
-	if w.Landed = true; w.outside() {
+	if w.outside() {
 		return fault.ErrEscapes
 	}
 	return nil
 }
 
-func (w *Position) outside() bool { return w.opt.Root.Known() && !w.Inside() }
-
-// fail says nothing about what was met outside the root.
-func (w *Position) fail(err error) error {
-	switch {
-	case w.outside():
-		return fault.ErrEscapes
-	case errors.Is(err, fault.ErrSymlink), errors.Is(err, fault.ErrEscapes), errors.Is(err, errLeapt):
-		return err
-	case errors.Is(err, errMissingParent):
-		return &LookupError{Cause: syscall.ENOENT, reason: err}
-	case !sys.BlamesName(err):
-		return &LookupError{Cause: err, reason: err}
-	}
-	return &LookupError{Cause: err, reason: fault.Wrap(fault.ErrUnresolved, err)}
-}
-
-// A LookupError is a step that failed where the caller may know about it.
-type LookupError struct {
-	Cause  error // what the OS would answer
-	reason error
-}
-
-func (e *LookupError) Error() string { return e.reason.Error() }
-func (e *LookupError) Unwrap() error { return e.reason }
-
-func (w *Position) push(t text) {
-	if t.rest = strings.TrimLeft(t.rest, "/"); t.rest != "" {
-		w.pending = append(w.pending, t)
-	}
-}
-
-// next takes one component, and says which text it came from.
-func (w *Position) next() (name string, from text) {
-	last := len(w.pending) - 1
-	from, w.pending = w.pending[last], w.pending[:last]
-	name, rest, slash := strings.Cut(from.rest, "/")
-	from.rest = rest
-	w.push(from)
-	if slash && len(w.pending) == 0 {
-		w.Slash, w.SlashInDir = true, w.SlashInDir || w.Here().Kind == sys.Directory
-	}
-	return name, from
-}
-
-// step applies one component. For a link, it only reads the target into s.
-func (w *Position) step(s *Step, from text) error {
-	name := s.Component
-	switch here := w.Here(); {
-	case here.Kind == sys.Missing:
-		return w.extendTail(name)
-	case here.Kind != sys.Directory:
-		return syscall.ENOTDIR
-	case name == ".":
-		return w.checkSearchable()
-	case name == "..":
-		// Climbing out of some other directory would reveal that it exists.
-		if from.confined && !w.Inside() && !w.aboveRoot(here.ID) {
-			return fault.ErrEscapes
+// step applies one component. For a link that is to be followed, it returns the
+// target and stays in the link's directory.
+func (w *walker) step(name string, from text) (target string, err error) {
+	if !from.typed {
+		if w.targetSteps++; w.targetSteps > maxTargetSteps {
+			return "", errTargetSteps
 		}
-		return w.up()
+	}
+	switch kind := w.Here().Kind; {
+	case kind == sys.Missing:
+		return "", w.appendMissing(name)
+	case kind != sys.Directory:
+		return "", syscall.ENOTDIR
+	case name == ".", name == ".." && w.Chroot && w.AtRoot():
+		w.top().isJunction = w.top().isJunction || from.endsJunction
+		_, err := w.lookup(".") // The kernel demands permission to search here.
+		return "", err
+	case name == "..":
+		return "", w.up(from)
 	}
 
 	info, err := w.lookup(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return w.extendTail(name)
-	}
-	if err != nil {
-		return err
-	}
 	final := len(w.pending) == 0
-	if info.Kind != sys.Symlink || final && w.opt.NoFollow && !w.Slash {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", w.appendMissing(name)
+	case err != nil:
+		return "", err
+	case info.Kind != sys.Symlink, final && w.NoFollow && !w.Slash:
 		w.down(name, info)
-		return nil
+		w.recognizeRoot()
+		return "", nil
+	case onWindows:
+		if err := w.beforeWindowsLink(info, from); err != nil {
+			return "", err
+		}
 	}
-	if w.named && final && from.typed {
-		w.Entry = strings.TrimPrefix(w.Name()+"/"+name, "./")
-	}
-	s.Target, err = w.readLink(name, info, final)
-	return err
+	return w.readLink(name, info, final)
 }
 
-func (w *Position) lookup(name string) (sys.Info, error) {
-	if w.opt.Pinned && w.Inside() {
-		if err := w.cursor.Pin(); errors.Is(err, fs.ErrNotExist) {
-			return sys.Info{}, sys.ErrChanged
-		} else if err != nil {
+// pinning reports whether the walk holds each directory open before it looks into
+// it. It does so inside a root that is itself held open.
+func (w *walker) pinning() bool { return w.base.origin.IsOpen() && w.Inside() }
+
+func (w *walker) lookup(name string) (sys.Info, error) {
+	if w.pinning() {
+		if err := w.cursor.Pin(); err != nil {
 			return sys.Info{}, err
 		}
 	}
-	info, err := w.cursor.Lookup(name)
-	if err == nil {
-		w.top().searched = true
-	}
-	return info, err
+	return w.cursor.Lookup(name)
 }
 
-// checkSearchable demands the permission that the kernel demands for "." and
-// "..".
-func (w *Position) checkSearchable() error {
-	if w.top().searched {
-		return nil
-	}
-	_, err := w.lookup(".")
-	return err
-}
-
-func (w *Position) extendTail(name string) error {
+// appendMissing takes a component as typed, once one did not exist. It refuses
+// "..", because the missing component could yet become a link to anywhere.
+func (w *walker) appendMissing(name string) error {
 	if name == ".." {
 		return errMissingParent
 	}
@@ -234,82 +145,52 @@ func (w *Position) extendTail(name string) error {
 			return err
 		}
 	}
-	if name != "." {
-		w.append(name, sys.Info{})
+	if w.Missing++; name != "." {
+		w.down(name, sys.Info{Kind: sys.Missing})
 	}
-	w.Missing++
 	return nil
 }
 
-func (w *Position) down(name string, info sys.Info) {
-	w.append(name, info)
-	if info.Kind == sys.Directory {
-		w.cursor.Enter(name)
-		w.arrive()
+// up applies a "..", and checks that it leads back to where the walk came from.
+func (w *walker) up(from text) error {
+	// A client's link may climb outside only through the root's own ancestors. If
+	// "../bob/x/../../alice/f" worked, it would show that bob has an x.
+	if from.untrusted && !w.Inside() {
+		if err := w.checkAboveRoot(); err != nil {
+			return err
+		}
 	}
-}
-
-// arrive recognizes the root by its identity.
-func (w *Position) arrive() {
-	if w.Inside() || !w.Here().ID.Is(w.opt.Root) {
-		return
+	if w.top().isJunction {
+		return errAmbiguousOnWindows
 	}
-	if w.named {
-		w.cursor.Start(w.origin)
-		w.reset("", w.Here())
+	// The directory that is left must be pinned as well as the one that is reached.
+	if w.pinning() {
+		if err := w.cursor.Pin(); err != nil {
+			return err
+		}
 	}
-	w.root = len(w.levels) - 1
-}
-
-func (w *Position) up() error {
-	if err := w.checkSearchable(); err != nil {
+	parent, err := w.cursor.Up(w.pinning() && !w.AtRoot())
+	if err != nil {
 		return err
 	}
-	if w.opt.Chroot && w.AtRoot() {
-		return nil
-	}
-	w.cursor.Enter("..")
-	want := w.pop()
-	leapt := w.top().leapt && w.Inside()
-	switch {
-	case leapt && w.opt.Pinned:
-		return errLeapt
-	case (leapt || want.Known()) && !w.opt.Pinned:
-		return nil
-	}
-	if err := w.describeHere(); err != nil {
-		return err
-	}
-	if want.Known() && w.Here().ID != want {
+	if want := w.parentID(); want.Known() && parent.ID != want {
 		return sys.ErrChanged // The directory was moved while the walk stood in it.
 	}
-	w.arrive()
+	w.pop(parent)
+	w.recognizeRoot()
 	return nil
 }
 
-func (w *Position) describeHere() error {
-	info, err := w.lookup(".")
-	if err == nil {
-		w.top().Info, w.top().leapt = info, false
-	}
-	return err
-}
-
-func (w *Position) readLink(name string, link sys.Info, final bool) (string, error) {
-	if w.opt.NoLinks {
+func (w *walker) readLink(name string, link sys.Info, final bool) (string, error) {
+	if w.NoLinks {
 		return "", fault.ErrSymlink
 	}
 	if w.links++; w.links > maxLinks {
 		return "", syscall.ELOOP
 	}
-	if final && w.top().leapt { // Follow needs the directory's mode and owner.
-		if err := w.describeHere(); err != nil {
-			return "", err
-		}
-	}
 	target, err := w.cursor.Follow(name, link, w.Here(), final)
 	switch {
-	case errors.Is(err, sys.ErrMagicLink) && w.opt.Trusted:
+	case errors.Is(err, sys.ErrMagicLink) && w.Trusted:
 	case errors.Is(err, sys.ErrMagicLink):
 		return "", fault.Wrap(err, syscall.ELOOP)
 	case err != nil:
@@ -320,19 +201,39 @@ func (w *Position) readLink(name string, link sys.Info, final bool) (string, err
 	return target, nil
 }
 
-// follow puts a link's target before whatever remains.
-func (w *Position) follow(target string) error {
-	volume, rest, err := pathtext.Parse(target)
+// follow puts a link's target before whatever remains to be read.
+func (w *walker) follow(target string) error {
+	volume, rest, err := pathtext.ParseTarget(target)
 	if err != nil {
 		return fault.ErrEscapes // Windows would read it as a device or the like.
 	}
-	w.stumbled = false
-	w.push(text{rest: rest, confined: w.named && w.Inside()})
+	w.push(text{rest: rest, untrusted: w.isName && w.Inside()})
 	switch {
-	case rest[0] != '/':
+	case !strings.HasPrefix(rest, "/"):
 		return nil
-	case w.opt.Chroot:
-		return w.startAtRoot()
+	case w.Chroot:
+		w.startAtRoot()
+		return nil
 	}
 	return w.startAtTop(volume)
 }
+
+// fail turns the error of a step into the error of the walk. Whatever was wrong
+// with a name outside the root, the caller learns only that the path escapes.
+func (w *walker) fail(err error) error {
+	cause := err
+	if errors.Is(err, errMissingParent) {
+		cause = syscall.ENOENT
+	}
+	switch {
+	case !sys.BlamesName(cause):
+		return err // It is a fault of the server, which says nothing about the path.
+	case w.outside():
+		return fault.ErrEscapes
+	case errors.Is(err, fault.ErrSymlink), errors.Is(err, fault.ErrEscapes):
+		return err
+	}
+	return &LookupError{Cause: cause, reason: fault.Wrap(fault.ErrUnresolved, err)}
+}
+
+func (w *walker) outside() bool { return w.base.ID.Known() && !w.Inside() }

@@ -1,0 +1,78 @@
+package confine
+
+import (
+	"errors"
+	"io/fs"
+	"strings"
+	"syscall"
+
+	"github.com/containment/containment/internal/sys"
+)
+
+// Mkdir makes a directory. Like os.Mkdir, it ignores fs.ModeDir in perm.
+func (r *Root) Mkdir(name string, perm fs.FileMode) error {
+	if err := checkPerm(perm &^ fs.ModeDir); err != nil {
+		return err
+	}
+	return r.At(name, KeepFinal, func(e Entry) error { return e.Mkdir(perm.Perm()) })
+}
+
+// MkdirAll makes a directory and any parents that it lacks.
+func (r *Root) MkdirAll(name string, perm fs.FileMode) error {
+	if err := checkPerm(perm &^ fs.ModeDir); err != nil {
+		return err
+	}
+	exists := false
+	if err := r.do(name, r.Mode, FollowFinal, func(name string, mode Mode) error {
+		exists = r.tree.isDir(name, mode)
+		return nil
+	}); err != nil || exists {
+		return err
+	}
+
+	err := r.Mkdir(name, perm)
+	switch {
+	case errors.Is(err, fs.ErrExist):
+		// As with os.MkdirAll, a link that leads nowhere is simply in the way.
+		fi, statErr := r.Stat(name, FollowFinal)
+		if statErr == nil && !fi.IsDir() {
+			return syscall.ENOTDIR
+		}
+		if errors.Is(statErr, fs.ErrPermission) || !sys.BlamesName(statErr) {
+			return statErr
+		}
+	case errors.Is(err, fs.ErrNotExist):
+		// The walker must accept the whole name before anything is made.
+		return r.do(name, r.Mode, createTail, func(name string, mode Mode) error {
+			if mode&resolved == 0 {
+				return ErrNeedsResolve
+			}
+			return r.mkdirEach(name, perm.Perm())
+		})
+	}
+	return err
+}
+
+// mkdirEach goes down a link-free name and makes what is missing.
+func (r *Root) mkdirEach(name string, perm fs.FileMode) error {
+	dir, err := r.tree.entry(".", resolved)
+	if err != nil {
+		return err
+	}
+	defer func() { dir.close() }()
+	for component := range strings.SplitSeq(name, "/") {
+		e := dir.sibling(component)
+		child, err := e.enter()
+		if errors.Is(err, syscall.ENOENT) {
+			if err = e.Mkdir(perm); err == nil || errors.Is(err, fs.ErrExist) {
+				child, err = e.enter()
+			}
+		}
+		if err != nil {
+			return err
+		}
+		dir.close()
+		dir = child
+	}
+	return nil
+}

@@ -1,0 +1,49 @@
+package confine
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/containment/containment/internal/sys"
+)
+
+// renameNoReplace renames an entry of one open directory to an entry of another,
+// in one step and unless that exists.
+func renameNoReplace(fromDir uintptr, from string, toDir uintptr, to string) error {
+	rename := func(fromDir, toDir int, from, to string) error {
+		for {
+			if err := unix.Renameat2(fromDir, from, toDir, to, unix.RENAME_NOREPLACE); !errors.Is(err, unix.EINTR) {
+				return err
+			}
+		}
+	}
+	err := rename(int(fromDir), int(toDir), from, to)
+	switch {
+	case errors.Is(err, unix.EINVAL) && isBelow(int(toDir), int(fromDir), from):
+		return err // A directory cannot move into itself.
+	case unsupported(err): // NFS and many FUSE file systems answer EINVAL.
+		return errNoAtomicRename
+	case errors.Is(err, unix.EPERM) && errors.Is(rename(-1, -1, "", ""), unix.EPERM):
+		return errNoAtomicRename // Only a seccomp filter refuses a call that names no file.
+	}
+	return err
+}
+
+// isBelow reports whether the open directory dir is the entry name of parent, or
+// lies below it.
+func isBelow(dir, parent int, name string) bool {
+	var moved, above unix.Stat_t
+	if unix.Fstatat(parent, name, &moved, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		return false
+	}
+	for path := "."; ; path = sys.Join(path, "..") {
+		below := above
+		if unix.Fstatat(dir, path, &above, 0) != nil || above.Dev != moved.Dev || above.Ino == below.Ino {
+			return false
+		}
+		if above.Ino == moved.Ino {
+			return true
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package confine
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"slices"
+	"syscall"
+
+	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
+	"github.com/containment/containment/internal/sys"
+	"github.com/containment/containment/internal/walk"
+)
+
+// The result of containment.Root's FS method also has these methods, through which
+// the jail and package extract share code with Root without its being exported.
+type (
+	// A RegularOpener opens only regular files, with any flags.
+	RegularOpener interface {
+		OpenRegular(req Request) (*os.File, error)
+	}
+	// A Tracer walks a name, holding each directory, and shows each step to visit.
+	Tracer interface {
+		Trace(name string, visit func(*walk.Position, walk.Step) error) error
+	}
+	// A Holder shows the directory that it holds, for sys.SameDir.
+	Holder interface{ Origin() sys.Origin }
+)
+
+func checkPerm(perm fs.FileMode) error {
+	if perm&^fs.ModePerm != 0 {
+		return fault.Because(fs.ErrInvalid, "unsupported file mode: only the bits 0o777 may be set")
+	}
+	return nil
+}
+
+// Open opens a file, and also returns its size.
+func (r *Root) Open(req Request) (f *os.File, size int64, err error) {
+	if err := checkPerm(req.Perm); err != nil {
+		return nil, 0, err
+	}
+	// Opening a device or a FIFO for writing has effects of its own, so look first.
+	if req.Want == WantRegular && req.Flag != os.O_RDONLY && !req.Exclusive() {
+		if fi, err := r.Stat(req.Name, KeepFinal); err == nil {
+			switch kind := sys.KindOf(fi); {
+			case kind == sys.Symlink && req.Flag&ONoFollow != 0:
+				return nil, 0, syscall.ELOOP
+			case kind != sys.Symlink && kind != sys.Regular:
+				return nil, 0, NotRegular(kind)
+			}
+		}
+	}
+	slash := pathtext.EndsInSlash(req.Name)
+	if slash || r.Mode&NoLinks != 0 {
+		req.Flag &^= ONoFollow // The kernel ignores it, or ErrSymlink says more.
+	}
+	use := FollowFinal
+	switch {
+	case req.Exclusive() && slash && pathtext.EndsInEntry(req.Name):
+		return nil, 0, r.At(req.Name, KeepFinal, func(Entry) error { return syscall.EISDIR })
+	case req.Exclusive(), req.Flag&ONoFollow != 0:
+		use = KeepFinal
+	case req.Flag&os.O_CREATE != 0:
+		use = createFinal
+	}
+	err = r.do(req.Name, r.Mode, use, func(name string, mode Mode) (err error) {
+		f, size, err = r.tree.open(name, mode, req)
+		return err
+	})
+	return f, size, err
+}
+
+// ReadAll reads f to its end. size is how long it is expected to be.
+func ReadAll(f *os.File, size int64) ([]byte, error) {
+	// One byte more shows the end without growing. A sparse file can claim any
+	// size, and files in /proc claim none and must be read in large pieces.
+	const least, most = 512, math.MaxInt32 / 2
+	data := make([]byte, 0, max(least, min(size, most)+1))
+	for {
+		n, err := f.Read(data[len(data):cap(data)])
+		data = data[:len(data)+n]
+		if errors.Is(err, io.EOF) {
+			return data, nil
+		}
+		if err != nil {
+			return data, err
+		}
+		data = slices.Grow(data, 1)
+	}
+}

@@ -1,0 +1,216 @@
+package confine
+
+import (
+	"errors"
+	"io/fs"
+	"strings"
+	"syscall"
+
+	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
+	"github.com/containment/containment/internal/sys"
+	"github.com/containment/containment/internal/walk"
+)
+
+// A Root is the inside of a containment.Root. Its errors hold no name yet.
+type Root struct {
+	Closer
+	Mode Mode
+
+	tree   *tree
+	path   string // It led to the directory when that was opened.
+	shares []string
+}
+
+// Use is what an operation does with the last component of its name.
+type Use uint8
+
+// These are the uses.
+const (
+	KeepFinal   Use = iota // It acts on the entry itself, and trailing slashes are cut off.
+	FollowFinal            // It follows a link.
+	createFinal            // It follows a link, and makes a file if nothing is there.
+	createTail             // It follows a link, and makes all the directories that are missing.
+)
+
+// do is how every operation finds its file. op first gets the name as typed. If the
+// back end cannot vouch for that, the walker rewrites the name without links, and
+// op gets the result, in which the back end follows nothing. So a fault in the
+// walker cannot open anything outside.
+func (r *Root) do(name string, mode Mode, use Use, op func(name string, mode Mode) error) error {
+	if err := r.Begin(); err != nil {
+		return err
+	}
+	defer r.End()
+	name, err := pathtext.ParseName(name, mode&Chroot != 0)
+	if err != nil {
+		return err
+	}
+	if use == KeepFinal {
+		name = strings.TrimRight(name, "/")
+	}
+	err = op(name, mode)
+	for try := 0; err == ErrNeedsResolve; try++ { //nolint:errorlint // It is never wrapped.
+		if try == sys.MaxRaces {
+			return sys.ErrRaces
+		}
+		var linkFree string
+		if linkFree, err = r.rewrite(name, mode, use); err == nil {
+			err = op(linkFree, resolved)
+		}
+	}
+	return err
+}
+
+// rewrite returns name without links, or the error that the OS would give for it.
+func (r *Root) rewrite(name string, mode Mode, use Use) (string, error) {
+	base, err := r.base()
+	if err != nil {
+		return "", osError(err)
+	}
+	opt := walkOptions(mode)
+	opt.NoFollow = use == KeepFinal
+	// With O_CREAT, the kernel answers EISDIR as soon as it finds a slash after a
+	// last component whose directory exists.
+	inDir, slashInDir := true, false
+	if use == createFinal {
+		opt.Visit = func(at *walk.Position, _ walk.Step) error {
+			slashInDir, inDir = slashInDir || at.Slash && inDir, at.Here().Kind == sys.Directory
+			return nil
+		}
+	}
+	end, err := base.Name(name, opt)
+	switch {
+	case errors.Is(err, sys.ErrChanged):
+		return "", ErrNeedsResolve
+	case err != nil && !errors.Is(err, fault.ErrUnresolved):
+		return "", err
+	case slashInDir:
+		return "", syscall.EISDIR
+	case end.Missing > 1 && use != createTail:
+		return "", syscall.ENOENT
+	case err != nil:
+		return "", osError(err)
+	}
+	return end.Name(), nil
+}
+
+// osError returns what the OS would answer in place of a walk's error.
+func osError(err error) error {
+	var lookup *walk.LookupError
+	if errors.As(err, &lookup) {
+		return lookup.Cause
+	}
+	return err
+}
+
+func (r *Root) base() (walk.Base, error) { return walk.HeldBase(r.tree.origin(), r.path, r.shares) }
+
+func walkOptions(mode Mode) walk.Options {
+	return walk.Options{NoLinks: mode&NoLinks != 0, Chroot: mode&Chroot != 0}
+}
+
+// At runs op on the directory entry that name leads to. op may run several times,
+// and must have changed nothing when it returns ErrNeedsResolve.
+func (r *Root) At(name string, use Use, op func(Entry) error) error {
+	return r.do(name, r.Mode, use, func(name string, mode Mode) error {
+		e, err := r.tree.entry(name, mode)
+		if err != nil {
+			return err
+		}
+		defer e.close()
+		return op(e)
+	})
+}
+
+// AtTarget runs op on what name leads to, once that was seen to be no link.
+func (r *Root) AtTarget(name string, op func(Entry) error) error {
+	return r.At(name, FollowFinal, func(e Entry) error {
+		info, err := e.Lstat()
+		if err != nil {
+			return err
+		}
+		if info.Kind == sys.Symlink {
+			return ErrNeedsResolve
+		}
+		return op(e)
+	})
+}
+
+// AtOwnEntry is At for an operation that takes an entry away. It refuses a name that
+// ends in "." or "..", which would take away a directory that it does not spell.
+func (r *Root) AtOwnEntry(name string, op func(Entry) error) error {
+	if pathtext.EndsInEntry(name) {
+		return r.At(name, KeepFinal, op)
+	}
+	end, err := r.Resolve(name)
+	switch {
+	case err == nil && end.AtRoot():
+		return fault.ErrIsRoot
+	case err == nil, errors.Is(err, fault.ErrUnresolved), errors.Is(err, fault.ErrSymlink):
+		return pathtext.ErrDotEntry
+	}
+	return err
+}
+
+// withBase runs a function of the walker on name, with the errors of Check.
+func (r *Root) withBase(name string, op func(base walk.Base, name string, opt walk.Options) error) error {
+	return r.do(name, r.Mode, FollowFinal, func(name string, mode Mode) error {
+		base, err := r.base()
+		if err != nil {
+			return err
+		}
+		return op(base, name, walkOptions(mode))
+	})
+}
+
+// Resolve walks name to its end.
+func (r *Root) Resolve(name string) (end *walk.Position, err error) {
+	err = r.withBase(name, func(base walk.Base, name string, opt walk.Options) (err error) {
+		end, err = base.Name(name, opt)
+		return err
+	})
+	return end, err
+}
+
+// Trace walks name, following links whatever the mode, and shows each step to visit.
+func (r *Root) Trace(name string, visit func(*walk.Position, walk.Step) error) error {
+	return r.withBase(name, func(base walk.Base, name string, _ walk.Options) error {
+		_, err := base.Name(name, walk.Options{Visit: visit})
+		return err
+	})
+}
+
+var errMoved = fault.Because(fault.ErrBadRoot, "its path no longer leads to the directory that was opened")
+
+// Join returns a host path for name, if the root's path still leads to the root.
+func (r *Root) Join(name string) (path string, err error) {
+	err = r.withBase(name, func(held walk.Base, name string, opt walk.Options) error {
+		found, err := walk.OpenBase(r.path)
+		if err != nil {
+			return err
+		}
+		realPath, err := found.RealPath()
+		if err != nil {
+			return err
+		}
+		if found.ID != held.ID || !sys.SameDir(held.Origin(), found.Origin()) {
+			return errMoved
+		}
+		path, err = held.Join(realPath, name, opt)
+		return err
+	})
+	return path, err
+}
+
+// Stat describes name, which it follows if use is FollowFinal.
+func (r *Root) Stat(typed string, use Use) (fi fs.FileInfo, err error) {
+	err = r.do(typed, r.Mode, use, func(name string, mode Mode) (err error) {
+		fi, err = r.tree.stat(name, mode, typed, use == FollowFinal)
+		return err
+	})
+	return fi, err
+}
+
+// Origin returns the root's directory, which is valid until the root is closed.
+func (r *Root) Origin() sys.Origin { return r.tree.origin() }

@@ -1,0 +1,7 @@
+//go:build !darwin
+
+package roottest
+
+import "os"
+
+var hardLink = os.Link

@@ -1,0 +1,64 @@
+package sys
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// SameDir reports whether a and b, which have equal IDs, are one directory.
+// Equal IDs do not prove that: every btrfs subvolume has the number 256, and
+// through NFS or FUSE they all share one device.
+//
+// A file handle settles it where the system gives one. Elsewhere the two count as
+// one directory unless their names or their attributes tell them apart.
+func SameDir(a, b Origin) bool {
+	same, known := SameHandle(a, b)
+	// FUSE can give each letter case of one name a handle of its own.
+	otherCase := a.Real != b.Real && strings.EqualFold(a.Real, b.Real)
+	if same || known && !otherCase {
+		return same
+	}
+	return !listedApart(a, b) && !attributesDiffer(a, b)
+}
+
+// listedApart reports whether the real paths of a and b part at two entries of
+// one directory that have the same ID. On one mount a directory has one name, so
+// those are two directories, unless one name is another spelling of the other.
+func listedApart(a, b Origin) bool {
+	if onDifferentMounts(a, b) {
+		return false
+	}
+	for filepath.Base(a.Real) == filepath.Base(b.Real) && isBelowTop(a.Real) {
+		a.Real, b = filepath.Dir(a.Real), b.Parent()
+	}
+	if !isBelowTop(a.Real) || !isBelowTop(b.Real) {
+		return false
+	}
+	nameA, nameB := filepath.Base(a.Real), filepath.Base(b.Real)
+
+	var parent Cursor
+	parent.Start(b.Parent())
+	defer parent.Close()
+	entryA, errA := parent.Lookup(nameA)
+	entryB, errB := parent.Lookup(nameB)
+	if errA != nil || errB != nil || entryA.ID != entryB.ID {
+		return ServerFault(errA) != nil || errB != nil
+	}
+	names, err := parent.list()
+	if err != nil {
+		return !strings.EqualFold(nameA, nameB)
+	}
+	return slices.Contains(names, nameA) && slices.Contains(names, nameB)
+}
+
+func isBelowTop(path string) bool { return path != "" && filepath.Dir(path) != path }
+
+// attributesDiffer looks at a before and after b, so that a write to one
+// directory cannot make it seem two.
+func attributesDiffer(a, b Origin) bool {
+	before, errBefore := a.Stat()
+	other, errOther := b.Stat()
+	after, errAfter := a.Stat()
+	return errBefore != nil || errOther != nil || errAfter != nil || before == after && before != other
+}
