@@ -27,11 +27,12 @@ type list = []string
 
 var long = strings.Repeat("n", 120)
 
-// accepted is also given to GNU tar and to the fuzzers.
+// The archives in accepted are also given to GNU tar and to the fuzzers.
 var accepted = []struct {
 	name          string
 	strip         int
 	members, want list
+	unix          bool // Windows reads a ".." that follows a link in another way
 }{
 	{name: "empty"},
 	{name: "dot alone", members: list{"./"}},
@@ -54,7 +55,12 @@ var accepted = []struct {
 	{name: "sibling link", members: list{"b/s -> ../a/f", "a/f = 1"}, want: list{"a/", "a/f = 1", "b/", "b/s -> ../a/f"}},
 	{name: "dangling link", members: list{"l -> missing/f"}, want: list{"l -> missing/f"}},
 	{name: "link to the top", members: list{"s -> .", "a/up -> ..", "l -> s/s/a/up/a"}, want: list{"s -> .", "a/", "a/up -> ..", "l -> s/s/a/up/a"}},
-	{name: "escapes only as text", members: list{"a/b/", "s -> a/b", "l -> s/../../a"}, want: list{"a/", "a/b/", "s -> a/b", "l -> s/../../a"}},
+	{name: "escapes only as text", unix: true, members: list{"a/b/", "s -> a/b", "l -> s/../../a"}, want: list{"a/", "a/b/", "s -> a/b", "l -> s/../../a"}},
+	{name: "climbs through another link", members: list{"f = 1", "a/b/c/up -> ../../..", "a/b/c/l -> up/f"}, want: list{"f = 1", "a/", "a/b/", "a/b/c/", "a/b/c/up -> ../../..", "a/b/c/l -> up/f"}},
+	{name: "hard link to link", members: list{"f = 1", "a/l -> ../f", "b/h => a/l"}, want: list{"f = 1", "a/", "a/l -> ../f", "b/", "b/h -> ../f"}},
+	{name: "hard link over link", members: list{"f = 1", "g = 2", "h -> g", "h => f"}, want: list{"f = 1", "g = 2", "h = 1"}},
+	{name: "slash as the top", members: list{"/ @750", "a/", "a/f = 1"}, want: list{"a/", "a/f = 1"}},
+	{name: "sticky directory", members: list{"tmp/ @1777"}, want: list{"tmp/"}},
 	{name: "strip", strip: 1, members: list{"p/", "top = 0", "p/a/f = 1", "p/l -> a/f"}, want: list{"a/", "a/f = 1", "l -> a/f"}},
 	{name: "strip counts a dot", strip: 1, members: list{"./", "./p/f = 1"}, want: list{"p/", "p/f = 1"}},
 	{name: "strip hard link", strip: 2, members: list{"p//q/f = 1", "p/q/h => p/q/f"}, want: list{"f = 1", "h = 1"}},
@@ -65,6 +71,9 @@ func TestAccepted(t *testing.T) {
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		for _, c := range accepted {
 			t.Run(c.name, func(t *testing.T) {
+				if c.unix {
+					testenv.NeedUnix(t)
+				}
 				eachFormat(t, c.members, func(t *testing.T, f format) {
 					s := newStore(t)
 					s.accepts(f, "out", f.pack(t, c.members...), &extract.Options{AllowLinks: true, StripComponents: c.strip})
@@ -78,7 +87,7 @@ func TestAccepted(t *testing.T) {
 func TestModes(t *testing.T) {
 	needModes(t)
 	members := list{
-		"./ @550", "open = 1 @666", "run = 1 @6755", "private @400", "shared/ @3777", "late/f", "late/ @510",
+		"./ @550", "open = 1 @666", "run = 1 @7755", "private @400", "shared/ @3777", "late/f", "late/ @510",
 		"twice/ @500", "twice/ @751", "gone/ @711", "gone @600", "implied/f",
 	}
 	eachFormat(t, nil, func(t *testing.T, f format) {
@@ -87,7 +96,7 @@ func TestModes(t *testing.T) {
 			require.NoError(t, s.Mkdir("new", 0o777))
 			s.accepts(f, "out", f.pack(t, members...), o)
 			for name, want := range map[string]fs.FileMode{
-				".": fs.ModeDir | 0o550, "open": 0o666, "run": 0o755, "private": 0o400, "shared": fs.ModeDir | 0o777,
+				".": fs.ModeDir | 0o550, "open": 0o666, "run": 0o755, "private": 0o400, "shared": fs.ModeDir | fs.ModeSticky | 0o777,
 				"late": fs.ModeDir | 0o510, "twice": fs.ModeDir | 0o751, "gone": 0o600, "implied": s.info("new").Mode(),
 			} {
 				assert.Equal(t, want, s.info("out/"+name).Mode(), name)
@@ -169,6 +178,23 @@ func TestTarDialects(t *testing.T) {
 	s.holds("old", "d/")
 }
 
+func TestPlainModes(t *testing.T) {
+	needModes(t)
+	members := list{"./ @0", "npm/ @666", "npm/f @666", "tmp/ @1777", "run @4700", "others-run @011", "locked @0", "implied/f"}
+	eachFormat(t, nil, func(t *testing.T, f format) {
+		s := newStore(t)
+		require.NoError(t, s.Mkdir("dir", 0o755))
+		require.NoError(t, s.WriteFile("file", nil, 0o644))
+		require.NoError(t, s.WriteFile("program", nil, 0o755))
+		s.accepts(f, "out", f.pack(t, members...), &extract.Options{PlainModes: true})
+		for name, like := range map[string]string{
+			".": "dir", "npm": "dir", "tmp": "dir", "implied": "dir", "npm/f": "file", "others-run": "file", "locked": "file", "run": "program",
+		} {
+			assert.Equal(t, s.info(like).Mode(), s.info("out/"+name).Mode(), name)
+		}
+	})
+}
+
 func TestGzip(t *testing.T) {
 	data := tarOf(t, "f = 1", "g = 2")
 	for name, packed := range map[string][]byte{
@@ -198,8 +224,10 @@ func TestNamesThatOnlyUnixHolds(t *testing.T) {
 	s := newStore(t)
 	s.accepts(asZip, "out", windowsZip(t, "d/\x95\\.txt"), nil) // Shift JIS
 	s.holds("out", "d/", "d/\x95\\.txt = x")
-	s.accepts(asZip, "dos", windowsZip(t, "caf\x82\\f"), nil) // With no slash, the backslash separates.
-	s.holds("dos", "caf\x82/", "caf\x82/f = x")
+	s.accepts(asZip, "alone", windowsZip(t, "\x97\x5c\x92\xe8\x95\x5c.txt", "\xb3\x5c"), nil) // Shift JIS, Big5
+	s.holds("alone", "\x97\x5c\x92\xe8\x95\x5c.txt = x", "\xb3\x5c")
+	s.accepts(asZip, "mixed", windowsZip(t, "d\\\x95\x5c\\e/\x95\x5c", "é\\f"), nil) // Other backslashes separate.
+	s.holds("mixed", "d/", "d/\x95\x5c/", "d/\x95\x5c/e/", "d/\x95\x5c/e/\x95\x5c", "é/", "é/f = x")
 }
 
 func TestZipFromWindows(t *testing.T) {
@@ -263,6 +291,21 @@ func TestZipAfterAProgram(t *testing.T) {
 	s := newStore(t)
 	s.accepts(asZip, "out", append([]byte("#!/bin/sh\nexit\n"), zipOf(t, "f = 1")...), nil)
 	s.holds("out", "f = 1")
+}
+
+func TestZipFromAPipe(t *testing.T) {
+	for _, c := range []struct {
+		name, content string
+		mode          fs.FileMode
+	}{{"-", "text", fs.ModeNamedPipe}, {"renamed", "text", fs.ModeNamedPipe}, {"-", "", fs.ModeNamedPipe}, {"-", "text", fs.ModeSocket}} {
+		s := newStore(t)
+		s.accepts(asZip, "out", writeZip(t, func(w *zip.Writer) {
+			h := &zip.FileHeader{Name: c.name}
+			h.SetMode(c.mode | 0o600)
+			addToZip(t, w, h, c.content)
+		}), nil)
+		s.holds("out", strings.TrimSuffix(c.name+" = "+c.content, " = "))
+	}
 }
 
 func TestFoldedCase(t *testing.T) {

@@ -3,10 +3,10 @@ package extract
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
-	"path"
 	"path/filepath"
-	"slices"
+	"sort"
 	"syscall"
 	"time"
 
@@ -15,27 +15,41 @@ import (
 	"github.com/containment/containment/internal/fault"
 )
 
-var errWholeRoot = fault.Wrap(fault.Because(containment.ErrIsRoot, "only a merge can go there"), syscall.EEXIST)
+var (
+	errWholeRoot = curedBy(fault.Wrap(fault.Because(containment.ErrIsRoot, "only a merge can go there"), syscall.EEXIST), "Merge")
+	errExists    = curedBy(syscall.EEXIST, "Merge")
+)
 
-// A destination is the place in the store that an archive goes to.
+// A destination is the place in the store that an archive goes to, together with
+// the staging directory that holds the archive until then.
 type destination struct {
+	ctx   context.Context
 	shown string // the caller's spelling
 	merge bool
 
-	// home is the nearest directory above the destination that exists, or the root
-	// for "."; it follows no link. The names are relative to it.
-	home    *containment.Root
-	name    string
-	staging string
-	undo    []string // parents that were made, until the tree is published
+	// home holds the staging directory, and follows no link. It is the destination
+	// itself for a merge into one that exists, and otherwise the nearest directory
+	// above it that exists. The two names are relative to home.
+	home          *containment.Root
+	name, staging string
+	occupied      bool // a merge found entries in the destination
 
-	usual fs.FileMode // of a new directory here, after the umask
-	mode  fs.FileMode // for the destination itself
-	mtime time.Time
+	// These describe how the file system treats a new directory.
+	unmasked    fs.FileMode // the permission bits that the umask lets through
+	fixedModes  bool        // it ignores the mode that is asked for, as vfat does
+	impliedPerm fs.FileMode // what to ask for if the archive does not list the directory
+
+	// These describe the staged tree.
+	staged int // the number of its entries
+	listed []listedDir
+	links  []stagedLink
+	mode   fs.FileMode // of the destination itself
+	mtime  time.Time
+	sealed bool // it was found complete
 }
 
 // prepare checks dir and makes the staging directory.
-func prepare(root *containment.Root, dir string, merge bool) (*destination, error) {
+func prepare(ctx context.Context, root *containment.Root, dir string, o Options) (*destination, error) {
 	root, err := root.With(containment.NoSymlinks())
 	if err != nil {
 		return nil, err
@@ -50,143 +64,177 @@ func prepare(root *containment.Root, dir string, merge bool) (*destination, erro
 	if err != nil {
 		return nil, err
 	}
-	if name == "." && !merge {
+	if name = filepath.ToSlash(name); name == "." && !o.Merge {
 		return nil, errWholeRoot
 	}
 
-	d := &destination{shown: dir, merge: merge}
-	above, rest := split(filepath.ToSlash(name))
-	for {
-		if d.home, err = root.OpenRoot(above); !errors.Is(err, fs.ErrNotExist) || above == "." {
-			break
+	d := &destination{ctx: ctx, shown: dir, merge: o.Merge, impliedPerm: fs.ModePerm}
+	if o.PlainModes {
+		d.impliedPerm = plainExecutable
+	}
+	exists, err := d.existsIn(root, name)
+	if err != nil {
+		return nil, err
+	}
+	if exists {
+		// Inside the destination, the files are on its mount and inherit its group. If
+		// it cannot be written to, the merge may still add to directories below it.
+		err = d.stageIn(root, name, ".")
+	}
+	if !exists || errors.Is(err, fs.ErrPermission) && name != "." {
+		above, rest := ".", name
+		if parent, _ := split(firstMissing(root, name)); parent != "." {
+			above, rest = parent, name[len(parent)+1:]
 		}
-		var base string
-		above, base = split(above)
-		rest = base + "/" + rest
+		err = d.stageIn(root, above, rest)
 	}
 	if err != nil {
 		return nil, err
 	}
-	d.name = rest
-	if _, err = d.exists(); err == nil {
-		err = d.makeStaging()
-	}
-	if err != nil {
+	if err := d.survey(exists); err != nil {
+		_ = root.Close() // If descriptors have run out, clearing up needs this one.
 		_ = d.close()
 		return nil, err
 	}
 	return d, nil
 }
 
-// makeStaging makes a directory that other users cannot enter, and learns the
-// umask from one inside it: reading the umask would change it for a moment.
-func (d *destination) makeStaging() error {
-	name := confine.TempName()
-	if err := d.home.Mkdir(name, ownerAll); err != nil {
-		return err
-	}
-	d.staging = name
-	probe := name + "/probe"
-	if err := d.home.Mkdir(probe, fs.ModePerm); err != nil {
-		return err
-	}
-	fi, err := d.home.Lstat(probe)
-	if err != nil {
-		return err
-	}
-	d.usual, d.mode = fi.Mode().Perm(), fi.Mode()&^fs.ModeDir
-	return d.home.Remove(probe)
-}
-
-func (d *destination) fail(err error) error { return fault.Path(op, d.shown, err) }
-
-// exists reports whether there is a directory to merge into. Anything else that
-// has the destination's name is an error.
-func (d *destination) exists() (bool, error) {
-	fi, err := d.home.Lstat(d.name)
+// existsIn reports whether name is a directory to merge into. Anything else that
+// has the name is an error.
+func (d *destination) existsIn(root *containment.Root, name string) (bool, error) {
+	fi, err := root.Lstat(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return false, nil
 	case err != nil:
 		return false, err
-	case !d.merge || !fi.IsDir():
+	case !fi.IsDir():
 		return false, syscall.EEXIST
+	case !d.merge:
+		return false, errExists
 	}
 	return true, nil
 }
 
-// publish puts the staged tree in its place.
-func (d *destination) publish(ctx context.Context) error {
-	exists, err := d.exists()
-	if exists {
-		return d.mergeStaged(ctx)
-	}
-	if err == nil {
-		err = ctx.Err()
-	}
-	if err == nil {
-		err = d.rename()
-	}
-	return d.fail(err)
-}
-
-func (d *destination) rename() error {
-	for i := range len(d.name) {
-		if d.name[i] != '/' {
-			continue
-		}
-		if err := d.home.Mkdir(d.name[:i], fs.ModePerm); err == nil {
-			d.undo = append(d.undo, d.name[:i])
-		} else if !errors.Is(err, fs.ErrExist) {
-			return err
+// firstMissing returns the first parent of name that does not exist, or else name.
+// It bisects, because looking up each parent would take time quadratic in the depth.
+func firstMissing(root *containment.Root, name string) string {
+	var prefixes []string
+	for i := range len(name) {
+		if name[i] == '/' {
+			prefixes = append(prefixes, name[:i])
 		}
 	}
-	if err := setTime(d.home, d.staging, d.mtime); err != nil {
-		return err
-	}
-	if err := d.moveDirectory(d.staging, d.name, d.mode); err != nil {
-		return err
-	}
-	d.staging, d.undo = "", nil
-	return nil
+	first := sort.Search(len(prefixes), func(i int) bool {
+		_, err := root.Lstat(prefixes[i])
+		return errors.Is(err, fs.ErrNotExist) // The next step meets any other error again.
+	})
+	return append(prefixes, name)[first]
 }
 
-// moveDirectory moves a directory and gives it mode. A rename rewrites its "..",
-// which needs write permission, so a mode without that comes afterwards.
-func (d *destination) moveDirectory(from, to string, mode fs.FileMode) error {
-	if err := setMode(d.home, from, mode|ownerAll); err != nil {
+// stageIn makes the staging directory in home. Other users cannot enter it.
+func (d *destination) stageIn(root *containment.Root, home, name string) (err error) {
+	if d.home, err = root.OpenRoot(home); err != nil {
 		return err
 	}
-	if err := d.home.Rename(from, to); err != nil || mode&ownerAll == ownerAll {
-		return err
-	}
-	err := setMode(d.home, to, mode)
-	if err != nil {
-		_ = d.home.Rename(to, from)
+	d.name, d.staging = name, confine.TempName()
+	if err = d.home.Mkdir(d.staging, ownerAll); err != nil {
+		_ = d.home.Close()
 	}
 	return err
 }
 
+// survey learns how the file system treats modes and, if the destination
+// exists, whether that has entries. The umask is read from a new directory, because asking
+// the system for it would change it for a moment.
+func (d *destination) survey(exists bool) error {
+	probe := d.staging + "/probe"
+	if err := d.home.Mkdir(probe, fs.ModePerm); err != nil {
+		return err
+	}
+	open, err := d.home.Lstat(probe)
+	if err != nil {
+		return err
+	}
+	private, err := d.home.Lstat(d.staging)
+	if err != nil {
+		return err
+	}
+	d.unmasked, d.fixedModes = open.Mode().Perm(), private.Mode().Perm()&^ownerAll != 0
+	d.mode = d.impliedPerm & d.unmasked
+	if err := d.home.Remove(probe); err != nil || !exists {
+		return err
+	}
+	d.occupied, err = d.hasEntries()
+	return err
+}
+
+// hasEntries reports whether the destination holds anything but the staging
+// directory and the lost+found of a new volume. The latter counts as empty if only
+// its owner, root, can look inside.
+func (d *destination) hasEntries() (bool, error) {
+	if d.name != "." {
+		return true, nil // With the staging directory elsewhere, two merges could both find it empty.
+	}
+	names, err := d.firstNames(".", 3)
+	if err != nil {
+		return false, err
+	}
+	for _, name := range names {
+		if name == "lost+found" {
+			inside, err := d.firstNames(name, 1)
+			if err == nil && len(inside) == 0 || errors.Is(err, syscall.EACCES) {
+				continue
+			}
+		}
+		if name != d.staging {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// firstNames returns up to n names in the directory dir, or all if n is negative.
+func (d *destination) firstNames(dir string, n int) ([]string, error) {
+	f, err := d.home.Open(dir + "/.")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	names, err := f.Readdirnames(n)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return names, err
+}
+
+func (d *destination) fail(err error) error { return failure(d.shown, err) }
+
 // close removes whatever was not published.
 func (d *destination) close() error {
 	defer func() { _ = d.home.Close() }()
-	for _, parent := range slices.Backward(d.undo) {
-		_ = d.home.Remove(parent) // It stays if someone else has come to use it.
-	}
 	if d.staging == "" || d.home.RemoveAll(d.staging) == nil {
 		return nil
 	}
-	d.unlock(d.staging)
+	// The archive has made some directory read-only.
+	_ = d.home.Chmod(d.staging, ownerAll)
+	_ = walkBelow(d.home, d.staging, func(name string, e fs.DirEntry) (descend bool, _ error) {
+		return e.IsDir() && d.home.Chmod(d.staging+"/"+name, ownerAll) == nil, nil
+	})
 	return d.home.RemoveAll(d.staging)
 }
 
-// unlock makes a directory, and all below it, removable.
-func (d *destination) unlock(name string) {
-	_ = d.home.Chmod(name, ownerAll)
-	entries, _ := d.home.ReadDir(name)
-	for _, e := range entries {
-		if e.IsDir() {
-			d.unlock(path.Join(name, e.Name()))
+// walkBelow calls visit for the entries below dir, with names that are relative to
+// dir. It enters a directory only if visit says so.
+func walkBelow(root *containment.Root, dir string, visit func(name string, e fs.DirEntry) (descend bool, err error)) error {
+	return root.WalkDir(dir, func(name string, e fs.DirEntry, err error) error {
+		if err != nil || name == dir {
+			return err
 		}
-	}
+		descend, err := visit(filepath.ToSlash(name[len(dir)+1:]), e)
+		if err == nil && e.IsDir() && !descend {
+			return fs.SkipDir
+		}
+		return err
+	})
 }

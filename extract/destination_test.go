@@ -209,12 +209,30 @@ func TestParentSwappedForLink(t *testing.T) {
 	s.holds(".", "other/", "new -> other")
 }
 
-func TestFailedPublishRemovesParents(t *testing.T) {
-	testenv.NeedUnix(t) // Windows may not remove a directory that is open.
-	s := newStore(t)
-	s.refuses(fs.ErrNotExist, asTar, "new/er/out", tarOf(t), inspecting(false, func() {
-		require.NoError(t, s.Remove(s.stagingIn(".")))
+func TestFailedPublishLeavesNoParents(t *testing.T) {
+	testenv.NeedUnix(t)
+	s, dir := newStore(t), "new/er/out"
+	err := asTar.unpack(t.Context(), s.Root, dir, tarOf(t, readOnlyTree...), inspecting(false, func() {
+		require.NoError(t, s.WriteFile("new", nil, 0o644))
 	}))
+	require.Error(t, err)
+	s.holds(".", "new")
+}
+
+func TestDeepDestination(t *testing.T) {
+	if testing.Short() || runtime.GOOS != "linux" {
+		t.Skip("makes 3,000 directories")
+	}
+	s, deep := newStore(t), strings.Repeat("d/", 3000)
+	defer func() { require.NoError(t, s.RemoveAll("d")) }()
+	ctx, cancel := context.WithCancel(t.Context())
+	s.unchanged(func() {
+		require.ErrorIs(t, asTar.unpack(ctx, s.Root, deep+"out", tarOf(t, "f"), inspecting(false, cancel)), context.Canceled)
+	})
+	for _, dir := range (list{deep + "out", deep[:3000] + "branch/out", deep + "beside"}) {
+		require.NoError(t, asTar.unpack(t.Context(), s.Root, dir, tarOf(t, "f = 1"), nil))
+		assert.EqualValues(t, 1, s.info(dir+"/f").Size())
+	}
 }
 
 func TestFailedCleanupIsReported(t *testing.T) {

@@ -3,23 +3,29 @@ package extract_test
 import (
 	"archive/tar"
 	"bytes"
+	"compress/zlib"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
 )
 
-// upload returns a tar archive of empty files.
+// upload returns a tar archive of empty files, and of links written as "name -> target".
 func upload(names ...string) io.Reader {
 	var buf bytes.Buffer
 	w := tar.NewWriter(&buf)
 	for _, name := range names {
-		must(w.WriteHeader(&tar.Header{Name: name, Mode: 0o644}))
+		h := &tar.Header{Name: name, Mode: 0o644}
+		if link, target, ok := strings.Cut(name, " -> "); ok {
+			h.Name, h.Linkname, h.Typeflag = link, target, tar.TypeSymlink
+		}
+		must(w.WriteHeader(h))
 	}
 	must(w.Close())
 	return &buf
@@ -53,6 +59,47 @@ func ExampleTar() {
 	// <nil>
 	// 403 extract ../blog/index.html: path escapes the root: the name has a ".." component
 	// [sites/blog] <nil>
+}
+
+// Tar reads gzip and bzip2 by itself. For any other compression, wrap the reader.
+// zlib stands here for a decoder of xz or zstd, which is used in the same way. The
+// limits apply to what the decoder puts out, but not to the memory that it takes.
+func ExampleTar_otherCompression() {
+	root, remove := tempStore()
+	defer remove()
+	var body bytes.Buffer
+	w := zlib.NewWriter(&body)
+	_, err := io.Copy(w, upload("index.html"))
+	must(errors.Join(err, w.Close()))
+
+	decoded, err := zlib.NewReader(&body)
+	must(err)
+	fmt.Println(extract.Tar(context.Background(), root, "site", decoded, nil))
+	fmt.Println(fs.Glob(root.FS(), "site/*"))
+	// Output:
+	// <nil>
+	// [site/index.html] <nil>
+}
+
+func ExampleOptions_skip() {
+	root, remove := tempStore()
+	defer remove()
+	ctx, body := context.Background(), upload("bin/activate", "bin/python -> /usr/bin/python3")
+
+	err := extract.Tar(ctx, root, "venv", body, &extract.Options{
+		AllowLinks: true,
+		PlainModes: true,
+		Skip: func(name string, refusal error) bool {
+			fmt.Printf("left out %q\n", name)
+			return errors.Is(refusal, containment.ErrEscapes)
+		},
+	})
+	fmt.Println(err)
+	fmt.Println(fs.Glob(root.FS(), "venv/bin/*"))
+	// Output:
+	// left out "bin/python"
+	// <nil>
+	// [venv/bin/activate] <nil>
 }
 
 func ExampleOptions() {

@@ -1,34 +1,53 @@
-// Package extract imports a tar or zip archive into a store: all of it or none.
+// Package extract unpacks an untrusted tar or zip archive into a directory of a
+// [containment.Root]. Either the whole archive appears there, or nothing does.
 //
-// The archive is unpacked into a directory named ".containment-*.tmp" beside the
-// destination, checked as a whole, shown to [Options.Inspect], and then renamed.
-// After a refusal, an error, a cancellation or a panic, the store holds what it
-// held before. A server on the same root can see the staging directory
-// meanwhile, and a process that is killed leaves it behind. Nothing is synced.
+//	err := extract.Tar(ctx, root, "sites/blog", request.Body, nil)
 //
-// Whatever options the Root has, no link is followed while writing, in the
-// destination's own name either, and links are judged by their plain meaning.
+// By default an archive may hold only regular files and directories, and the
+// destination must not exist yet. [Options] can allow links, leave out unwanted
+// members, merge into an existing directory, and change the limits on size.
 //
-// Permission bits and modification times are kept; the time of a symbolic link
-// only on Linux. Ownership, extended attributes and the setuid, setgid and
-// sticky bits are dropped. Of members with one name, the last wins.
+// # How it works
+//
+// The archive is first unpacked into a staging directory named
+// ".containment-*.tmp". The staged tree is checked as a whole, shown to
+// [Options.Inspect], and then renamed to the destination. After a refusal, an
+// error, a cancellation or a panic, the store holds what it held before; only
+// [Options.Merge] has an exception. A server on the same root can see the staging
+// directory in the meantime, and a process that is killed leaves it behind.
+// Nothing is synced to disk.
+//
+// No symbolic link is followed while writing, not even in the destination's own
+// name. The options of the Root change neither that nor what a link means.
+//
+// # What is kept
+//
+// Permission bits, the sticky bit of a directory and modification times are kept,
+// where the file system allows. The time of a symbolic link is kept only on Linux.
+// Ownership, extended attributes and the setuid and setgid bits are dropped. If
+// several members have one name, the last of them wins.
 //
 // # Errors
 //
-// An error is an *fs.PathError that names the member as the archive spells it,
-// or else the destination. Besides [ErrFormat] and [ErrLimit], it may match:
+// An error is an *fs.PathError that names the member as the archive spells it, or
+// else the destination. If an option would avoid a refusal, the text names it.
+// Besides [ErrFormat] and [ErrLimit], an error may match one of these:
 //
-//   - [containment.ErrEscapes]: a name that is absolute or has a "..", or a link
-//     that is absolute or leaves the destination, however briefly.
-//   - [containment.ErrSymlink]: a link that is not allowed, or one in the way.
-//   - [containment.ErrUnresolved]: a link with no meaning, such as a loop.
-//   - [containment.ErrNotRegular]: a device, FIFO or socket, or a hard link to
-//     anything but an earlier regular member.
-//   - [containment.ErrIsRoot]: a link or file in place of the destination itself,
-//     or the destination "." without Merge.
-//   - [containment.ErrInvalidName]: a name that is empty, has a NUL, or that
-//     Windows would misread there.
-//   - fs.ErrExist: the destination exists, or a Merge has a conflict.
+//   - [containment.ErrEscapes]: a name is absolute or has a "..", or a link is
+//     absolute or leaves the destination, however briefly.
+//   - [containment.ErrSymlink]: a link is not allowed, or is in the way.
+//   - [containment.ErrUnresolved]: a link has no meaning, as in a loop.
+//   - [containment.ErrNotRegular]: a member is a device, a FIFO or a socket, or
+//     is a hard link to anything but an earlier file or symbolic link.
+//   - [containment.ErrIsRoot]: a link or a file stands for the destination itself,
+//     or the destination is "." without Merge.
+//   - [containment.ErrInvalidName]: a name is empty or has a NUL or, on Windows,
+//     would be misread by the system.
+//   - fs.ErrExist: the destination exists, or a merge has a conflict.
+//
+// [containment.HTTPStatus] answers all of those with a status below 500. An error
+// from the caller's reader, or a fault of the server such as a full disk, is
+// wrapped so that errors.Is and errors.As find it, and its status is 500.
 package extract
 
 import (
@@ -42,64 +61,73 @@ import (
 	"github.com/containment/containment/internal/fault"
 )
 
-var (
-	// ErrLimit is for an archive beyond MaxEntries or MaxBytes, or beyond a fixed
-	// limit: a name of 256 components, a name or link target of 4,095 bytes, or
-	// headers and link chains out of all proportion to the members. It also
-	// matches fs.ErrInvalid.
-	ErrLimit = fault.Sentinel("archive exceeds a limit", fs.ErrInvalid)
-
-	// ErrFormat is for input that is truncated, corrupt or in another format, and
-	// says what was found. It also matches fs.ErrInvalid.
-	ErrFormat = fault.Sentinel("invalid archive", fs.ErrInvalid)
-)
-
-// Options adjust an extraction. A nil *Options, and a zero field, mean the
-// default. A negative number is fs.ErrInvalid.
+// Options adjust an extraction. A nil *Options, or a zero field, selects the
+// default. A negative number is an error that matches fs.ErrInvalid.
 type Options struct {
-	// MaxEntries limits the members, together with the directories that their
-	// names imply. The default is 500,000.
+	// MaxEntries limits the number of members, together with the directories that
+	// their names imply. The default is 500,000.
 	MaxEntries int
 
-	// MaxBytes limits the content of all files as it is unpacked, holes and
-	// replaced members included. The default is 4 GiB.
+	// MaxBytes limits the content of all files as it is unpacked. Holes count, and so
+	// do members that are replaced or left out. The default is 4 GiB.
 	MaxBytes int64
 
-	// StripComponents drops leading components from each name, as GNU tar does: a
-	// leading "." counts, and a file or directory with none left is skipped.
+	// StripComponents drops that many leading components from each name, as GNU tar
+	// does. A leading "." counts as one, and a file or directory with no component
+	// left is left out.
 	StripComponents int
 
-	// AllowLinks admits hard links to earlier regular members, and symbolic links
-	// that never leave the destination in the finished tree. They may dangle.
+	// AllowLinks admits symbolic links that never leave the destination in the
+	// finished tree, and hard links to earlier members. A symbolic link may dangle.
 	AllowLinks bool
 
-	// Merge lets the destination exist, and be ".". Files replace files, and
-	// directories that exist keep their modes. Link members are refused even with
-	// AllowLinks, since a new link can redirect an old one.
+	// Merge lets the destination exist, and lets it be ".". Files replace files, and
+	// directories that exist keep their modes. Links are admitted only if AllowLinks
+	// is set and the destination is missing or empty, because a new link can change
+	// where an old one leads.
 	//
-	// Conflicts are found before anything is moved: a link, a file against a
-	// directory, or a directory that cannot be written to. From then on the
-	// context is ignored, and only each file is atomic: a failure in the middle
-	// leaves some files new and the rest old, each of them whole.
+	// Conflicts are found before anything is moved: a link in the way, a file against
+	// a directory, or a directory that cannot be written to. From then on the context
+	// is ignored, and only each file is atomic. A failure in the middle leaves some
+	// files new and the rest old, each of them whole.
 	Merge bool
 
-	// Inspect, if set, sees the finished tree before anything is published, and
-	// refuses it by returning an error, which is wrapped. Links can be followed,
-	// and directories still have all their owner's permissions. Like any fs.FS,
-	// staged lists a name that is not UTF-8 but cannot open it. It is closed when
-	// Inspect returns.
+	// Inspect, if set, sees the finished tree before anything is published. It
+	// refuses the archive by returning an error, which is wrapped. Links can be
+	// followed, and directories still have all their owner's permissions. Like any
+	// fs.FS, staged lists a name that is not UTF-8 but cannot open it. It is closed
+	// when Inspect returns.
 	Inspect func(staged fs.FS) error
 
 	// Progress, if set, is called on the caller's goroutine after each member, and
-	// now and then within a large one. It gets the name below the destination,
-	// which is untrusted text, and the bytes of all files so far.
+	// now and then within a large one. It gets the name below the destination, which
+	// is untrusted text, and the bytes of all files so far.
 	Progress func(name string, bytes int64)
+
+	// Skip, if set, is asked about each member that would be refused for what it is:
+	// a link that is not allowed, leads out or has no meaning, a device, a FIFO, a
+	// socket, or a member of an unknown type. If it returns true, the member is left
+	// out and the extraction goes on. Corruption, limits, bad names and a member
+	// below a link are never skipped.
+	//
+	// Skip is called on the caller's goroutine. It gets the member's name as the
+	// archive spells it, which is untrusted text, and the error that would be
+	// returned. Relative links are judged in the finished tree, so the calls for
+	// those come after the last member.
+	Skip func(name string, refusal error) bool
+
+	// PlainModes ignores the archive's modes, except for the owner's execute bit.
+	// Files get 0644 or 0755 and directories get 0755, before the umask.
+	PlainModes bool
 }
 
-// Tar unpacks a tar archive, plain or gzipped, as the directory dir of root. dir
-// must not exist unless Merge is set; parents that it lacks are made.
+// Tar unpacks a tar archive as the directory dir of root. dir must not exist
+// unless Merge is set. Any parents that it lacks are made.
 //
-// It reads r to its end, and only zeros may follow the archive. Canceling ctx
+// The archive may be plain, or compressed with gzip or bzip2. For any other
+// compression, wrap r in a decompressor, as the example shows.
+//
+// Tar reads r to its end, and refuses further data after the archive. Canceling ctx
 // does not interrupt a Read that blocks.
 func Tar(ctx context.Context, root *containment.Root, dir string, r io.Reader, o *Options) error {
 	return run(ctx, root, dir, o, func(_ Options, yield func(*member) bool) error {
@@ -107,9 +135,12 @@ func Tar(ctx context.Context, root *containment.Root, dir string, r io.Reader, o
 	})
 }
 
-// Zip is [Tar] for a zip archive of size bytes. Backslashes separate the names
-// of an archive made on Windows, and members without Unix permissions get those
-// of a new file or directory.
+// Zip is [Tar] for a zip archive of size bytes. Its members may be stored, or
+// compressed with Deflate or bzip2, and a prefix such as a self-extractor may come
+// before them.
+//
+// Backslashes separate the names in an archive that was made on Windows. Members
+// without Unix permissions get those of a new file or directory.
 func Zip(ctx context.Context, root *containment.Root, dir string, r io.ReaderAt, size int64, o *Options) error {
 	return run(ctx, root, dir, o, func(o Options, yield func(*member) bool) error {
 		return readZip(&input{ctx: ctx, file: r}, size, o.MaxEntries, yield)
@@ -120,31 +151,29 @@ func Zip(ctx context.Context, root *containment.Root, dir string, r io.ReaderAt,
 // what is wrong with the archive as a whole.
 type reader func(o Options, yield func(*member) bool) error
 
-const op = "extract"
-
 func run(ctx context.Context, root *containment.Root, dir string, options *Options, read reader) (err error) {
 	o, err := options.withDefaults()
 	if err = cmp.Or(err, ctx.Err()); err != nil {
-		return fault.Path(op, dir, err)
+		return failure(dir, err)
 	}
-	d, err := prepare(root, dir, o.Merge)
+	d, err := prepare(ctx, root, dir, o)
 	if err != nil {
-		return fault.Path(op, dir, err)
+		return failure(dir, err)
 	}
-	defer func() { // Also when the caller's code panics.
+	defer func() { // This also runs when the caller's code panics.
 		if left := d.close(); left != nil {
 			err = errors.Join(err, left)
 		}
 	}()
-	if err := unpack(ctx, d, o, read); err != nil {
+	if err := unpack(d, o, read); err != nil {
 		return err
 	}
-	return d.publish(ctx)
+	return d.publish()
 }
 
 // unpack fills the staging directory, and has it checked.
-func unpack(ctx context.Context, d *destination, o Options, read reader) error {
-	s, err := openStage(ctx, d, o)
+func unpack(d *destination, o Options, read reader) error {
+	s, err := openStage(d, o)
 	if err != nil {
 		return d.fail(err)
 	}
@@ -152,7 +181,7 @@ func unpack(ctx context.Context, d *destination, o Options, read reader) error {
 
 	var refused error
 	err = read(o, func(m *member) bool {
-		refused = fault.Path(op, m.name, s.add(m))
+		refused = failure(m.name, s.add(m))
 		return refused == nil
 	})
 	if err = cmp.Or(refused, d.fail(err)); err != nil {
@@ -161,25 +190,20 @@ func unpack(ctx context.Context, d *destination, o Options, read reader) error {
 	if err := s.checkLinks(); err != nil {
 		return err
 	}
-	if o.Inspect != nil {
-		if err := s.inspect(); err != nil {
-			return err
-		}
+	if err := d.finishDirectories(ownerAll); err != nil || o.Inspect == nil {
+		return err
 	}
-	return s.settle(0)
+	return s.inspect()
 }
 
 func (s *stage) inspect() error {
-	if err := s.settle(ownerAll); err != nil {
-		return err
-	}
 	plain, err := s.root.With()
 	if err != nil {
 		return s.dest.fail(err)
 	}
 	defer func() { _ = plain.Close() }()
 	if err := s.Inspect(plain.FS()); err != nil {
-		// Not fault.Path, which would strip the name from the caller's own error.
+		// fault.Path would strip the name from the caller's own error.
 		return &fs.PathError{Op: "inspect", Path: fault.QuoteShort(s.dest.shown), Err: err}
 	}
 	return nil

@@ -1,10 +1,13 @@
 package extract_test
 
 import (
+	"archive/zip"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,11 +22,28 @@ import (
 )
 
 // allOrNothing asserts what must hold for any input, and reports whether data was
-// accepted.
+// accepted with no member skipped. A refused archive is tried again as a merge
+// that skips all it may.
 func allOrNothing(t *testing.T, f format, data []byte) bool {
+	o := extract.Options{AllowLinks: true, MaxEntries: 64, MaxBytes: 1 << 20}
+	if allOrNothingWith(t, f, data, o) {
+		return true
+	}
+	o.Merge, o.PlainModes, o.Skip = true, true, func(string, error) bool { return true }
+	allOrNothingWith(t, f, data, o)
+	return false
+}
+
+func allOrNothingWith(t *testing.T, f format, data []byte, o extract.Options) bool {
 	s := newStore(t, "neighbor")
 	before := testenv.Snapshot(t, s.top)
-	err := f.unpack(t.Context(), s.Root, "out", data, &extract.Options{AllowLinks: true, MaxEntries: 64, MaxBytes: 1 << 20})
+	if o.Merge {
+		require.NoError(t, s.Mkdir("out", 0o755))
+	}
+	err := f.unpack(t.Context(), s.Root, "out", data, &o)
+	if err != nil && o.Merge {
+		require.NoError(t, s.Remove("out"))
+	}
 	if err != nil {
 		require.ErrorAs(t, err, new(*fs.PathError))
 		assert.NotContains(t, err.Error(), "\x1b")
@@ -70,10 +90,23 @@ func fuzz(f *testing.F, as format, seeds ...[]byte) {
 }
 
 func FuzzTar(f *testing.F) {
-	fuzz(f, asTar, gzipped(f, tarOf(f, "a/f = 1")), slices.Concat(paxHeader(f, 9), tarOf(f, "f")))
+	plain := tarOf(f, "a/f = 1")
+	seeds := [][]byte{gzipped(f, plain), gzipped(f, plain[:1024]), plain[:1536], append(plain, "stale"...), slices.Concat(paxHeader(f, 9), plain)}
+	if _, err := exec.LookPath("bzip2"); err == nil {
+		seeds = append(seeds, bzipped(f, plain))
+	}
+	fuzz(f, asTar, seeds...)
 }
 
-func FuzzZip(f *testing.F) { fuzz(f, asZip, windowsZip(f, `a\`, `a\b`)) }
+func FuzzZip(f *testing.F) {
+	plain := windowsZip(f, `a\`, `a\b`)
+	seeds := [][]byte{plain, append([]byte("#!/bin/sh\n"), plain...), append([]byte(androidPadding(4)), plain...)}
+	if _, err := exec.LookPath("bzip2"); err == nil {
+		h := zip.FileHeader{Name: "f", Method: 12, UncompressedSize64: 1, CRC32: crc32.ChecksumIEEE([]byte("x"))}
+		seeds = append(seeds, rawZip(f, h, string(bzipped(f, []byte("x")))))
+	}
+	fuzz(f, asZip, seeds...)
+}
 
 func TestRandomArchives(t *testing.T) {
 	needLinks(t)
@@ -85,7 +118,10 @@ func TestRandomArchives(t *testing.T) {
 		}
 		return strings.Join(parts, "/")
 	}
-	const rounds = 300
+	rounds := 300
+	if testing.Short() {
+		rounds = 60
+	}
 	passed := 0
 	for range rounds {
 		members := make(list, 1+random.IntN(4))
@@ -99,5 +135,5 @@ func TestRandomArchives(t *testing.T) {
 		}
 		require.False(t, t.Failed(), fmt.Sprintf("%q", members))
 	}
-	assert.InDelta(t, rounds/2, passed, rounds*0.4, "both outcomes must be common")
+	assert.InDelta(t, rounds/2, passed, float64(rounds)*0.4, "both outcomes must be common")
 }

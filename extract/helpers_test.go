@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -27,6 +28,8 @@ var (
 	stamp     = time.Date(2020, 2, 3, 4, 5, 6, 0, time.UTC)
 	withLinks = &extract.Options{AllowLinks: true}
 	merging   = &extract.Options{Merge: true}
+
+	mergingLinks = &extract.Options{Merge: true, AllowLinks: true}
 )
 
 // header reads a member written as "dir/", "file", "file = content",
@@ -128,6 +131,19 @@ func gzipped(t testing.TB, data []byte) []byte {
 	return buf.Bytes()
 }
 
+// bzipped skips the test if bzip2 is not installed.
+func bzipped(t testing.TB, data []byte) []byte {
+	t.Helper()
+	cmd := exec.Command("bzip2")
+	if cmd.Err != nil {
+		t.Skip(cmd.Err)
+	}
+	cmd.Stdin = bytes.NewReader(data)
+	packed, err := cmd.Output()
+	require.NoError(t, err)
+	return packed
+}
+
 // A format makes archives and unpacks them.
 type format struct {
 	name   string
@@ -173,7 +189,7 @@ func needModes(t testing.TB) {
 	}
 }
 
-// A store is a Root on top/store, with the bait top/secret beside it.
+// A store is a Root on top/store, with the file top/secret beside it for an escape to reach.
 type store struct {
 	*containment.Root
 	t   testing.TB
@@ -182,11 +198,16 @@ type store struct {
 
 func newStore(t testing.TB, entries ...string) *store {
 	t.Helper()
+	return storeIn(t, testenv.Dir(t), entries...)
+}
+
+func storeIn(t testing.TB, top string, entries ...string) *store {
+	t.Helper()
 	tree := []string{"secret", "store/"}
 	for _, entry := range entries {
 		tree = append(tree, "store/"+entry)
 	}
-	top := testenv.Tree(t, tree...)
+	testenv.Build(t, top, tree...)
 	root, err := containment.OpenRoot(filepath.Join(top, "store"))
 	require.NoError(t, err)
 	t.Cleanup(func() {
@@ -221,7 +242,8 @@ func (s *store) unchanged(do func()) {
 	assert.Equal(s.t, before, testenv.Snapshot(s.t, s.top))
 }
 
-// refuses returns the text of the error.
+// refuses asserts that an archive is refused and changes nothing. It returns the text
+// of the error.
 func (s *store) refuses(want error, f format, dir string, data []byte, o *extract.Options) string {
 	s.t.Helper()
 	var err error
@@ -243,7 +265,7 @@ func (s *store) holds(dir string, want ...string) {
 		case state[0] == 'd':
 			name += "/"
 		case strings.HasPrefix(state, "-> "):
-			name += " " + state
+			name += " " + filepath.ToSlash(state)
 		case content != "":
 			name += " = " + content
 		}

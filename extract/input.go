@@ -2,17 +2,20 @@ package extract
 
 import (
 	"archive/tar"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sniff"
 )
 
-// input is the caller's reader. It remembers a failure that is no fault of the
-// archive's format, because the decoders may hide or reword it.
+var errTruncated = fault.Wrap(fault.Because(ErrFormat, "it is truncated"), io.ErrUnexpectedEOF)
+
+// input is the caller's reader. It remembers the first failure, because a decoder
+// may hide it, reword it, or take it for the end of the data.
 type input struct {
 	ctx    context.Context
 	stream io.Reader   // for Read
@@ -21,48 +24,70 @@ type input struct {
 }
 
 func (in *input) Read(p []byte) (int, error) {
-	if err := in.ctx.Err(); err != nil {
-		return 0, in.note(err)
+	if err := in.fail(in.ctx.Err()); err != nil {
+		return 0, err
 	}
 	n, err := in.stream.Read(p)
-	return n, in.note(err)
+	return n, in.readError(err)
 }
 
 func (in *input) ReadAt(p []byte, off int64) (int, error) {
-	if err := in.ctx.Err(); err != nil {
-		return 0, in.note(err)
+	if err := in.fail(in.ctx.Err()); err != nil {
+		return 0, err
 	}
 	if off < 0 {
 		return 0, errors.New("an offset lies before the start")
 	}
 	n, err := in.file.ReadAt(p, off)
-	return n, in.note(err)
+	return n, in.readError(err)
 }
 
-func (in *input) note(err error) error {
-	if err != nil && !endsEarly(err) {
+// fail records err unless an earlier failure is known, and returns the first one.
+func (in *input) fail(err error) error {
+	if in.failed == nil {
 		in.failed = err
 	}
-	return err
+	return in.failed
 }
 
-func endsEarly(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) }
+// readError classifies an error from the caller's reader. Only the two bare values
+// of package io speak of the data: net/http, for one, returns io.ErrUnexpectedEOF
+// for an upload that was cut short. Anything else is the reader's own failure.
+func (in *input) readError(err error) error {
+	switch err { //nolint:errorlint // A wrapped value is the reader's own failure.
+	case nil, io.EOF:
+		return err
+	case io.ErrUnexpectedEOF:
+		return in.fail(errTruncated)
+	}
+	return in.fail(&fault.SourceError{Err: withoutPath{err}})
+}
 
-// blame says what a decoder's error means.
-func (in *input) blame(err error) error {
+// withoutPath keeps a host path out of an error's text. errors.Is and errors.As
+// still find the whole error.
+type withoutPath struct{ err error }
+
+func (e withoutPath) Error() string { return fault.StripPath(e.err).Error() }
+func (e withoutPath) Unwrap() error { return e.err }
+
+// explain turns a decoder's error into one that is fit to return.
+func (in *input) explain(err error) error {
 	switch {
-	case err == nil:
-		return nil
 	case in.failed != nil:
 		return in.failed
-	case errors.Is(err, ErrFormat), errors.Is(err, ErrLimit):
+	case err == nil, errors.Is(err, ErrFormat), errors.Is(err, ErrLimit):
 		return err
 	case errors.Is(err, tar.ErrFieldTooLong):
 		return errHeaders
-	case endsEarly(err):
-		return fault.Wrap(fault.Because(ErrFormat, "it is truncated"), io.ErrUnexpectedEOF)
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return errTruncated
 	}
 	return fault.Wrap(fault.Because(ErrFormat, "it is corrupt"), err)
+}
+
+// isEnd reports whether a Read has reached the end of its data without a failure.
+func isEnd(err error) bool {
+	return err == io.EOF //nolint:errorlint // By io.Reader's contract, only the bare value is the end.
 }
 
 // body is the content of a member.
@@ -73,60 +98,23 @@ type body struct {
 
 func (b body) Read(p []byte) (int, error) {
 	n, err := b.r.Read(p)
-	if err == io.EOF { //nolint:errorlint // Only the bare value is the end.
+	if err == nil || isEnd(err) {
 		return n, err
 	}
-	return n, b.in.blame(err)
-}
-
-// headSize is how much of the input shows its format.
-const headSize = 512
-
-const (
-	gzipMagic = "\x1f\x8b\x08"
-	zipMagic  = "PK\x03\x04"
-
-	aTar = "a tar archive"
-	aZip = "a zip archive"
-)
-
-var signatures = [...]struct {
-	offset      int
-	magic, what string
-}{
-	{0, zipMagic, aZip},
-	{0, "PK\x05\x06", aZip},
-	{257, "ustar", aTar},
-	{0, gzipMagic, "gzip data"},
-	{0, "BZh", "bzip2 data"},
-	{0, "\xfd7zXZ\x00", "xz data"},
-	{0, "\x28\xb5\x2f\xfd", "zstd data"},
-	{0, "\x04\x22\x4d\x18", "lz4 data"},
-	{0, "\x1f\x9d", "compress (.Z) data"},
-	{0, "7z\xbc\xaf\x27\x1c", "a 7z archive"},
-	{0, "Rar!\x1a\x07", "a RAR archive"},
-	{0, "!<arch>\n", "an ar archive"},
-	{0, "07070", "a cpio archive"},
-}
-
-// recognize names the format that starts with head, or returns "".
-func recognize(head []byte) string {
-	for _, s := range &signatures {
-		if len(head) > s.offset && bytes.HasPrefix(head[s.offset:], []byte(s.magic)) {
-			return s.what
-		}
-	}
-	return ""
+	return n, b.in.explain(err)
 }
 
 // otherFormat says what was found in place of the format that was wanted.
-func otherFormat(want string, head []byte) error {
-	found := recognize(head)
+func otherFormat(want sniff.Format, head []byte) error {
+	format := sniff.Detect(head)
+	found := string(format)
 	switch {
 	case len(head) == 0:
 		found = "empty input"
-	case found == "":
+	case format == sniff.Unknown:
 		found = fmt.Sprintf("data that starts with %+q", head[:min(len(head), 16)])
+	case want == sniff.Tar && strings.HasSuffix(found, " data"):
+		found += "; wrap the reader in a decompressor for it"
 	}
-	return fault.Because(ErrFormat, "expected "+want+", found "+found)
+	return fault.Because(ErrFormat, fmt.Sprintf("expected %s, found %s", want, found))
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment/extract"
-	"github.com/containment/containment/internal/testenv"
 )
 
 func TestLimitsAreExact(t *testing.T) {
@@ -122,6 +121,16 @@ func TestTarBombs(t *testing.T) {
 	}
 }
 
+func TestBzip2Bombs(t *testing.T) {
+	s, zeros := newStore(t), bzipped(t, make([]byte, 1<<20))
+	for _, start := range [][]byte{headerAlone(t, &tar.Header{Name: "f", Size: 4<<30 + 1}), tarOf(t)} {
+		s.refuses(extract.ErrLimit, asTar, "out", slices.Concat(bzipped(t, start), bytes.Repeat(zeros, 10_000)), nil)
+	}
+	bomb := strings.Repeat(string(zeros), 10_000)
+	s.refuses(extract.ErrLimit, asZip, "out", rawZip(t, zip.FileHeader{Name: "f", Method: 12, UncompressedSize64: 10_000 << 20}, bomb), nil)
+	s.refuses(extract.ErrFormat, asZip, "out", rawZip(t, zip.FileHeader{Name: "f", Method: 12, UncompressedSize64: 1}, bomb), nil)
+}
+
 // skipMany reads n copies of a member, all of which StripComponents skips.
 func skipMany(s *store, dir string, member []byte, n int64) error {
 	r := io.MultiReader(io.LimitReader(&endless{data: member}, n*int64(len(member))), bytes.NewReader(make([]byte, 1024)))
@@ -139,7 +148,7 @@ func TestDefaultEntries(t *testing.T) {
 
 func TestNamesInMemory(t *testing.T) {
 	needLinks(t)
-	if runtime.GOOS != "linux" || !keepsModes(t) {
+	if testing.Short() || runtime.GOOS != "linux" || !keepsModes(t) {
 		t.Skip("needs a fast file system")
 	}
 	member := tarOf(t, strings.Repeat("./", 2040)+"l -> f")
@@ -152,13 +161,21 @@ func TestNamesInMemory(t *testing.T) {
 
 func TestLinkChainBomb(t *testing.T) {
 	needLinks(t)
-	testenv.NeedUnix(t)
+	if runtime.GOOS != "linux" {
+		t.Skip("needs a system that follows long chains of long links")
+	}
 	members := list{"l0 -> f"}
 	for i := 1; i < 39; i++ {
 		members = append(members, fmt.Sprintf("l%d -> %sl%d", i, strings.Repeat("./", 400), i-1))
 	}
 	s := newStore(t)
 	assert.Contains(t, s.refuses(extract.ErrLimit, asTar, "out", tarOf(t, members...), withLinks), "steps")
+	var many list
+	for i := range 50 {
+		many = append(many, fmt.Sprintf("m%d -> l9", i))
+	}
+	s.refuses(extract.ErrLimit, asTar, "out", tarOf(t, append(many, members[:10]...)...), skipping(*withLinks, new(list)))
+	s.refuses(extract.ErrLimit, asTar, "out", tarOf(t, members[:12]...), skipping(*withLinks, new(list)))
 	s.accepts(asTar, "out", tarOf(t, members[:10]...), withLinks)
 }
 
@@ -214,6 +231,34 @@ func TestZipBombs(t *testing.T) {
 		t.Error("wrote a member of an archive with too many")
 	}})
 	s.accepts(asZip, "out", hollow, nil)
+}
+
+// A merge of many files with long names holds none of those names.
+func TestMergeMemory(t *testing.T) {
+	if testing.Short() || runtime.GOOS != "linux" {
+		t.Skip("merges 2,000 files with names of 4 kB")
+	}
+	const files = 2000
+	dir := strings.Repeat(long+long+"/", 15)
+	members := make(list, files)
+	for i := range members {
+		members[i] = fmt.Sprint(dir, i)
+	}
+	s, data := newStore(t, "out/"+dir), tarOf(t, members...)
+	live := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	before, most, looks := live(), int64(0), 0
+	require.NoError(t, asTar.unpack(hooked{t.Context(), func() {
+		if looks++; looks%500 == 0 {
+			most = max(most, live()-before)
+		}
+	}}, s.Root, "out", data, merging))
+	assert.Less(t, most, int64(files*len(dir)/4))
+	assert.True(t, s.info("out/"+members[files-1]).Mode().IsRegular())
 }
 
 func TestMemoryDoesNotGrowWithFiles(t *testing.T) {

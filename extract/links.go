@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/containment/containment"
@@ -12,55 +11,54 @@ import (
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/walk"
 )
 
-var errLeaves = fault.Because(containment.ErrEscapes, "it leaves the destination")
+var errNoEarlier = fault.Because(containment.ErrNotRegular, "a hard link needs an earlier file or symbolic link")
 
-// stagedLink is a symbolic link, which only the finished tree gives a meaning.
-type stagedLink struct{ name, member string }
-
-// aboutTarget adds a link's target to the reason for refusing it.
-func aboutTarget(target string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &targetError{fault.QuoteShort(target), fault.StripPath(err)}
-}
-
+// targetError adds a link's target to the reason for refusing the link.
 type targetError struct {
 	target string
 	err    error
 }
 
+func aboutTarget(target string, err error) error {
+	return &targetError{fault.QuoteShort(target), fault.StripPath(err)}
+}
+
 func (e *targetError) Error() string { return "link to " + e.target + ": " + e.err.Error() }
 func (e *targetError) Unwrap() error { return e.err }
 
+// admitLink returns why the options refuse a link, wherever it leads.
 func (s *stage) admitLink(m *member) error {
 	what := "the member is one"
 	if m.kind == hardLink {
 		what = "nor is a hard link"
 	}
 	switch {
-	case s.Merge:
-		return fault.Because(containment.ErrSymlink, what+", and a merge takes no links")
-	case !s.AllowLinks:
-		return fault.Because(containment.ErrSymlink, what+", and links were not enabled")
 	case len(m.target) > maxText:
 		return errTarget
+	case s.dest.occupied:
+		return skippable{fault.Because(containment.ErrSymlink, what+", and a merge takes links only into an empty directory")}
+	case !s.AllowLinks:
+		return skippable{curedBy(fault.Because(containment.ErrSymlink, what+", and links were not enabled"), "AllowLinks")}
 	}
 	return nil
 }
 
 func (s *stage) addSymlink(m *member, name string) error {
-	if err := cmp.Or(s.admitLink(m), s.keep(name), s.keep(m.name)); err != nil {
+	if err := s.admitLink(m); err != nil {
 		return err
 	}
-	// An absolute link is wrong in any tree, and so is never made.
+	// An absolute link is wrong in any tree, and so it is never made.
 	if _, err := pathtext.ParseName(m.target, false); err != nil {
-		return aboutTarget(m.target, err)
+		return skippable{aboutTarget(m.target, err)}
 	}
-	s.links = append(s.links, stagedLink{strings.Clone(name), strings.Clone(m.name)})
+	if err := cmp.Or(s.countName(name), s.countName(m.name)); err != nil {
+		return err
+	}
+	s.dest.links = append(s.dest.links, stagedLink{strings.Clone(name), strings.Clone(m.name), strings.Count(m.target, "..")})
+	// The whole name is given, because Windows looks at the target to choose the
+	// kind of link, and the target may lie above s.dir.
 	if err := s.create(name, func(string) error { return s.root.Symlink(m.target, name) }); err != nil {
 		return err
 	}
@@ -69,63 +67,65 @@ func (s *stage) addSymlink(m *member, name string) error {
 		return err
 	}
 	_, base := split(name)
-	trySetModTime(dir, base, m.mtime) // Chtimes would date the target.
+	trySetModTime(dir, base, m.mtime) // Chtimes would set the time of the target.
 	return dir.Close()
 }
 
 func (s *stage) addHardLink(m *member, name string) error {
-	target, err := place(m.target, s.StripComponents)
-	// GNU tar stores a file that it is given twice as a link to itself: no link.
-	if err != nil || target != name {
-		if err := cmp.Or(s.admitLink(m), aboutTarget(m.target, err)); err != nil {
+	target, err := stagedName(m.target, s.StripComponents)
+	if errors.Is(err, ErrLimit) {
+		return aboutTarget(m.target, err)
+	}
+	// GNU tar stores a file that it is given twice as a link to itself, which is no link.
+	if target != name {
+		if err := s.admitLink(m); err != nil {
 			return err
 		}
 	}
-	// Only this archive's members are staged, so a regular file is an earlier one.
-	old, err := s.root.Lstat(target)
-	if err != nil || !old.Mode().IsRegular() {
-		return aboutTarget(m.target, fault.Because(containment.ErrNotRegular, "a hard link needs an earlier regular member"))
+	if err != nil {
+		return skippable{aboutTarget(m.target, err)}
 	}
-	return s.create(name, func(base string) error {
-		if fi, err := s.dir.Lstat(base); err == nil && os.SameFile(fi, old) {
-			return nil
+
+	// Only this archive's members are staged, so whatever is found is an earlier one.
+	old, err := s.root.Lstat(cmp.Or(target, "."))
+	switch {
+	case err != nil && !sys.BlamesName(err):
+		return err
+	case err == nil && old.Mode()&fs.ModeSymlink != 0:
+		// A relative target means something else in another directory, so this becomes
+		// a symbolic link of its own, and is checked as one.
+		if m.target, err = s.root.Readlink(target); err != nil {
+			return err
 		}
-		return s.root.Link(target, name)
-	})
+		return s.addSymlink(m, name)
+	case err != nil, !old.Mode().IsRegular():
+		return skippable{aboutTarget(m.target, errNoEarlier)}
+	case target == name:
+		return nil
+	}
+	_, base := split(name)
+	if err := s.countName(base); err != nil {
+		return err
+	}
+	return s.create(name, func(string) error { return s.link(target, name) })
 }
 
-// checkLinks walks each link in the finished tree. One step outside refuses it:
-// out there, names will mean something else once the tree has been renamed.
-func (s *stage) checkLinks() error {
-	if len(s.links) == 0 {
-		return nil
+// link makes name a hard link to target. If a file has that name, it must not be
+// removed first, because it may be the target under another spelling. Inode numbers
+// cannot tell: some file systems repeat them, and some give each spelling its own.
+// A rename over the file is right in both cases.
+func (s *stage) link(target, name string) error {
+	err := s.root.Link(target, name)
+	if !errors.Is(err, fs.ErrExist) {
+		return err
 	}
-	steps := linkSteps
-	visit := func(w *walk.Position, step walk.Step) error {
-		if !w.Inside() {
-			return errLeaves
-		}
-		if step.Typed && w.Here().Kind == sys.Missing {
-			return sys.ErrChanged // What cannot be found has not been checked.
-		}
-		if step.Typed {
-			return s.ctx.Err()
-		}
-		if steps--; steps < 0 {
-			return errSteps
-		}
-		return nil
+	if fi, statErr := s.root.Lstat(name); statErr != nil || !fi.Mode().IsRegular() {
+		return cmp.Or(statErr, err)
 	}
-	for _, link := range s.links {
-		steps += linkStepsEach
-		err := s.root.FS().(confine.Tracer).Trace(link.name, visit)
-		if errors.Is(err, fs.ErrPermission) || errors.Is(err, containment.ErrUnresolved) {
-			target, _ := s.root.Readlink(link.name)
-			err = aboutTarget(target, err)
-		}
-		if err != nil {
-			return fault.Path(op, link.member, err)
-		}
+	temp := confine.TempName()
+	if err := s.root.Link(target, temp); err != nil {
+		return err
 	}
-	return nil
+	// A rename between two names of one file does nothing, and leaves temp behind.
+	return cmp.Or(s.root.Rename(temp, name), s.root.RemoveAll(temp), errIsThere)
 }

@@ -22,13 +22,15 @@ const (
 
 // A member is one entry of an archive, in either format.
 type member struct {
-	name    string // as the archive spells it
-	path    string // the same, with "/" as the separator
-	refusal error  // set if the reader found it unacceptable
+	name string // as the archive spells it
+	path string // the same, with "/" as the separator
+
+	refusal     error // set if the member is corrupt or cannot be read
+	unsupported error // set for a type that is never unpacked; kind is then regular
 
 	kind    kind
-	perm    fs.FileMode
-	umasked bool // the archive gave no Unix mode, so the umask applies to perm
+	mode    fs.FileMode // the permission bits and the sticky bit
+	umasked bool        // the archive gave no Unix mode, so the umask applies
 	mtime   time.Time
 	target  string // of a link
 
@@ -39,7 +41,7 @@ type member struct {
 
 var errClimbs = fault.Because(containment.ErrEscapes, `the name has a ".." component`)
 
-// special refuses a device, a FIFO or a socket.
+// special returns the refusal of a device, a FIFO or a socket.
 func special(mode fs.FileMode) error {
 	what := "a device"
 	switch {
@@ -51,10 +53,10 @@ func special(mode fs.FileMode) error {
 	return fault.Because(containment.ErrNotRegular, "it is "+what)
 }
 
-// place returns where a member's path lies below the destination: "." for the
+// stagedName returns where a member's path lies below the destination: "." for the
 // destination itself, and "" if strip leaves nothing. The whole path is checked,
 // so stripping never makes one acceptable.
-func place(path string, strip int) (string, error) {
+func stagedName(path string, strip int) (string, error) {
 	if len(path) > maxText {
 		return "", errName
 	}
@@ -88,7 +90,7 @@ func place(path string, strip int) (string, error) {
 	return strings.Join(parts, "/"), nil
 }
 
-// split cuts a result of place before its last component.
+// split cuts a result of stagedName before its last component.
 func split(name string) (parent, base string) {
 	i := strings.LastIndexByte(name, '/')
 	if i < 0 {

@@ -1,161 +1,237 @@
 package extract
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"io/fs"
-	"os"
 	"path"
+	"runtime"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sys"
 )
 
 var (
-	errLinkThere    = fault.Wrap(fault.Because(containment.ErrSymlink, "one has this name already"), syscall.EEXIST)
-	errStagingThere = conflict("a staging directory")
+	errLinkThere = fault.Wrap(fault.Because(containment.ErrSymlink, "one has this name already"), syscall.EEXIST)
+	errTempThere = conflict("a staging directory or a temporary file")
+	errFilled    = fault.Wrap(fault.Because(containment.ErrSymlink, "a merge takes links only into an empty directory, and this one no longer is"), syscall.EEXIST)
 )
 
 func conflict(what string) error { return fault.Because(fs.ErrExist, what+" is in the way") }
 
-// A merge is the plan for moving a staged tree into a directory that exists. Its
-// names are relative to both.
+// A merge moves a staged tree into a directory that exists. It walks the tree twice,
+// first to find conflicts and then to move, and keeps no list of files in between.
+// Its names are relative to both the staging directory and the destination.
 type merge struct {
 	*destination
-	ctx       context.Context
-	self      fs.FileInfo // the staging directory
-	moves     []move
-	receivers []string // the directories that moves go into
+	probed    map[string]bool     // directories of the store that can receive entries
+	tempLikes map[string][]string // see isTemporary
 }
 
-// A move is of one file, or of a whole directory that the store lacks.
-type move struct {
-	name string
-	mode fs.FileMode
-}
-
-func (d *destination) mergeStaged(ctx context.Context) error {
-	self, err := d.home.Lstat(d.staging)
+func (d *destination) mergeStaged() error {
+	m := &merge{d, map[string]bool{}, map[string][]string{}}
+	checked, err := m.walk(m.check)
 	if err != nil {
-		return d.fail(err)
-	}
-	m := &merge{destination: d, ctx: ctx, self: self}
-	if err := m.plan("."); err != nil {
 		return err
 	}
-	for _, dir := range m.receivers {
-		if err := m.probe(dir); err != nil {
-			return m.failAt(dir, err)
+	if err := d.seal(); err != nil {
+		return err
+	}
+	// The links were judged in the staged tree alone. Each merge keeps its staging
+	// directory in the destination, so of two that overlap, at most one passes here.
+	if len(d.links) > 0 {
+		if occupied, err := d.hasEntries(); err != nil {
+			return d.fail(err)
+		} else if occupied {
+			return d.fail(errFilled)
 		}
 	}
-	if err := ctx.Err(); err != nil {
-		return d.fail(err)
+
+	moved, err := m.walk(m.move)
+	if err == nil && moved < checked {
+		err = d.fail(errDisturbed)
 	}
-	for _, mv := range m.moves {
-		if mv.mode.IsDir() {
-			err = d.moveDirectory(m.from(mv.name), m.to(mv.name), mv.mode&^fs.ModeDir)
-		} else {
-			err = d.home.Rename(m.from(mv.name), m.to(mv.name))
-		}
-		if err != nil {
-			return m.failAt(mv.name, err)
-		}
+	if err != nil {
+		m.removeLinks()
 	}
-	return nil
+	return err
 }
 
 func (m *merge) from(name string) string { return path.Join(m.staging, name) }
 func (m *merge) to(name string) string   { return path.Join(m.name, name) }
 
+// walk calls step for the staged entries, and returns how many it saw. It enters
+// only the directories that the store has too, since others are moved whole.
+func (m *merge) walk(step func(name string, e fs.DirEntry) (shared bool, err error)) (seen int, _ error) {
+	var failed error
+	err := walkBelow(m.home, m.staging, func(name string, e fs.DirEntry) (descend bool, _ error) {
+		seen++
+		if descend, failed = step(name, e); descend {
+			_, err := m.unlock(name)
+			failed = m.failAt(name, err)
+		}
+		return descend, failed
+	})
+	return seen, cmp.Or(failed, m.fail(err))
+}
+
+// failAt is failure for a name below the destination, or for "." itself.
 func (m *merge) failAt(name string, err error) error {
 	if name == "." {
 		return m.fail(err)
 	}
-	return fault.Path(op, name, err)
+	return failure(name, err)
 }
 
-// plan compares a staged directory with the one of its name in the store.
-func (m *merge) plan(dir string) error {
-	err := setMode(m.home, m.from(dir), ownerAll) // It is only emptied, not moved.
-	var entries []fs.DirEntry
-	if err == nil {
-		entries, err = m.home.ReadDir(m.from(dir))
-	}
+// unlock lets the owner list, empty and move a staged directory. It returns the
+// mode that the directory had.
+func (m *merge) unlock(name string) (fs.FileMode, error) {
+	fi, err := m.home.Lstat(m.from(name))
 	if err != nil {
-		return m.failAt(dir, err)
+		return 0, err
 	}
-	receives := false
-	for _, e := range entries {
-		name := path.Join(dir, e.Name())
-		staged, shared, err := m.compare(name, e)
-		switch {
-		case err != nil:
-			return m.failAt(name, err)
-		case shared:
-			if err := m.plan(name); err != nil {
-				return err
-			}
-		default:
-			m.moves, receives = append(m.moves, move{name, staged}), true
-		}
+	mode := fi.Mode() &^ fs.ModeDir
+	if mode&ownerAll != ownerAll {
+		err = unlessRefused(m.home.Chmod(m.from(name), mode|ownerAll))
 	}
-	if receives {
-		m.receivers = append(m.receivers, dir)
-	}
-	return nil
+	return mode, err
 }
 
-// compare returns the mode of a staged entry, and whether it is a directory that
-// the store has too. A conflict is an error.
-func (m *merge) compare(name string, e fs.DirEntry) (mode fs.FileMode, shared bool, err error) {
+// check finds out whether move will work for an entry, and changes nothing.
+func (m *merge) check(name string, e fs.DirEntry) (shared bool, err error) {
 	if err := m.ctx.Err(); err != nil {
-		return 0, false, err
+		return false, m.fail(err)
 	}
-	staged, err := e.Info()
-	if err != nil {
-		return 0, false, err
+	if shared, err = m.compare(name, e); shared || err != nil {
+		return shared, m.failAt(name, err)
 	}
-	old, err := m.home.Lstat(m.to(name))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		err = nil
-	case err != nil:
-	case old.Mode()&(fs.ModeSymlink|fs.ModeIrregular) != 0 && m.isLink(name):
-		err = errLinkThere
-	case old.IsDir() && !staged.IsDir():
-		err = conflict("a directory")
-	case old.IsDir() && (os.SameFile(old, m.self) || confine.IsTempName(e.Name())):
-		// Files would change there after Inspect has seen them. Windows has a short
-		// name for it too, which is easy to guess.
-		err = errStagingThere
-	case old.IsDir():
-		shared = true
-	case old.Mode().Type()&^fs.ModeIrregular != 0:
-		err = fault.Wrap(containment.ErrNotRegular, conflict("a device, FIFO or socket"))
-	case staged.IsDir():
-		err = conflict("a file")
-	}
-	return staged.Mode(), shared, err
+	return false, m.failAt(path.Dir(name), m.probe(path.Dir(name)))
 }
 
-// isLink tells a junction from other entries that Windows calls irregular.
-func (m *merge) isLink(name string) bool {
-	_, err := m.home.Readlink(m.to(name))
-	return err == nil
+// move moves an entry into the store, unless it is a directory that is there too.
+func (m *merge) move(name string, e fs.DirEntry) (shared bool, err error) {
+	if !e.IsDir() {
+		return false, m.failAt(name, m.replace(name))
+	}
+	if shared, err = m.compare(name, e); shared || err != nil {
+		return shared, m.failAt(name, err)
+	}
+	mode, err := m.unlock(name)
+	if err == nil {
+		err = renameDirectory(m.home, m.from(name), m.to(name))
+	}
+	if err == nil {
+		return false, m.failAt(name, m.restrict(m.to(name), mode))
+	}
+	// Another merge may have just added a directory of this name.
+	if shared, _ = m.compare(name, e); shared {
+		return true, nil
+	}
+	return false, m.failAt(name, err)
+}
+
+// replace moves a staged file into the store, over the file of that name if any.
+func (m *merge) replace(name string) error {
+	err := m.home.Rename(m.from(name), m.to(name))
+	if runtime.GOOS != "windows" || !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	// Windows does not rename over a read-only file.
+	old, statErr := m.home.Lstat(m.to(name))
+	if statErr != nil || old.Mode() != 0o444 || m.home.Chmod(m.to(name), 0o666) != nil {
+		return err
+	}
+	if err = m.home.Rename(m.from(name), m.to(name)); err != nil {
+		_ = m.home.Chmod(m.to(name), old.Mode())
+	}
+	return err
+}
+
+// compare reports whether a staged entry is a directory that the store has too. A
+// conflict with what the store has is an error.
+func (m *merge) compare(name string, staged fs.DirEntry) (shared bool, err error) {
+	old, err := m.home.Lstat(m.to(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	switch temporary, err := m.isTemporary(name); {
+	case err != nil:
+		return false, err
+	case sys.KindOf(old) == sys.Symlink:
+		return false, errLinkThere
+	case temporary:
+		return false, errTempThere // Its files would change after Inspect has seen them.
+	case old.IsDir() && !staged.IsDir():
+		return false, conflict("a directory")
+	case old.IsDir():
+		return true, nil
+	case sys.KindOf(old) != sys.Regular:
+		return false, fault.Wrap(containment.ErrNotRegular, conflict("a device, FIFO or socket"))
+	case staged.IsDir():
+		return false, conflict("a file")
+	}
+	return false, nil
+}
+
+// isTemporary reports whether name, which exists in the store, is the unpublished
+// work of this call or of another.
+//
+// FAT, NTFS and Samba also find such an entry by a short name like CONTAI~1.TMP,
+// which is easy to guess. A name of that shape is ordinary only if the directory
+// lists it. Each directory is listed once.
+func (m *merge) isTemporary(name string) (bool, error) {
+	dir, base := split(name)
+	if !isShortTemp(base) {
+		return confine.IsTempName(base), nil
+	}
+	if _, ok := m.tempLikes[dir]; !ok {
+		names, err := m.firstNames(m.to(dir), -1)
+		if err != nil {
+			return false, err
+		}
+		names = slices.Clone(slices.DeleteFunc(names, func(name string) bool { return !isShortTemp(name) }))
+		slices.Sort(names)
+		m.tempLikes[dir] = names
+	}
+	_, listed := slices.BinarySearch(m.tempLikes[dir], base)
+	return !listed, nil
+}
+
+func isShortTemp(base string) bool {
+	return len(base) <= len("CONTAI~1.TMP") && strings.Contains(base, "~") && strings.EqualFold(path.Ext(base), ".tmp")
 }
 
 // probe moves an empty file into dir and removes it. Nothing less shows that the
-// real moves can be made: modes, access lists and mounts all have a say.
+// real moves can be made, since modes, access lists and mounts all have a say.
 func (m *merge) probe(dir string) error {
-	name := confine.TempName()
-	if err := m.home.WriteFile(m.from(name), nil, 0o600); err != nil {
+	if m.probed[dir] {
+		return nil
+	}
+	m.probed[dir] = true
+	here, there := m.from(confine.TempName()), m.to(path.Join(dir, confine.TempName()))
+	if err := m.home.WriteFile(here, nil, 0o600); err != nil {
 		return err
 	}
-	there := m.to(path.Join(dir, name))
-	if err := m.home.Rename(m.from(name), there); err != nil {
+	if err := m.home.Rename(here, there); err != nil {
 		return err
 	}
 	return m.home.Remove(there)
+}
+
+// removeLinks takes back the links of a merge that failed half way. They were judged
+// in the whole tree, and might lead out of a part of it.
+func (m *merge) removeLinks() {
+	for _, link := range m.links {
+		if _, err := m.home.Readlink(m.to(link.name)); err == nil {
+			_ = m.home.Remove(m.to(link.name))
+		}
+	}
 }

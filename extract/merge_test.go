@@ -1,7 +1,6 @@
 package extract_test
 
 import (
-	"context"
 	"io/fs"
 	"path/filepath"
 	"testing"
@@ -54,6 +53,7 @@ func TestMergeConflicts(t *testing.T) {
 		{"m -> .", "m/a = x", containment.ErrSymlink, "extract m: "},
 		{"m -> missing", "m = x", containment.ErrSymlink, "extract m: "},
 		{".containment-other.tmp/f", ".containment-other.tmp/f = x", fs.ErrExist, "a staging directory"},
+		{".containment-put.tmp", ".containment-put.tmp = x", fs.ErrExist, "a temporary file"},
 	} {
 		t.Run(c.there, func(t *testing.T) {
 			s := newStore(t, "out/a", "out/z", "out/"+c.there)
@@ -62,6 +62,49 @@ func TestMergeConflicts(t *testing.T) {
 			require.NoError(t, asTar.unpack(t.Context(), s.Root, "out", tarOf(t, others...), merging))
 		})
 	}
+}
+
+func TestMergeIntoNamesThatLookShort(t *testing.T) {
+	s := newStore(t, "out/BACKUP~1.TMP/old", "out/a~1.tmp")
+	s.accepts(asTar, "out", tarOf(t, "BACKUP~1.TMP/new", "a~1.tmp"), merging)
+	s.holds("out", "BACKUP~1.TMP/", "BACKUP~1.TMP/old = store/out/BACKUP~1.TMP/old", "BACKUP~1.TMP/new", "a~1.tmp")
+}
+
+func TestMergeReplacesReadOnlyFile(t *testing.T) {
+	s := newStore(t)
+	s.accepts(asTar, "out", tarOf(t, "f = old @444"), nil)
+	s.accepts(asTar, "out", tarOf(t, "f = new @444"), merging)
+	s.holds("out", "f = new")
+}
+
+func TestMergeLinksIntoEmptyDirectory(t *testing.T) {
+	members := list{"d/f = 1", "l -> d/f", "h => d/f"}
+	needLinks(t)
+	s := newStore(t, "empty/", "volume/lost+found/", "used/lost+found/f", "hidden/.f", "other/d/")
+	for _, dir := range (list{"empty", "volume", "missing"}) {
+		s.refuses(containment.ErrEscapes, asTar, dir, tarOf(t, "l -> ../other"), mergingLinks)
+		s.refuses(containment.ErrSymlink, asTar, dir, tarOf(t, members...), merging)
+		s.accepts(asTar, dir, tarOf(t, members...), mergingLinks)
+	}
+	s.holds("empty", "d/", "d/f = 1", "l -> d/f", "h = 1")
+	for _, dir := range (list{"empty", "used", "hidden", "other"}) {
+		assert.Contains(t, s.refuses(containment.ErrSymlink, asTar, dir, tarOf(t, members...), mergingLinks), "only into an empty directory")
+	}
+	s = newStore(t)
+	s.accepts(asTar, ".", tarOf(t, members...), mergingLinks)
+}
+
+func TestMergeUnderUnwritableDirectories(t *testing.T) {
+	testenv.NeedPermissions(t)
+	s := newStore(t, "parent/out/", "locked/sub/", "volume/lost+found/")
+	testenv.Chmod(t, filepath.Join(s.Name(), "parent"), 0o555)
+	testenv.Chmod(t, filepath.Join(s.Name(), "locked"), 0o555)
+	s.accepts(asTar, "parent/out", tarOf(t, "f"), merging)
+	s.accepts(asTar, "locked", tarOf(t, "sub/f"), merging)
+	s.refuses(fs.ErrPermission, asTar, "locked", tarOf(t, "f"), merging)
+
+	testenv.Chmod(t, filepath.Join(s.Name(), "volume", "lost+found"), 0)
+	require.NoError(t, asTar.unpack(t.Context(), s.Root, "volume", tarOf(t, "l -> f"), mergingLinks))
 }
 
 func TestMergeDoesNotWriteThroughHardLink(t *testing.T) {
@@ -79,29 +122,11 @@ func TestMergeFindsReadOnlyDirectoryFirst(t *testing.T) {
 	s.accepts(asTar, "out", tarOf(t, "a/f = x", "z/sub/f"), merging)
 }
 
-// hooked runs a function whenever it is asked whether it has been canceled.
-type hooked struct {
-	context.Context
-	hook func()
-}
-
-func (h hooked) Err() error {
-	h.hook()
-	return nil
-}
-
 func TestMergeFailureInTheMiddle(t *testing.T) {
-	// The last look at the context comes after all checks, just before the moves.
-	data, looks := tarOf(t, "a = new", "m = new", "z = new"), 0
 	s := newStore(t, "out/a", "out/z")
-	require.NoError(t, asTar.unpack(hooked{t.Context(), func() { looks++ }}, s.Root, "out", data, merging))
-
-	s = newStore(t, "out/a", "out/z")
-	err := asTar.unpack(hooked{t.Context(), func() {
-		if looks--; looks == 0 {
-			require.NoError(t, s.MkdirAll("out/m/taken", 0o755))
-		}
-	}}, s.Root, "out", data, merging)
+	err := atLastLook(t, s, "out", tarOf(t, "a = new", "m = new", "z = new"), merging, func() {
+		require.NoError(t, s.MkdirAll("out/m/taken", 0o755))
+	})
 	require.ErrorContains(t, err, "extract m: ")
 	s.holds(".", "out/", "out/a = new", "out/m/", "out/m/taken/", "out/z = store/out/z")
 }

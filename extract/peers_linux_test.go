@@ -90,6 +90,9 @@ func TestSameAsGNUTar(t *testing.T) {
 		if c.name == "file over link out" {
 			continue // GNU tar 1.34 lets the link win if the file reuses its placeholder's inode.
 		}
+		if c.name == "hard link to link" {
+			continue // GNU tar gives the two links one inode. TestHardLinkedCopy compares the rest.
+		}
 		t.Run(c.name, func(t *testing.T) { sameAs(t, asTar, tarOf(t, c.members...), c.strip) })
 	}
 }
@@ -113,10 +116,31 @@ func TestMadeByGNUTar(t *testing.T) {
 	needGNUTar(t)
 	top := project(t, "caf\xe9")
 	require.NoError(t, os.Link(top+"/a/f", top+"/hard"))
-	for _, flags := range (list{"--format=gnu", "--format=oldgnu -z", "--format=pax", "--format=ustar", "--label=backup", "--incremental", "a/run"}) {
+	for _, flags := range (list{"--format=gnu", "--format=oldgnu -z", "--format=v7 --exclude=n*", "--format=pax", "--format=ustar", "--label=backup", "--incremental", "a/run"}) {
 		t.Run(flags, func(t *testing.T) {
 			sameAs(t, asTar, program(t, top, "tar", strings.Fields("-cf - "+flags+" .")...), 0)
 		})
+	}
+}
+
+func TestHardLinkedCopy(t *testing.T) {
+	needGNUTar(t)
+	top := testenv.Tree(t, "a/f", "a/l -> f")
+	program(t, top, "cp", "-al", "a", "b")
+	s := newStore(t)
+	s.accepts(asTar, "out", program(t, top, "tar", "-cf", "-", "a", "b"), withLinks)
+	assert.Equal(t, testenv.Snapshot(t, top), testenv.Snapshot(t, s.Name()+"/out"))
+}
+
+func TestMadeByOtherTars(t *testing.T) {
+	needGNUTar(t)
+	top := project(t)
+	for name, command := range map[string]list{
+		"bsdtar pads bzip2": {"bsdtar", "-cjf", "-", "."},
+		"bsdtar pads gzip":  {"bsdtar", "-czf", "-", "."},
+		"empty arcname":     {"python3", "-c", "import sys, tarfile; t = tarfile.open(mode='w|', fileobj=sys.stdout.buffer); t.add('a', arcname=''); t.close()"},
+	} {
+		t.Run(name, func(t *testing.T) { sameAs(t, asTar, program(t, top, command[0], command[1:]...), 0) })
 	}
 }
 
@@ -151,6 +175,16 @@ func TestMadeByZip(t *testing.T) {
 		})
 	}
 	t.Run("streamed", func(t *testing.T) { sameAs(t, asZip, program(t, top, "zip", "-qr", "-", "a"), 0) })
+	t.Run("bzip2", func(t *testing.T) {
+		require.NoError(t, os.WriteFile(top+"/text", bytes.Repeat([]byte("text"), 1000), 0o644))
+		require.NoError(t, os.Chtimes(top+"/text", stamp, stamp))
+		data := program(t, top, "zip", "-q", "-Z", "bzip2", "-", "text")
+		require.Contains(t, string(data), "BZh")
+		sameAs(t, asZip, data, 0)
+	})
+	t.Run("from a pipe", func(t *testing.T) {
+		sameAs(t, asZip, program(t, testenv.Dir(t), "sh", "-c", "echo text | zip -q a.zip - && cat a.zip"), 0).holds("ours", "- = text\n")
+	})
 	t.Run("encrypted", func(t *testing.T) {
 		data := program(t, top, "zip", "-q", "-P", "password", "-", "a/f")
 		assert.Contains(t, newStore(t).refuses(extract.ErrFormat, asZip, "out", data, nil), "encrypted")

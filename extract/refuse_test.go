@@ -22,8 +22,8 @@ import (
 	"github.com/containment/containment/internal/testenv"
 )
 
-// refused goes to store/out, so ../neighbor and ../../secret exist. The twins
-// are in accepted.
+// The archives in refused go to store/out, so ../neighbor and ../../secret exist.
+// Similar archives that stay inside are in accepted.
 var refused = []struct {
 	name    string
 	strip   int
@@ -38,6 +38,8 @@ var refused = []struct {
 	{name: "parent", members: list{"../"}, want: containment.ErrEscapes, culprit: "../"},
 	{name: "climb stripped", strip: 1, members: list{"../f"}, want: containment.ErrEscapes, culprit: "../f"},
 	{name: "absolute", members: list{"/f"}, want: containment.ErrEscapes, culprit: "/f"},
+	{name: "absolute directory", members: list{"/d/"}, want: containment.ErrEscapes, culprit: "/d/"},
+	{name: "two slashes", members: list{"//"}, want: containment.ErrEscapes, culprit: "//"},
 	{name: "absolute stripped", strip: 1, members: list{"/p/f"}, want: containment.ErrEscapes, culprit: "/p/f"},
 	{name: "unprintable", members: list{"../\x1b[2J"}, want: fs.ErrPermission, culprit: `"../\x1b[2J"`, unix: true},
 	{name: "no name", members: list{" = 1"}, want: containment.ErrInvalidName},
@@ -56,6 +58,7 @@ var refused = []struct {
 	{name: "absolute link replaced", members: list{"l -> /", "l"}, want: containment.ErrEscapes, culprit: "l"},
 	{name: "link out", members: list{"./a/l -> ../../neighbor"}, want: containment.ErrEscapes, culprit: "./a/l"},
 	{name: "link to parent", members: list{"l -> .."}, want: containment.ErrEscapes, culprit: "l"},
+	{name: "out through another link", members: list{"a/b/c/l -> up/neighbor", "a/b/c/up -> ../../../.."}, want: containment.ErrEscapes, culprit: "a/b/c/l"},
 	{name: "dangles outside", members: list{"l -> ../missing"}, want: containment.ErrEscapes, culprit: "l"},
 	{name: "link back in", members: list{"f", "l -> ../out/f"}, want: containment.ErrEscapes, culprit: "l"},
 	{name: "out once stripped", strip: 1, members: list{"p/f", "p/l -> ../p/f"}, want: containment.ErrEscapes, culprit: "p/l"},
@@ -73,7 +76,7 @@ var refused = []struct {
 	{name: "hard link to later", members: list{"h => f", "f"}, want: containment.ErrNotRegular, culprit: "h"},
 	{name: "hard link to itself", members: list{"h => h"}, want: containment.ErrNotRegular, culprit: "h"},
 	{name: "hard link to directory", members: list{"d/", "h => d"}, want: containment.ErrNotRegular, culprit: "h"},
-	{name: "hard link to link", members: list{"f", "a/l -> ../f", "h => a/l"}, want: containment.ErrNotRegular, culprit: "h"},
+	{name: "hard link to link that leads out from there", members: list{"f", "a/l -> ../f", "h => a/l"}, want: containment.ErrEscapes, culprit: "h"},
 	{name: "hard link by way of link", members: list{"d/f", "l -> d", "h => l/f"}, want: containment.ErrNotRegular, culprit: "h"},
 	{name: "hard link to skipped", strip: 1, members: list{"f", "p/h => f"}, want: containment.ErrNotRegular, culprit: "p/h"},
 }
@@ -106,13 +109,39 @@ func TestRefused(t *testing.T) {
 	})
 }
 
-// TestBaitIsReachable shows what the refused links would do.
-func TestBaitIsReachable(t *testing.T) {
+// TestRefusedLinkWouldLeadOut shows what the refused links would do.
+func TestRefusedLinkWouldLeadOut(t *testing.T) {
 	testenv.NeedUnix(t)
 	s := newStore(t, "neighbor", "out/s -> .", "out/l -> s/../neighbor")
 	data, err := os.ReadFile(filepath.Join(s.Name(), "out", "l"))
 	require.NoError(t, err)
 	assert.Equal(t, "store/neighbor", string(data))
+}
+
+// On gVisor, O_NOFOLLOW does not stop an open with O_DIRECTORY from following a link.
+func TestLinkThenMemberBelowIt(t *testing.T) {
+	for _, member := range (list{"l/secret = x", "l/store/new = x", "l/new/", "l/new -> x", "l/new => f", "h => l/secret"}) {
+		members := list{"f", "l -> ../..", member}
+		eachFormat(t, members, func(t *testing.T, f format) {
+			s := newStore(t)
+			s.refuses(fs.ErrPermission, f, "out", f.pack(t, members...), &extract.Options{AllowLinks: true, Progress: func(name string, _ int64) {
+				if name == "l" {
+					assert.FileExists(t, filepath.Join(s.Name(), s.stagingIn("."), "l", "secret"), "an unguarded call would get there")
+				}
+			}})
+		})
+	}
+}
+
+func TestRefusalsNameTheOption(t *testing.T) {
+	s, data := newStore(t, "taken/", "file"), tarOf(t, "a = 12", "b")
+	assert.Regexp(t, "; see Options.Merge$", s.refuses(fs.ErrExist, asTar, "taken", data, nil))
+	assert.Regexp(t, "; see Options.Merge$", s.refuses(fs.ErrExist, asTar, ".", data, nil))
+	assert.Regexp(t, "; see Options.MaxBytes$", s.refuses(extract.ErrLimit, asTar, "out", data, &extract.Options{MaxBytes: 1}))
+	assert.Regexp(t, "; see Options.MaxEntries$", s.refuses(extract.ErrLimit, asTar, "out", data, &extract.Options{MaxEntries: 1}))
+	assert.Regexp(t, "; see Options.Skip$", s.refuses(containment.ErrNotRegular, asTar, "out", retype(tarOf(t, "x"), tar.TypeFifo), nil))
+	assert.NotContains(t, s.refuses(fs.ErrExist, asTar, "file", data, nil), "Options")
+	assert.NotContains(t, s.refuses(containment.ErrEscapes, asTar, "out", tarOf(t, "../f"), nil), "Options")
 }
 
 func TestAbsoluteNameOfRealFile(t *testing.T) {
@@ -128,9 +157,9 @@ func TestAbsoluteNameOfRealFile(t *testing.T) {
 func TestLinksAreOffByDefault(t *testing.T) {
 	for _, members := range []list{{"f", "l -> f"}, {"f", "l => f"}} {
 		eachFormat(t, members, func(t *testing.T, f format) {
-			s, data := newStore(t), f.pack(t, members...)
-			assert.Regexp(t, "^extract l: .*links were not enabled", s.refuses(containment.ErrSymlink, f, "out", data, nil))
-			assert.Contains(t, s.refuses(containment.ErrSymlink, f, "out", data, &extract.Options{AllowLinks: true, Merge: true}), "merge")
+			s, data := newStore(t, "full/other"), f.pack(t, members...)
+			assert.Regexp(t, "^extract l: .*links were not enabled; see Options.AllowLinks or Options.Skip$", s.refuses(containment.ErrSymlink, f, "out", data, nil))
+			assert.Contains(t, s.refuses(containment.ErrSymlink, f, "full", data, mergingLinks), "merge")
 			s.accepts(f, "out", data, withLinks)
 		})
 	}
@@ -138,7 +167,7 @@ func TestLinksAreOffByDefault(t *testing.T) {
 
 func TestLinkErrorNamesTheTarget(t *testing.T) {
 	needLinks(t)
-	assert.Equal(t, "extract l: link to ../x: path escapes the root: it leaves the destination",
+	assert.Equal(t, "extract l: link to ../x: path escapes the root: it leaves the destination; see Options.Skip",
 		newStore(t).refuses(containment.ErrEscapes, asTar, "out", tarOf(t, "l -> ../x"), withLinks))
 }
 
@@ -241,7 +270,7 @@ func TestFoldedCaseHidesNoLink(t *testing.T) {
 	s := newStore(t, "neighbor")
 	s.refuses(containment.ErrSymlink, asTar, "out", tarOf(t, "L -> ..", "l/neighbor = x"), withLinks)
 	s.refuses(containment.ErrEscapes, asTar, "out", tarOf(t, "s/", "l -> s/../neighbor", "S -> ."), withLinks)
-	s.refuses(containment.ErrNotRegular, asTar, "out", tarOf(t, "a/f", "a/F -> ../g", "h => a/f"), withLinks)
+	s.refuses(containment.ErrEscapes, asTar, "out", tarOf(t, "a/f", "a/F -> ../g", "h => a/f"), withLinks)
 	s.refuses(fs.ErrExist, asTar, "NEIGHBOR", tarOf(t, "f"), nil)
 	s.refuses(fs.ErrExist, asTar, ".", tarOf(t, "NEIGHBOR/f"), merging)
 }

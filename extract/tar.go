@@ -3,75 +3,192 @@ package extract
 import (
 	"archive/tar"
 	"bufio"
-	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sniff"
 )
 
-// GNU tar's types for a volume label, and for a directory in an incremental dump.
-const typeLabel, typeDumpDir = 'V', 'D'
+const (
+	// A tar is a series of blocks, which most writers put out a record at a time.
+	blockSize  = 512
+	recordSize = 20 * blockSize
+
+	// These are GNU tar's types for a volume label, and for a directory in an
+	// incremental dump.
+	typeLabel, typeDumpDir = 'V', 'D'
+
+	modeSticky = 0o1000
+)
 
 var (
-	errTrailing = fault.Because(ErrFormat, "more data follows its end")
-	errNoEnd    = fault.Wrap(fault.Because(ErrFormat, "it is truncated, or its writer left out the end marker"), io.ErrUnexpectedEOF)
+	errNoEnd  = fault.Wrap(fault.Because(ErrFormat, "it is truncated, or its writer left out the end marker"), io.ErrUnexpectedEOF)
+	errGlobal = fault.Because(ErrFormat, "a pax global header is malformed, or sets the name, target or size of every member")
 )
 
 func readTar(in *input, yield func(*member) bool) error {
-	r := bufio.NewReaderSize(in, bufferSize)
-	if magic, _ := r.Peek(len(gzipMagic)); string(magic) == gzipMagic {
-		z, err := gzip.NewReader(r)
-		if err != nil {
-			return in.blame(err)
-		}
-		z.Multistream(false)
-		r = bufio.NewReader(&gunzip{raw: r, z: z})
+	raw := bufio.NewReaderSize(in, bufferSize)
+	r, err := decompress(raw)
+	if err != nil {
+		return in.explain(err)
 	}
-	head, err := r.Peek(headSize)
-	if in.failed != nil || err != nil && !errors.Is(err, io.EOF) {
-		return in.blame(errors.Join(err, in.failed))
+	head, err := r.Peek(sniff.HeadSize)
+	if err != nil && !isEnd(err) {
+		return in.explain(err)
 	}
-	head = bytes.Clone(head)
+	if sniff.Detect(head) != sniff.Tar && (len(head) < blockSize || !allZero(head)) {
+		return otherFormat(sniff.Tar, head)
+	}
+	stream := &tarStream{r: r, checksummed: r != raw, allowance: headerBytes}
+	return in.explain(stream.readMembers(in, yield))
+}
 
-	stream := &tarStream{r: r, allowance: headerBytes}
-	tr := tar.NewReader(stream)
-	for first := true; ; first = false {
-		stream.metered = true
-		h, err := tr.Next()
-		switch {
-		case err == io.EOF && !stream.ended: //nolint:errorlint // Only the bare value is the end.
-			// A gzip checksum is still to come. And zeroed blocks in the middle of an
-			// archive look like its end.
-			return in.blame(onlyZeros(stream))
-		case err == nil, errors.Is(err, tar.ErrInsecurePath): // Names are judged later.
-		case first && in.failed == nil && recognize(head) != aTar && (errors.Is(err, tar.ErrHeader) || len(head) < headSize):
-			return otherFormat(aTar, head)
-		case err == io.EOF: //nolint:errorlint // As above.
-			return in.blame(errNoEnd)
-		default:
-			return in.blame(err)
-		}
-		if h.Typeflag == tar.TypeXGlobalHeader || h.Typeflag == typeLabel {
-			continue
-		}
-		stream.metered = false
-		stream.allowance += headerBytesEach
-		if !yield(tarMember(h, body{in, tr})) {
-			return nil
+// tarStream is what archive/tar reads. It makes up for two things in that
+// package, which takes the end of the input for the end of the archive, and reads
+// any number of headers for one member.
+type tarStream struct {
+	r           *bufio.Reader
+	checksummed bool // r is a decompressor, which fails if its input was cut short
+	offset      int64
+
+	inContent bool  // MaxBytes limits what is being read
+	allowance int64 // for everything else
+}
+
+func (s *tarStream) Read(p []byte) (int, error) {
+	n, err := s.r.Read(p)
+	s.offset += int64(n)
+	if !s.inContent {
+		if s.allowance -= int64(n); s.allowance < 0 {
+			return 0, errHeaders
 		}
 	}
+	return n, err
+}
+
+func (s *tarStream) readMembers(in *input, yield func(*member) bool) error {
+	tr := tar.NewReader(s)
+	content := io.Reader(body{in, tr})
+	for {
+		if ended, err := s.readEnd(); ended {
+			return err
+		}
+		h, err := tr.Next()
+		if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // Names are judged later.
+			return err
+		}
+		if h.Typeflag == tar.TypeXGlobalHeader && !isHarmlessGlobal(h) {
+			return errGlobal
+		}
+		unread := h.Size > 0
+		if h.Typeflag != tar.TypeXGlobalHeader && h.Typeflag != typeLabel {
+			m := tarMember(h, content)
+			s.inContent, s.allowance = true, s.allowance+headerBytesEach
+			if !yield(m) {
+				return nil
+			}
+			s.inContent, unread = false, unread && m.kind != regular
+		}
+		if unread {
+			if err := s.discard(tr); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// discard reads content that is no file's, such as the listing of a directory in
+// an incremental dump. Holes are refused, since no read would count them.
+func (s *tarStream) discard(content io.Reader) error {
+	start := s.offset
+	n, err := io.Copy(io.Discard, io.LimitReader(content, s.allowance+1))
+	if err == nil && n > s.offset-start {
+		return errHeaders
+	}
+	return err
+}
+
+// readEnd reports whether the archive ends after the member that was just read. If
+// so, it reads the rest of the input and returns what is wrong with that.
+//
+// The end marker is two blocks of zeros. Some writers put out one, and some none.
+func (s *tarStream) readEnd() (ended bool, err error) {
+	padding := int(-s.offset & (blockSize - 1))
+	next, err := s.r.Peek(padding + blockSize)
+	switch {
+	case isEnd(err) && len(next) == padding && s.checksummed:
+		return true, nil
+	case isEnd(err) && len(next) == padding:
+		return true, errNoEnd
+	case err != nil:
+		return true, err
+	case !allZero(next[padding:]):
+		return false, nil
+	}
+
+	// Take the marker and the rest of the record in which it ends.
+	marker := int64(padding + 2*blockSize)
+	toRecordEnd := (recordSize - (s.offset+marker)%recordSize) % recordSize
+	hadMembers := s.offset > 0
+	rest, err := io.ReadAll(io.LimitReader(s, marker+toRecordEnd))
+	switch rest = rest[min(len(rest), padding+blockSize):]; {
+	case err != nil:
+		return true, err
+	case len(rest) > 0 && len(rest) < blockSize:
+		return true, errTruncated
+	case allZero(rest):
+	case !hadMembers, !allZero(rest[:blockSize]), !isStale(rest[blockSize:], toRecordEnd):
+		return true, errTrailing
+	}
+	if err := readPadding(s); !isEnd(err) {
+		return true, err
+	}
+	return true, nil
+}
+
+// isStale reports whether tail, which follows the end marker, can be what a writer
+// left in its buffer. full is the length of a tail that fills the last record.
+//
+// The alternative is more members, which must not be dropped: a second archive, or
+// the rest of this one after blocks that were zeroed. A buffer can hold headers of
+// the record before, but then it fills the record and has no end marker of its own.
+func isStale(tail []byte, full int64) bool {
+	if int64(len(tail)) == full && !allZero(tail[len(tail)-blockSize:]) {
+		return true
+	}
+	for block := range slices.Chunk(tail, blockSize) {
+		if sniff.Detect(block) != sniff.Unknown {
+			return false
+		}
+	}
+	return true
+}
+
+// isHarmlessGlobal reports whether a pax global header can be ignored, as
+// archive/tar ignores it. Other programs apply it to all later members, and so
+// would see other names or other content.
+func isHarmlessGlobal(h *tar.Header) bool {
+	for key, value := range h.PAXRecords {
+		if value != "" && (key == "path" || key == "linkpath" || key == "size" || strings.HasPrefix(key, "GNU.sparse.")) {
+			return false
+		}
+	}
+	return h.PAXRecords != nil // archive/tar drops all records if one is malformed.
 }
 
 func tarMember(h *tar.Header, content io.Reader) *member {
 	m := &member{
 		name: h.Name, path: h.Name, target: h.Linkname,
-		perm: fs.FileMode(h.Mode) & fs.ModePerm, mtime: h.ModTime,
+		mode: fs.FileMode(h.Mode) & fs.ModePerm, mtime: h.ModTime,
 		body: content, size: h.Size,
+	}
+	if h.Mode&modeSticky != 0 {
+		m.mode |= fs.ModeSticky
 	}
 	switch h.Typeflag {
 	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
@@ -86,87 +203,11 @@ func tarMember(h *tar.Header, content io.Reader) *member {
 	case tar.TypeLink:
 		m.kind = hardLink
 	case tar.TypeChar, tar.TypeBlock:
-		m.refusal = special(fs.ModeDevice)
+		m.unsupported = special(fs.ModeDevice)
 	case tar.TypeFifo:
-		m.refusal = special(fs.ModeNamedPipe)
+		m.unsupported = special(fs.ModeNamedPipe)
 	default:
-		m.refusal = fault.Because(ErrFormat, fmt.Sprintf("unsupported member type %+q", h.Typeflag))
+		m.unsupported = fault.Because(ErrFormat, fmt.Sprintf("unsupported member type %+q", h.Typeflag))
 	}
 	return m
 }
-
-// tarStream is what archive/tar reads. That package takes the end of the input
-// for the end of the archive, and reads any number of headers for one member.
-type tarStream struct {
-	r         io.Reader
-	ended     bool // a read found nothing more
-	metered   bool // what is read is not the content of a file
-	allowance int64
-}
-
-func (s *tarStream) Read(p []byte) (int, error) {
-	n, err := s.r.Read(p)
-	s.ended = n == 0 && errors.Is(err, io.EOF)
-	if s.metered {
-		if s.allowance -= int64(n); s.allowance < 0 {
-			return 0, errHeaders
-		}
-	}
-	return n, err
-}
-
-// gunzip reads gzip streams that follow one another. Unlike compress/gzip, it
-// accepts the zeros with which bsdtar pads the last one.
-type gunzip struct {
-	raw *bufio.Reader
-	z   *gzip.Reader
-	err error
-}
-
-func (g *gunzip) Read(p []byte) (n int, _ error) {
-	for n == 0 && g.err == nil {
-		if n, g.err = g.z.Read(p); errors.Is(g.err, io.EOF) {
-			g.err = g.next()
-		}
-	}
-	if n > 0 {
-		return n, nil
-	}
-	return 0, g.err
-}
-
-func (g *gunzip) next() error {
-	b, err := g.raw.Peek(1)
-	switch {
-	case err != nil:
-		return err
-	case b[0] == gzipMagic[0]:
-		defer g.z.Multistream(false)
-		return g.z.Reset(g.raw)
-	}
-	if err := onlyZeros(io.LimitReader(g.raw, headerBytes)); err != nil {
-		return err
-	}
-	if _, err = g.raw.Peek(1); err == nil {
-		return errHeaders
-	}
-	return err
-}
-
-// onlyZeros reads r to its end.
-func onlyZeros(r io.Reader) error {
-	buf := make([]byte, 4096)
-	for {
-		n, err := r.Read(buf)
-		switch {
-		case !allZero(buf[:n]):
-			return errTrailing
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
-		}
-	}
-}
-
-func allZero(data []byte) bool { return bytes.Count(data, []byte{0}) == len(data) }

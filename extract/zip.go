@@ -3,6 +3,8 @@ package extract
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
+	"compress/bzip2"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -10,34 +12,27 @@ import (
 	"io"
 	"io/fs"
 	"math"
-	"slices"
-	"strings"
-	"time"
-	"unicode/utf8"
 
-	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sniff"
 )
 
-// From PKWARE's APPNOTE.
 const (
-	hostFAT, hostUnix, hostHPFS, hostNTFS, hostVFAT, hostDarwin = 0, 3, 6, 10, 14, 19
-	hostInfoZipNTFS                                             = 11
-
-	flagEncrypted, flagUTF8 = 0x1, 0x800
-	dosReadOnly             = 0x1
-	extraUnicodePath        = 0x7075
-	directoryMagic          = "PK\x01\x02"
-	localHeaderSize         = 30
+	directoryMagic = "PK\x01\x02"
+	methodBzip2    = 12
 
 	// tailSize is more than archive/zip reads while it looks for the directory.
 	tailSize = 128 << 10
 )
 
+// methodNames holds the compression methods of PKWARE's APPNOTE that are refused.
+var methodNames = map[uint16]string{
+	1: "Shrink", 2: "Reduce", 3: "Reduce", 4: "Reduce", 5: "Reduce", 6: "Implode", 9: "Deflate64", 14: "LZMA",
+	20: "Zstandard", 93: "Zstandard", 94: "MP3", 95: "XZ", 96: "JPEG", 97: "WavPack", 98: "PPMd", 99: "AES encryption",
+}
+
 var (
 	errNoDirectory = fault.Because(ErrFormat, "it is truncated or corrupt: its central directory cannot be read")
-	errEncrypted   = fault.Because(ErrFormat, "it is encrypted")
-	errOnWindows   = fault.Because(containment.ErrEscapes, `the name is absolute or has a ".." component on Windows`)
 
 	le = binary.LittleEndian
 )
@@ -46,14 +41,14 @@ func readZip(in *input, size int64, maxEntries int, yield func(*member) bool) er
 	if size < 0 {
 		return fault.Because(fs.ErrInvalid, "the size is negative")
 	}
-	head := make([]byte, min(size, headSize))
+	head := make([]byte, min(size, sniff.HeadSize))
 	if n, err := in.ReadAt(head, 0); n < len(head) {
-		return in.blame(err)
+		return in.explain(err)
 	}
-	// archive/zip reads from the end, where another archive may hold a zip.
-	found := recognize(head)
-	if found != aZip && found != "" {
-		return otherFormat(aZip, head)
+	// archive/zip reads from the end, where an archive of another kind may hold a zip.
+	found := sniff.Detect(head)
+	if found != sniff.Zip && found != sniff.Unknown {
+		return otherFormat(sniff.Zip, head)
 	}
 
 	// The directory is read into memory before anything else can be counted.
@@ -63,35 +58,36 @@ func readZip(in *input, size int64, maxEntries int, yield func(*member) bool) er
 	switch {
 	case in.failed != nil:
 		return in.failed
-	case zr == nil && found == "":
-		return otherFormat(aZip, head)
+	case found == sniff.Unknown && (zr == nil || len(zr.File) == 0):
+		return otherFormat(sniff.Zip, head)
 	case zr == nil:
 		return errNoDirectory
 	case err != nil && !errors.Is(err, zip.ErrInsecurePath): // Names are judged later.
-		return in.blame(err)
+		return in.explain(err)
 	case len(zr.File)-1 > maxEntries: // One may be the destination itself.
 		return tooManyEntries(maxEntries)
 	}
+	zr.RegisterDecompressor(methodBzip2, func(r io.Reader) io.ReadCloser { return io.NopCloser(bzip2.NewReader(r)) })
 
 	// Members that share their data could have it inflated any number of times,
 	// even to nothing.
 	*file = zipFile{in: in, allowance: 2*min(size, math.MaxInt64/4) + tailSize, spent: errOverlap}
-	if !listsFirstMember(zr, head) {
-		return in.blame(errNoDirectory)
+	if found == sniff.Zip && !listsFirstMember(in, zr) || found != sniff.Zip && isInsideMember(in, zr) {
+		return in.explain(errNoDirectory)
 	}
 	for _, f := range zr.File {
 		if !yieldZipMember(in, f, yield) {
 			break
 		}
 	}
-	return nil
+	return in.failed
 }
 
-// zipFile is what archive/zip reads.
+// zipFile is what archive/zip reads. It limits how much that package may read.
 type zipFile struct {
 	in        *input
 	allowance int64
-	spent     error // for when the allowance is
+	spent     error // the error for a read beyond the allowance
 
 	maxEntries int // set while the directory is read
 	records    int
@@ -100,30 +96,16 @@ type zipFile struct {
 func (z *zipFile) ReadAt(p []byte, off int64) (int, error) {
 	n, err := z.in.ReadAt(p, off)
 	if z.allowance -= int64(n); z.allowance < 0 {
-		return 0, z.in.note(z.spent)
+		return 0, z.in.fail(z.spent)
 	}
 	if z.maxEntries > 0 {
-		// An estimate, which the tail may have raised. The exact count comes later.
+		// This is an estimate, which the tail may have raised. The exact count comes later.
 		z.records += bytes.Count(p[:n], []byte(directoryMagic))
 		if z.records-tailSize/len(directoryMagic) > z.maxEntries {
-			return 0, z.in.note(tooManyEntries(z.maxEntries))
+			return 0, z.in.fail(tooManyEntries(z.maxEntries))
 		}
 	}
 	return n, err
-}
-
-// listsFirstMember reports whether the directory knows the member with which the
-// input starts. If a zip is cut after a zip inside it, the inner directory is
-// found.
-func listsFirstMember(zr *zip.Reader, head []byte) bool {
-	if len(head) < localHeaderSize || !bytes.HasPrefix(head, []byte(zipMagic)) {
-		return true
-	}
-	first := localHeaderSize + int64(le.Uint16(head[26:])) + int64(le.Uint16(head[28:]))
-	return slices.ContainsFunc(zr.File, func(f *zip.File) bool {
-		offset, err := f.DataOffset()
-		return err == nil && offset == first
-	})
 }
 
 func yieldZipMember(in *input, f *zip.File, yield func(*member) bool) bool {
@@ -133,9 +115,10 @@ func yieldZipMember(in *input, f *zip.File, yield func(*member) bool) bool {
 	}
 	content, err := f.Open()
 	if err != nil {
-		m.refusal = in.blame(err)
+		m.refusal = in.explain(err)
 		if errors.Is(err, zip.ErrAlgorithm) {
-			m.refusal = fault.Because(ErrFormat, fmt.Sprintf("compression method %d is not supported, only Store and Deflate", f.Method))
+			m.refusal = fault.Because(ErrFormat, fmt.Sprintf("compression method %d (%s) is not supported, only Store, Deflate and bzip2",
+				f.Method, cmp.Or(methodNames[f.Method], "unknown")))
 		}
 		return yield(m)
 	}
@@ -160,89 +143,8 @@ type zeroSum struct {
 
 func (z *zeroSum) Read(p []byte) (int, error) {
 	n, err := z.r.Read(p)
-	if z.sum = crc32.Update(z.sum, crc32.IEEETable, p[:n]); errors.Is(err, io.EOF) && z.sum != 0 {
+	if z.sum = crc32.Update(z.sum, crc32.IEEETable, p[:n]); isEnd(err) && z.sum != 0 {
 		err = zip.ErrChecksum
 	}
 	return n, err
-}
-
-func zipMember(h *zip.FileHeader) *member {
-	name := zipName(h)
-	m := &member{name: name, path: name, mtime: zipTime(h), size: int64(min(h.UncompressedSize64, math.MaxInt64))}
-	onWindows := strings.ReplaceAll(name, `\`, "/")
-	host := h.CreatorVersion >> 8
-	switch host {
-	case hostFAT, hostHPFS, hostNTFS, hostInfoZipNTFS, hostVFAT:
-		// In Shift JIS and its like, a backslash may be half of a character.
-		if utf8.ValidString(name) || !strings.Contains(name, "/") {
-			m.path = onWindows
-		}
-	}
-
-	mode := h.Mode()
-	switch {
-	case mode&fs.ModeSymlink != 0:
-		m.kind = symlink
-	case mode.Type()&^fs.ModeDir != 0:
-		m.refusal = special(mode)
-	case strings.HasSuffix(m.path, "/"), mode.IsDir() && m.size == 0:
-		m.kind = directory
-	}
-	m.perm = mode.Perm()
-	if host != hostUnix && host != hostDarwin || h.ExternalAttrs>>16 == 0 {
-		m.perm, m.umasked = 0o666, true
-		if m.kind == directory {
-			m.perm = 0o777
-		}
-		if h.ExternalAttrs&dosReadOnly != 0 {
-			m.perm &^= 0o222
-		}
-	}
-
-	switch {
-	case onWindows != name && (onWindows[0] == '/' || strings.Contains("/"+onWindows+"/", "/../")), hasDrive(onWindows):
-		m.refusal = errOnWindows
-	case h.Flags&flagEncrypted != 0:
-		m.refusal = errEncrypted
-	case m.kind == directory && m.size != 0:
-		m.refusal = fault.Because(ErrFormat, "it is a directory with content")
-	}
-	return m
-}
-
-func hasDrive(path string) bool {
-	return len(path) > 2 && path[1:3] == ":/" && 'a' <= path[0]|0x20 && path[0]|0x20 <= 'z'
-}
-
-// zipName prefers the UTF-8 name that Windows archivers put beside one in a
-// local code page, as unzip does.
-func zipName(h *zip.FileHeader) string {
-	for extra := h.Extra; len(extra) >= 4 && h.Flags&flagUTF8 == 0; {
-		tag, end := le.Uint16(extra), 4+int(le.Uint16(extra[2:]))
-		if end > len(extra) {
-			break
-		}
-		// A version, the checksum of the name that it stands for, and the name.
-		field := extra[4:end]
-		if tag == extraUnicodePath && len(field) > 5 && field[0] == 1 && le.Uint32(field[1:]) == crc32.ChecksumIEEE([]byte(h.Name)) {
-			return string(field[5:])
-		}
-		extra = extra[end:]
-	}
-	return h.Name
-}
-
-// zipTime reads a DOS time as unzip does: it is local, and no date is the day
-// before 1980. archive/zip gives it in UTC, unless the member has a better time.
-//
-//nolint:staticcheck // Only the deprecated names tell what the DOS time is.
-func zipTime(h *zip.FileHeader) time.Time {
-	t := h.Modified
-	if t.Location() != time.UTC || !t.Equal(h.ModTime()) {
-		return t
-	}
-	if h.ModifiedDate == 0 {
-		t = t.AddDate(0, 0, 31)
-	}
-	return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), 0, time.Local)
 }

@@ -5,13 +5,10 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
@@ -22,22 +19,25 @@ func init() {
 	commands["extract"] = command{
 		args: "ARCHIVE DIR",
 		summary: "Unpack an archive as DIR, all of it or none.\n" +
-			"ARCHIVE is a tar, a gzipped tar or a zip, or - for standard input; a zip cannot\n" +
-			"come through a pipe. DIR must not exist, unless -merge is given.",
+			"ARCHIVE is a zip or a tar, or - for standard input; a zip cannot come through a\n" +
+			"pipe. A tar may be compressed with gzip or bzip2, or with xz or zstd if that\n" +
+			"program is installed. DIR must not exist, unless -merge is given.",
 		min: 2, max: 2,
 		declare: func(flags *flag.FlagSet) func(console, []string) int {
 			var o extract.Options
 			flags.BoolVar(&o.AllowLinks, "links", false, "allow symbolic and hard links that stay inside DIR")
-			flags.BoolVar(&o.Merge, "merge", false, "add to DIR if it exists, replacing files; takes no links")
+			flags.BoolVar(&o.Merge, "merge", false, "add to DIR if it exists, replacing files; takes links only if DIR is empty")
+			skip := flags.Bool("skip", false, "leave out and print the links, devices and unknown members that would be refused")
+			flags.BoolVar(&o.PlainModes, "plain-modes", false, "use the modes 0644 and 0755, less the umask, in place of the archive's")
 			flags.IntVar(&o.StripComponents, "strip", 0, "drop `N` leading components from each name")
 			flags.IntVar(&o.MaxEntries, "max-entries", 0, "refuse more than `N` entries (default 500000)")
 			flags.Int64Var(&o.MaxBytes, "max-bytes", 0, "refuse more than `N` bytes of content (default 4 GiB)")
-			return func(c console, args []string) int { return extractTo(c, args[0], args[1], o) }
+			return func(c console, args []string) int { return extractTo(c, args[0], args[1], o, *skip) }
 		},
 	}
 }
 
-func extractTo(c console, archive, dir string, o extract.Options) int {
+func extractTo(c console, archive, dir string, o extract.Options, skip bool) int {
 	if o.StripComponents < 0 || o.MaxEntries < 0 || o.MaxBytes < 0 {
 		return c.fail(exitUsage, errors.New("-strip, -max-entries and -max-bytes cannot be negative"))
 	}
@@ -59,23 +59,45 @@ func extractTo(c console, archive, dir string, o extract.Options) int {
 	}
 	defer func() { _ = root.Close() }()
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := cancelOnSignals()
 	defer stop()
 	line := progress{console: c}
 	o.Progress = func(name string, bytes int64) {
 		line.update(func() string { return fmt.Sprintf("%.1f MB  %s", float64(bytes)/1e6, fault.QuoteShort(name)) })
 	}
+	if skip {
+		o.Skip = func(name string, refusal error) bool {
+			line.clear()
+			c.warn("skipped " + fault.QuoteShort(name) + ": " + namingFlags(fault.StripPath(refusal)))
+			return true
+		}
+	}
 	err = unpack(ctx, root, name, in, &o)
 	line.clear()
-	switch {
-	case err == nil:
+	if err == nil {
 		return exitOK
-	case errors.Is(err, context.Canceled):
-		err = fmt.Errorf("interrupted: %w", err)
-	case errors.Is(err, containment.ErrSymlink) && !o.AllowLinks && !o.Merge:
-		err = fmt.Errorf("%w; see -links", err)
 	}
-	return c.fail(exitRefused, err)
+	if errors.Is(err, context.Canceled) {
+		err = fmt.Errorf("interrupted: %w", err)
+	}
+	c.warn(namingFlags(err))
+	return exitRefused
+}
+
+var optionFlags = strings.NewReplacer(
+	"Options.AllowLinks", "-links", "Options.Merge", "-merge", "Options.Skip", "-skip",
+	"Options.MaxEntries", "-max-entries", "Options.MaxBytes", "-max-bytes",
+	"wrap the reader in a decompressor for it", "decompress it and pipe it in",
+)
+
+// namingFlags returns the text of an error from package extract. The advice with
+// which it may end is put in the terms of this command.
+func namingFlags(err error) string {
+	text := err.Error()
+	if i := strings.LastIndex(text, "; "); i >= 0 && !strings.Contains(text[i:], ": ") {
+		return text[:i] + optionFlags.Replace(text[i:])
+	}
+	return text
 }
 
 // openAbove opens the last directory of path that exists, and returns the rest.
@@ -92,28 +114,4 @@ func openAbove(path string) (root *containment.Root, name string, err error) {
 		}
 		name = filepath.Join(filepath.Base(above), name)
 	}
-}
-
-// unpack chooses the format by content.
-func unpack(ctx context.Context, root *containment.Root, dir string, in io.Reader, o *extract.Options) error {
-	if f, ok := in.(*os.File); ok {
-		if fi, err := f.Stat(); err == nil && fi.Mode().IsRegular() {
-			var magic [4]byte
-			_, _ = f.ReadAt(magic[:], 0) // Tar reports what is wrong.
-			if m := string(magic[:]); m == "PK\x03\x04" || m == "PK\x05\x06" {
-				return extract.Zip(ctx, root, dir, f, fi.Size(), o)
-			}
-			return extract.Tar(ctx, root, dir, f, o)
-		}
-	}
-
-	// A read of a pipe or a terminal can block, and an interrupt must get through.
-	r, w := io.Pipe()
-	defer func() { _ = r.Close() }()
-	defer context.AfterFunc(ctx, func() { _ = w.CloseWithError(ctx.Err()) })()
-	go func() {
-		_, err := io.Copy(w, in)
-		_ = w.CloseWithError(err)
-	}()
-	return extract.Tar(ctx, root, dir, r, o)
 }

@@ -3,13 +3,17 @@ package main
 import (
 	"archive/tar"
 	"archive/zip"
+	"errors"
 	"io"
 	"os"
+	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -64,8 +68,10 @@ func TestExtractRefusals(t *testing.T) {
 	}{
 		{tarball(t, "f", "../secret"), []string{"-", out}, exitRefused, "../secret: path escapes"},
 		{tarball(t, "/\x1b[2J"), []string{"-", out}, exitRefused, `\x1b[2J`},
-		{tarball(t, "l -> f"), []string{"-", out}, exitRefused, "see -links"},
-		{tarball(t, "a", "b"), []string{"-max-entries", "1", "-", out}, exitRefused, "more than 1 entries"},
+		{tarball(t, "l -> f"), []string{"-", out}, exitRefused, "; see -links or -skip\n"},
+		{tarball(t, "a", "b"), []string{"-max-entries", "1", "-", out}, exitRefused, "more than 1 entries; see -max-entries\n"},
+		{tarball(t, "l -> /Options.Skip"), []string{"-links", "-", out}, exitRefused, "/Options.Skip: path escapes the root: the name is absolute; see -skip\n"},
+		{"\x04\x22\x4d\x18", []string{"-", out}, exitRefused, "found lz4 data; decompress it and pipe it in"},
 		{tarball(t, "f"), []string{"-", top + "/taken"}, exitRefused, "-merge"},
 		{"<html>", []string{"-", out}, exitRefused, `starts with "<html>"`},
 		{"", []string{top + "/missing.tar", out}, exitUsage, "missing.tar"},
@@ -88,6 +94,92 @@ func TestExtractLinks(t *testing.T) {
 	assert.Equal(t, exitRefused, contain(tarball(t, "f"), "extract", "-", top+"/dangling/").status)
 }
 
+func TestExtractSkipAndPlainModes(t *testing.T) {
+	out := testenv.Dir(t) + "/out"
+	// These directories have the mode 0644, as in some npm packages.
+	got := contain(tarball(t, "bin/", "bin/f", "bin/\u202e -> /usr/bin/python3"), "extract", "-links", "-skip", "-plain-modes", "-", out)
+	assert.Equal(t, outcome{err: `contain: skipped "bin/\u202e": link to /usr/bin/python3: path escapes the root: the name is absolute` + "\n"}, got)
+	state := testenv.Snapshot(t, out)
+	assert.Len(t, state, 2)
+	assert.Regexp(t, "^drwx", state["bin"])
+}
+
+func TestExtractZipWithPrefix(t *testing.T) {
+	var zipped strings.Builder
+	w := zip.NewWriter(&zipped)
+	_, err := w.Create("z")
+	require.NoError(t, err)
+	require.NoError(t, w.Close())
+	var holder strings.Builder
+	tw := tar.NewWriter(&holder)
+	require.NoError(t, tw.WriteHeader(&tar.Header{Name: "inner.zip", Mode: 0o644, Size: int64(zipped.Len())}))
+	_, err = io.WriteString(tw, zipped.String())
+	require.NoError(t, errors.Join(err, tw.Close()))
+
+	for archive, want := range map[string]string{
+		"#!/usr/bin/env python3\n" + zipped.String():           "z",
+		"JM\x01\x00" + zipped.String():                         "z",
+		"MZ" + strings.Repeat("\x00", 1<<17) + zipped.String(): "z",
+		holder.String(): "inner.zip",
+	} {
+		top := testenv.Dir(t)
+		require.NoError(t, os.WriteFile(top+"/archive", []byte(archive), 0o644))
+		assert.Equal(t, outcome{}, contain("", "extract", top+"/archive", top+"/out"))
+		assert.FileExists(t, top+"/out/"+want)
+	}
+}
+
+// compressed skips the test if the program is not installed.
+func compressed(t *testing.T, data, program string, args ...string) string {
+	cmd := exec.Command(program, args...)
+	if cmd.Err != nil {
+		t.Skip(cmd.Err)
+	}
+	cmd.Stdin = strings.NewReader(data)
+	packed, err := cmd.Output()
+	require.NoError(t, err)
+	return string(packed)
+}
+
+func TestExtractThroughAProgram(t *testing.T) {
+	for program, hugeWindow := range map[string]string{"xz": "--lzma2=dict=192MiB,mf=hc3", "zstd": "--long=28"} {
+		t.Run(program, func(t *testing.T) {
+			top, plain := testenv.Dir(t), tarball(t, "f", "g")
+			packed := compressed(t, plain, program, "-1")
+			var huge strings.Builder
+			require.NoError(t, tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "f", Size: 5 << 30}))
+			bomb := strings.Repeat(compressed(t, string(make([]byte, 1<<20)), program, "-1"), 6000)
+			for archive, says := range map[string]string{
+				packed[:len(packed)-1]:                             "invalid archive: " + program + " failed: ",
+				packed + packed:                                    "more data follows",
+				compressed(t, plain[:700], program, "-1"):          "truncated",
+				compressed(t, plain, program, hugeWindow):          "exceeds a limit: " + program + " would need",
+				compressed(t, huge.String(), program, "-1") + bomb: "see -max-bytes",
+				packed + bomb:                                      "exceeds a limit",
+			} {
+				got := contain(archive, "extract", "-", top+"/out")
+				assert.Equal(t, exitRefused, got.status, says)
+				assert.Contains(t, got.err, says)
+				assert.Empty(t, testenv.Snapshot(t, top))
+			}
+
+			var stderr strings.Builder
+			failing := io.MultiReader(strings.NewReader(packed+strings.Repeat(compressed(t, "", program, "-1"), 100)), iotest.ErrReader(errors.New("no more")))
+			assert.Equal(t, exitRefused, run(console{in: failing, err: &stderr}, []string{"extract", "-", top + "/out"}))
+			assert.Contains(t, stderr.String(), "no more")
+
+			require.NoError(t, os.WriteFile(top+"/archive", []byte(packed), 0o644))
+			assert.Equal(t, outcome{}, contain("", "extract", top+"/archive", top+"/out"))
+			assert.Equal(t, outcome{}, contain(compressed(t, plain[:1024], program, "-1"), "extract", "-", top+"/no-marker"))
+			assert.FileExists(t, top+"/out/g")
+			assert.FileExists(t, top+"/no-marker/g")
+
+			t.Setenv("PATH", top)
+			assert.Contains(t, contain(packed, "extract", "-", top+"/missing").err, "needs the program "+program+"; install the package")
+		})
+	}
+}
+
 func TestExtractProgress(t *testing.T) {
 	var err strings.Builder
 	c := console{in: strings.NewReader(tarball(t, "name\u202e")), err: &err, terminal: true}
@@ -102,7 +194,11 @@ func TestExtractInterrupt(t *testing.T) {
 	}
 	self, err := os.FindProcess(os.Getpid())
 	require.NoError(t, err)
-	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
+	const hangup = syscall.Signal(1) // Package syscall has no SIGHUP for js.
+	for _, sent := range []os.Signal{os.Interrupt, syscall.SIGTERM, hangup} {
+		if sent == hangup && signal.Ignored(hangup) {
+			continue // The tests run under nohup.
+		}
 		top := testenv.Dir(t)
 		r, w := io.Pipe()
 		var stderr strings.Builder
@@ -116,7 +212,7 @@ func TestExtractInterrupt(t *testing.T) {
 			staged, _ := filepath.Glob(top + "/.containment-*/f")
 			return len(staged) == 1
 		}, time.Minute, time.Millisecond)
-		require.NoError(t, self.Signal(signal))
+		require.NoError(t, self.Signal(sent))
 
 		assert.Equal(t, exitRefused, <-status)
 		assert.Contains(t, stderr.String(), "interrupted")

@@ -1,4 +1,5 @@
-// Contain checks paths against a root directory from the command line.
+// Contain checks paths against a root directory, and unpacks archives safely, from
+// the command line.
 //
 // Run "contain help" for its commands, and "contain COMMAND -h" for their flags.
 // The exit status is 0 if all is well, 1 if something was refused or found, and
@@ -24,7 +25,7 @@ const (
 	exitUsage   = 2
 )
 
-// console is a command's standard streams.
+// console holds a command's standard streams.
 type console struct {
 	in       io.Reader
 	out, err io.Writer
@@ -49,7 +50,7 @@ type command struct {
 	declare  func(*flag.FlagSet) func(c console, args []string) int
 }
 
-// commands is filled by the file of each command.
+// commands holds every command by its name. The file of each command adds it.
 var commands = map[string]command{}
 
 func main() {

@@ -3,9 +3,9 @@
 //	bundle STORE install FILE
 //	bundle STORE list
 //
-// A bundle is a .zip, .tar, .tar.gz or .tgz file with a manifest.json at its top;
-// testdata/greeter has the content of one. It is installed under the file's
-// name, less the extension.
+// A bundle is a .zip, .tar, .tar.gz, .tgz or .tar.bz2 file with a manifest.json at
+// its top. testdata/greeter has the content of one. A bundle is installed under the
+// name of its file, less the extension.
 package main
 
 import (
@@ -21,13 +21,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
 	if err != nil {
@@ -52,7 +53,7 @@ func run(ctx context.Context, args []string, out, warnings io.Writer) error {
 	return list(store, out, warnings)
 }
 
-var extension = regexp.MustCompile(`(?i)\.(zip|tar|tar\.gz|tgz)$`)
+var extension = regexp.MustCompile(`(?i)\.(zip|tar|tar\.gz|tgz|tar\.bz2)$`)
 
 func install(ctx context.Context, store *containment.Root, file string) error {
 	dir := extension.ReplaceAllString(filepath.Base(file), "")
@@ -72,6 +73,7 @@ func install(ctx context.Context, store *containment.Root, file string) error {
 	// to judge, and Inspect is the last moment at which refusing costs nothing.
 	options := &extract.Options{
 		AllowLinks: true,
+		PlainModes: true, // No bundle can make its files unreadable, or writable by all.
 		MaxBytes:   100 << 20,
 		Inspect: func(staged fs.FS) error {
 			_, err := readManifest(staged)

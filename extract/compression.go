@@ -1,0 +1,100 @@
+package extract
+
+import (
+	"bufio"
+	"bytes"
+	"compress/bzip2"
+	"compress/gzip"
+	"errors"
+	"io"
+
+	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sniff"
+)
+
+var errTrailing = fault.Because(ErrFormat, "more data follows its end")
+
+// decompress returns a reader of what raw holds, or raw itself if that is neither
+// gzip nor bzip2 data. A decompressor reaches its end only after a good checksum.
+//
+// Both formats let streams follow one another. bsdtar pads the last stream with
+// zeros, which the standard library's readers would take for a corrupt stream.
+func decompress(raw *bufio.Reader) (*bufio.Reader, error) {
+	head, _ := raw.Peek(sniff.HeadSize) // An error comes again at the next read.
+	switch sniff.Detect(head) {
+	case sniff.Gzip:
+		z, err := gzip.NewReader(raw)
+		if err != nil {
+			return nil, err
+		}
+		z.Multistream(false)
+		return bufio.NewReader(&paddedGzip{raw: raw, z: z}), nil
+	case sniff.Bzip2:
+		return bufio.NewReader(&paddedBzip2{raw: raw, z: bzip2.NewReader(raw)}), nil
+	}
+	return raw, nil
+}
+
+type paddedGzip struct {
+	raw *bufio.Reader
+	z   *gzip.Reader
+	err error
+}
+
+func (g *paddedGzip) Read(p []byte) (n int, _ error) {
+	for n == 0 && g.err == nil {
+		if n, g.err = g.z.Read(p); isEnd(g.err) {
+			g.err = g.nextStream()
+		}
+	}
+	if n > 0 {
+		return n, nil
+	}
+	return 0, g.err
+}
+
+func (g *paddedGzip) nextStream() error {
+	if next, _ := g.raw.Peek(1); string(next) != "\x1f" {
+		return readPadding(g.raw)
+	}
+	defer g.z.Multistream(false)
+	return g.z.Reset(g.raw)
+}
+
+// errNoNextStream is what compress/bzip2 returns when it has verified a stream and
+// the next two bytes do not start another.
+const errNoNextStream = bzip2.StructuralError("bad magic value in continuation file")
+
+type paddedBzip2 struct {
+	raw *bufio.Reader
+	z   io.Reader
+	err error
+}
+
+func (b *paddedBzip2) Read(p []byte) (n int, _ error) {
+	if b.err == nil {
+		if n, b.err = b.z.Read(p); errors.Is(b.err, errNoNextStream) {
+			_ = b.raw.UnreadByte() // The second of those bytes must be padding too.
+			b.err = readPadding(b.raw)
+		}
+	}
+	return n, b.err
+}
+
+// readPadding reads r to its end, and returns io.EOF if it held only zeros.
+func readPadding(r io.Reader) error {
+	buf := make([]byte, 4096)
+	for total := 0; total <= headerBytes; {
+		n, err := r.Read(buf)
+		if !allZero(buf[:n]) {
+			return errTrailing
+		}
+		if err != nil {
+			return err
+		}
+		total += n
+	}
+	return errHeaders
+}
+
+func allZero(data []byte) bool { return bytes.Count(data, []byte{0}) == len(data) }

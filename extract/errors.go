@@ -1,0 +1,60 @@
+package extract
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sys"
+)
+
+var (
+	// ErrLimit is the error for an archive that goes beyond MaxEntries or MaxBytes,
+	// or beyond a fixed limit: a name of 256 components, a name or link target of
+	// 4,095 bytes, or headers, names and link chains that are out of all proportion
+	// to the members. It also matches fs.ErrInvalid.
+	ErrLimit = fault.Sentinel("archive exceeds a limit", fs.ErrInvalid)
+
+	// ErrFormat is the error for input that is truncated, corrupt or in another
+	// format. Its text says what was found. It also matches fs.ErrInvalid.
+	ErrFormat = fault.Sentinel("invalid archive", fs.ErrInvalid)
+)
+
+// errDisturbed matches no sentinel, so containment.HTTPStatus answers 500.
+var errDisturbed = errors.New("something else removed or changed files during the extraction")
+
+// op is the operation in this package's errors.
+const op = "extract"
+
+// failure returns the error of an extraction that failed at name, or nil for nil.
+//
+// An extraction looks only for files that it has made or has just seen. If one is
+// missing, the fault is not the client's, and must not be answered with 404.
+func failure(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	isMissing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, sys.ErrChanged)
+	if isMissing && !errors.As(err, new(*fault.SourceError)) {
+		err = errDisturbed
+	}
+	return fault.Path(op, name, err)
+}
+
+// curedBy adds the name of the option that would avoid the refusal err. The
+// contain command looks for these words, and names its own flags instead.
+func curedBy(err error, option string) error {
+	if errors.As(err, new(curable)) {
+		return fmt.Errorf("%w or Options.%s", err, option)
+	}
+	return curable{err, option}
+}
+
+type curable struct {
+	err    error
+	option string
+}
+
+func (e curable) Error() string { return e.err.Error() + "; see Options." + e.option }
+func (e curable) Unwrap() error { return e.err }

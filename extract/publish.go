@@ -1,0 +1,133 @@
+package extract
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/confine"
+)
+
+// publish puts the staged tree in its place.
+func (d *destination) publish() error {
+	exists, err := d.existsIn(d.home, d.name)
+	if err != nil {
+		return d.fail(err)
+	}
+	if exists {
+		return d.mergeStaged()
+	}
+	if err := d.seal(); err != nil {
+		return err
+	}
+	if err = d.rename(); errors.Is(err, fs.ErrExist) {
+		// Another call has just made the destination.
+		if exists, err = d.existsIn(d.home, d.name); exists {
+			return d.mergeStaged()
+		} else if err == nil {
+			err = errDisturbed
+		}
+	}
+	return d.fail(err)
+}
+
+// seal is the last step before anything is published. It counts the staged entries,
+// because a RemoveAll of a directory above them, or a sweep for old temporary files,
+// may have removed some without making any write fail.
+func (d *destination) seal() error {
+	if err := d.ctx.Err(); err != nil || d.sealed {
+		return d.fail(err)
+	}
+	found := 0
+	err := walkBelow(d.home, d.staging, func(string, fs.DirEntry) (descend bool, _ error) {
+		found++
+		return true, nil
+	})
+	// There can be more: macOS adds files of its own on some file systems.
+	if err == nil && found < d.staged {
+		err = errDisturbed
+	}
+	if err != nil {
+		return d.fail(err)
+	}
+	d.sealed = true
+	return d.restrictDirectories()
+}
+
+// rename publishes the staging directory as a destination that does not exist.
+func (d *destination) rename() error {
+	// A rename rewrites the directory's "..", for which the owner must be able to write.
+	if err := d.finishDirectory(d.staging, d.mode|ownerAll, d.mtime); err != nil {
+		return err
+	}
+	var err error
+	if strings.Contains(d.name, "/") {
+		err = d.renameWithParents()
+	} else {
+		err = renameDirectory(d.home, d.staging, d.name)
+	}
+	if err != nil {
+		return err
+	}
+	if err := d.restrict(d.name, d.mode); err != nil {
+		_ = d.home.Rename(d.name, d.staging)
+		return err
+	}
+	d.staging = ""
+	return nil
+}
+
+// renameWithParents is for a destination whose parents were missing. They are made
+// around the tree in a second temporary directory, and appear together with it. So
+// a failure leaves none behind, and removes none that another call has come to use.
+func (d *destination) renameWithParents() error {
+	outer := confine.TempName()
+	if err := d.home.Mkdir(outer, ownerAll); err != nil {
+		return err
+	}
+	defer func() { _ = d.home.RemoveAll(outer) }()
+	inner := outer + "/" + d.name
+	err := d.home.MkdirAll(path.Dir(inner), fs.ModePerm)
+	if err == nil {
+		err = d.home.Rename(d.staging, inner)
+	}
+	if err != nil {
+		return err
+	}
+	// Other calls may be making some of the same parents. Each try goes deeper.
+	for tried := ""; ; {
+		top := firstMissing(d.home, d.name)
+		if len(top) <= len(tried) {
+			break
+		}
+		if err = renameDirectory(d.home, outer+"/"+top, top); !errors.Is(err, fs.ErrExist) {
+			break
+		}
+		tried = top
+	}
+	if err != nil {
+		_ = d.home.Rename(inner, d.staging) // A merge can still use it, or close removes it.
+	}
+	return err
+}
+
+// restrict gives a directory that has been moved a mode that would have kept it
+// from being moved. Any other mode it has already.
+func (d *destination) restrict(name string, mode fs.FileMode) error {
+	if mode&ownerAll == ownerAll {
+		return nil
+	}
+	return d.finishDirectory(name, mode, time.Time{})
+}
+
+// renameDirectory moves a directory to a name that must be free. Where that cannot
+// be atomic, Rename looks first, and could at worst replace an empty directory.
+func renameDirectory(root *containment.Root, from, to string) error {
+	if err := root.RenameNew(from, to); !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return root.Rename(from, to)
+}
