@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -16,6 +17,9 @@ import (
 	"github.com/containment/containment/internal/roottest"
 	"github.com/containment/containment/internal/testenv"
 )
+
+// hasReference is false where a path is cleaned before the OS sees it.
+const hasReference = runtime.GOOS != "windows" && runtime.GOARCH != "wasm"
 
 // corpusTree builds the corpus's tree. Where links cannot be made, it leaves
 // them out, and usable says which cases do without them.
@@ -53,6 +57,9 @@ func TestCorpusCheck(t *testing.T) {
 				base, path := fixture.Expand(tc.Base, top), fixture.Expand(tc.Path, top)
 				err := containment.Check(base, path)
 				require.Equal(t, tc.Want, roottest.Verdict(err), "Check(%q, %q)", tc.Base, tc.Path)
+				if hasReference && filepath.IsAbs(base) && filepath.IsAbs(path) {
+					assert.Equal(t, tc.Want, reference(base, path))
+				}
 				assert.NotErrorIs(t, err, fs.ErrNotExist)
 				assert.Equal(t, err == nil, containment.Contained(base, path))
 				assert.Equal(t, err, containment.Explain(base, path).Err)

@@ -75,3 +75,34 @@ func TestErrorsHoldTheCallersSpelling(t *testing.T) {
 		assert.Equal(t, [2]string{"a", want}, [2]string{linkErr.Old, linkErr.New})
 	}
 }
+
+func TestOSError(t *testing.T) {
+	top := testenv.Tree(t, "f", "d/f")
+	root := roottest.OpenRoot(t, top)
+	_, notRegular := root.ReadFile("d")
+	for err, want := range map[error]syscall.Errno{
+		errOf(root.Stat("../f")): syscall.EACCES, root.RemoveAll("."): syscall.EACCES, notRegular: syscall.EACCES,
+		root.Rename("f", "../f"): syscall.EACCES, errOf(root.Stat("a\x00")): syscall.EINVAL, root.Mkdir("x", fs.ModeSetuid): syscall.EINVAL,
+	} {
+		require.False(t, os.IsPermission(err), "%v", err)
+		got := containment.OSError(err)
+		assert.IsType(t, err, got)
+		assert.Equal(t, want, errors.Unwrap(got), "%v", err)
+		assert.Equal(t, want == syscall.EACCES, os.IsPermission(got))
+		before, _, _ := strings.Cut(err.Error(), ": ")
+		assert.Equal(t, before+": "+want.Error(), got.Error())
+	}
+	assert.True(t, os.IsNotExist(containment.OSError(errOf(root.Stat("missing")))))
+	assert.True(t, os.IsExist(containment.OSError(root.Mkdir("d", 0o755))))
+
+	// These must not read as "free to create", or as the client's fault.
+	_, badRoot := containment.OpenRoot(top + "/missing")
+	for _, err := range []error{badRoot, containment.Check(top, top+"/f/x"), containment.Check(top, top+"/missing/../f")} {
+		assert.False(t, os.IsNotExist(containment.OSError(err)), "%v", err)
+		assert.Equal(t, err == nil, containment.OSError(err) == nil)
+	}
+	assert.NoError(t, containment.OSError(nil))
+	for _, foreign := range []error{badRoot, errors.New("other"), &fs.PathError{Err: fs.ErrPermission}, &fs.PathError{Err: syscall.EPERM}} {
+		assert.Same(t, foreign, containment.OSError(foreign))
+	}
+}

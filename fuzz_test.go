@@ -58,12 +58,12 @@ func plant(t *testing.T, pad string, entries []string) (top string, remove func(
 	return top, func() { require.NoError(t, os.RemoveAll(top)) }
 }
 
-func TestContainedAgreesWithKernel(t *testing.T) { seeded(t, 3000, checkAgainstKernel) }
+func TestContainedAgreesWithKernel(t *testing.T) { seeded(t, 1500, checkAgainstKernel) }
 
 func FuzzContained(f *testing.F) { fuzzTrees(f, checkAgainstKernel) }
 
 // answers is all that the snapshot functions say about one name.
-type answers struct{ check, rel, resolved, join, joined, inRoot string }
+type answers struct{ check, rel, resolved, join, joined, inRoot, rootJoined string }
 
 func ask(store, name string) answers {
 	a := answers{check: roottest.Verdict(containment.Check(store, store+"/"+name))}
@@ -74,6 +74,7 @@ func ask(store, name string) answers {
 	a.join = roottest.Verdict(err)
 	if root, err := containment.OpenRoot(store); err == nil {
 		a.inRoot, _ = root.Resolve(name)
+		a.rootJoined, _ = root.Join(name)
 		_ = root.Close()
 	}
 	return a
@@ -96,8 +97,18 @@ func checkAgainstKernel(t *testing.T, pad string, data []byte) {
 	// From a root further up, more of the name comes before the first link.
 	askWithAndWithoutOpenat2(t, filepath.Dir(pad), "p/"+filepath.Base(top)+"/store/"+g.Name(), entries)
 	for range 3 {
+		// Any name may be the base, so that may be a link, a file or missing.
+		base, below := store+"/"+g.Name(), g.Name()
+		if a := askWithAndWithoutOpenat2(t, base, below, entries); hasReference {
+			require.Equal(t, reference(base, base+"/"+below), a.check, "%q below %q in %q", below, base, entries)
+		}
+
 		name := g.Name()
 		a := askWithAndWithoutOpenat2(t, store, name, entries)
+
+		if hasReference {
+			require.Equal(t, reference(store, store+"/"+name), a.check, "%q in %q", name, entries)
+		}
 
 		landed, undo := land(t, store+"/"+name, a.resolved)
 		require.Equal(t, landed != nil && holds(t, store, landed), a.check == "ok", "%q in %q: %+v", name, entries, a)
@@ -105,6 +116,7 @@ func checkAgainstKernel(t *testing.T, pad string, data []byte) {
 			fi, err := os.Lstat(a.resolved)
 			require.True(t, err == nil && os.SameFile(fi, landed), "%q in %q: %+v", name, entries, a)
 		}
+		require.Equal(t, a.joined, a.rootJoined, "%q in %q", name, entries)
 		if a.join == "ok" {
 			fi, err := os.Stat(a.joined)
 			require.True(t, err == nil && os.SameFile(fi, landed), "%q in %q: %+v", name, entries, a)

@@ -122,10 +122,11 @@ func TestNamesThatAreNotUTF8(t *testing.T) {
 func TestRealPathBeyondPathMax(t *testing.T) {
 	testenv.NeedDescriptors(t)
 	top := testenv.Tree(t, "store/f", "secret")
-	// Each link "n" is short, and leads three long directories further down.
-	long := strings.Repeat(strings.Repeat("d", 250)+"/", 3)
+	// Each link "n" is short, and leads two long directories further down. On macOS,
+	// its text and the rest of a path must fit in 1,024 bytes together.
+	long := strings.Repeat(strings.Repeat("d", 200)+"/", 2)
 	bottom := top + "/store"
-	for range 8 {
+	for range 12 {
 		require.NoError(t, fixture.Build(bottom, long, "n -> "+long))
 		bottom += "/n"
 	}
@@ -258,5 +259,36 @@ func TestShortcutAfterALink(t *testing.T) {
 		name, err := containment.Rel(base, base+"/../../"+filepath.Base(top)+"/store/back/b")
 		assert.NoError(t, err)
 		assert.Equal(t, "a/b", name)
+	})
+}
+
+func TestExplainOfALongPathIsShort(t *testing.T) {
+	top := testenv.Dir(t)
+	path := top + strings.Repeat("/n", 16000)
+	trace := containment.Explain(top, path)
+	require.NoError(t, trace.Err)
+	assert.Less(t, len(trace.String()), 200*len(path))
+	assert.Contains(t, trace.String(), "lands on "+filepath.Clean(path))
+}
+
+func TestJoinWithEveryKindOfBase(t *testing.T) {
+	testenv.NeedLiteralDots(t)
+	top := testenv.Tree(t, "cwd/", "real/store/d/f", "real/store/in -> d", "real/store/esc -> ../secret", "real/secret", "store/d/f",
+		"rel -> real/store", "abs -> $TOP/real/store", "twice -> rel", "real/sub/back -> ../store", "sub -> real/sub", "file -> real/secret")
+	t.Chdir(top + "/cwd")
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		for _, base := range []string{"real/store", "rel", "abs/", "twice", "sub/back", "sub/../store", "rel/."} {
+			for _, base := range []string{top + "/" + base, "./../" + base} {
+				for name, want := range map[string]string{"d/f": "d/f", "d/new/x": "d/new/x", "in/f": "d/f", "in/": "in", "esc": "ErrEscapes", ".": "ErrIsRoot"} {
+					got, err := containment.Join(base, name)
+					if err != nil {
+						got = roottest.Verdict(err)
+					}
+					assert.Equal(t, want, strings.TrimPrefix(got, top+"/real/store/"), "Join(%q, %q)", base, name)
+				}
+			}
+		}
+		_, err := containment.Join(top+"/file", "x")
+		assert.ErrorIs(t, err, containment.ErrBadRoot)
 	})
 }

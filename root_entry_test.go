@@ -1,11 +1,13 @@
 package containment_test
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -133,4 +135,88 @@ func TestConcurrentMkdirAll(t *testing.T) {
 		}
 		wg.Wait()
 	}
+}
+
+func TestMkdirTakesTheModeOfADirectory(t *testing.T) {
+	top := testenv.Dir(t)
+	root := roottest.OpenRoot(t, top)
+	for _, err := range []error{root.Mkdir("a", fs.ModeDir|0o750), root.MkdirAll("b/c", fs.ModeDir|0o750), root.MkdirAll("a", fs.ModeDir|0o700)} {
+		assert.NoError(t, err)
+	}
+	roottest.AssertPerm(t, 0o750, top+"/a")
+	roottest.AssertPerm(t, 0o750, top+"/b/c")
+	assert.ErrorIs(t, root.MkdirAll("a", fs.ModeDir|fs.ModeSetuid|0o750), fs.ErrInvalid)
+}
+
+func TestMkdirAllAndDanglingLinks(t *testing.T) {
+	top := testenv.Tree(t, "dangling -> target")
+	root := roottest.OpenRoot(t, top)
+	assert.ErrorIs(t, root.MkdirAll("dangling", 0o755), fs.ErrExist)
+	assert.NoError(t, root.MkdirAll("dangling/x", 0o755))
+	assert.DirExists(t, top+"/target/x")
+}
+
+// needRenameNew skips a test where RenameNew says that it is not supported.
+func needRenameNew(t *testing.T) {
+	top := testenv.Tree(t, "f")
+	if err := roottest.OpenRoot(t, top).RenameNew("f", "g"); errors.Is(err, errors.ErrUnsupported) {
+		require.FileExists(t, top+"/f")
+		require.NoFileExists(t, top+"/g")
+		t.Skip(err)
+	}
+}
+
+func TestRenameNew(t *testing.T) {
+	needRenameNew(t)
+	top := testenv.Tree(t, "store/f", "store/d/f", "store/file", "store/empty/", "store/sub/", "out/")
+	root, before := roottest.OpenRoot(t, top+"/store"), testenv.Snapshot(t, top)
+	for _, from := range []string{"f", "d"} {
+		for to, want := range map[string]error{"file": fs.ErrExist, "empty": fs.ErrExist, "../out/new": containment.ErrEscapes, ".": containment.ErrIsRoot, "missing/new": fs.ErrNotExist} {
+			assert.ErrorIs(t, root.RenameNew(from, to), want, "%s to %s", from, to)
+		}
+	}
+	assert.ErrorIs(t, root.RenameNew("missing", "new"), fs.ErrNotExist)
+	intoItself := root.RenameNew("d", "d/inner")
+	assert.Error(t, intoItself)
+	assert.NotErrorIs(t, intoItself, errors.ErrUnsupported)
+	require.Equal(t, before, testenv.Snapshot(t, top))
+
+	require.NoError(t, errors.Join(root.RenameNew("f", "sub/g"), root.RenameNew("d/", "sub/e")))
+	assert.Equal(t, "store/f", roottest.Read(root, "sub/g"))
+	assert.Equal(t, "store/d/f", roottest.Read(root, "sub/e/f"))
+	assert.NoFileExists(t, top+"/store/f")
+}
+
+func TestRenameNewFollowsNoFinalLink(t *testing.T) {
+	needRenameNew(t)
+	top := testenv.Tree(t, "store/f", "store/dangling -> ../new", "store/esc -> ../secret", "secret")
+	root := roottest.OpenRoot(t, top+"/store")
+	assert.ErrorIs(t, root.RenameNew("f", "dangling"), fs.ErrExist)
+	require.NoError(t, root.RenameNew("esc", "moved"))
+	assert.Equal(t, "secret", roottest.Content(t, top+"/store/moved"))
+	assert.FileExists(t, top+"/secret")
+}
+
+func TestOneRenameNewWins(t *testing.T) {
+	needRenameNew(t)
+	// winners lets eight callers move their own file to one name, each having seen it free.
+	winners := func(move func(*containment.Root, string, string) error) int {
+		root := roottest.OpenRoot(t, testenv.Tree(t, "0", "1", "2", "3", "4", "5", "6", "7"))
+		var all, looked sync.WaitGroup
+		var won atomic.Int32
+		looked.Add(8)
+		for i := range 8 {
+			all.Go(func() {
+				_, err := root.Lstat("prize")
+				looked.Done()
+				if looked.Wait(); err != nil && move(root, fmt.Sprint(i), "prize") == nil {
+					won.Add(1)
+				}
+			})
+		}
+		all.Wait()
+		return int(won.Load())
+	}
+	require.Greater(t, winners((*containment.Root).Rename), 1, "the control looks and then renames")
+	assert.Equal(t, 1, winners((*containment.Root).RenameNew))
 }

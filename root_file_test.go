@@ -97,3 +97,42 @@ func TestKilledPutLeavesOldOrNew(t *testing.T) {
 }
 
 func TestOnePutNewWins(t *testing.T) { roottest.OnePutNewWins(t) }
+
+func TestPutFunc(t *testing.T) {
+	top := testenv.Tree(t, "store/f", "secret")
+	root, calls := roottest.OpenRoot(t, top+"/store"), 0
+	var kept io.Writer
+	write := func(w io.Writer) error {
+		calls, kept = calls+1, w
+		assert.Equal(t, "store/f", roottest.Read(root, "f"), "readers still see the old content")
+		_, err := io.WriteString(w, "new")
+		return err
+	}
+	assert.ErrorIs(t, root.PutFunc("../secret", 0o644, write), containment.ErrEscapes)
+	require.NoError(t, root.PutFunc("f", 0o644, write))
+	assert.Equal(t, 1, calls)
+	_, err := io.WriteString(kept, "late")
+	assert.ErrorIs(t, err, fs.ErrClosed)
+	assert.Equal(t, "new", roottest.Read(root, "f"))
+	assert.Equal(t, "secret", roottest.Content(t, top+"/secret"))
+}
+
+func TestAnErrorOfTheSourceKeepsItsIdentity(t *testing.T) {
+	root := roottest.OpenRoot(t, testenv.Tree(t, "f"))
+	for cause, status := range map[error]int{
+		&fs.PathError{Op: "read", Path: "/srv/upload", Err: fs.ErrNotExist}: 500,
+		fs.ErrPermission: 500, fs.ErrExist: 500, containment.ErrEscapes: 500, io.ErrUnexpectedEOF: 500,
+		fmt.Errorf("too large: %w", fs.ErrInvalid): 400,
+	} {
+		for _, err := range []error{
+			root.Put("f", iotest.ErrReader(cause), 0o644), root.PutNew("new", iotest.ErrReader(cause), 0o644),
+			root.PutFunc("f", 0o644, func(io.Writer) error { return cause }),
+		} {
+			assert.ErrorIs(t, err, cause)
+			assert.Equal(t, status, containment.HTTPStatus(err), "%v", err)
+			assert.NotContains(t, err.Error(), "/srv")
+			assert.Same(t, err, containment.OSError(err))
+		}
+	}
+	assert.Equal(t, "f", roottest.Read(root, "f"))
+}

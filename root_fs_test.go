@@ -1,9 +1,15 @@
 package containment_test
 
 import (
+	"errors"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -58,4 +64,114 @@ func TestFileServer(t *testing.T) {
 		server.ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
 		assert.Equal(t, want, response.Code, path)
 	}
+}
+
+// record returns a callback that notes each path and type, and returns verdict at the path stop.
+func record(seen *[]string, stop string, verdict error) fs.WalkDirFunc {
+	return func(path string, d fs.DirEntry, err error) error {
+		if err != nil {
+			*seen = append(*seen, path+" failed")
+			return nil
+		}
+		if *seen = append(*seen, fmt.Sprint(path, " ", d.Name(), " ", d.Type())); filepath.ToSlash(path) == stop {
+			return verdict
+		}
+		return nil
+	}
+}
+
+func TestWalkDirIsFilepathWalkDir(t *testing.T) {
+	entries := []string{"a/b/f", "a/b.c", "a/c/", "a/d/f", "a/z", "a-b", "e/f", "z/1/2/3/4/5/6/7/8/9/a/f", "z/1/2/3/4/5/6/7/8/9/b/f"}
+	if runtime.GOOS == "linux" && !testenv.FoldsCase(t) {
+		entries = append(entries, "\xff/\xfe/f", "a/in -> b", "a/out -> ../..")
+	}
+	top := testenv.Tree(t, entries...)
+	t.Chdir(top)
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		testenv.NoLeaks(t)
+		root, broken := roottest.OpenRoot(t, top), errors.New("broken")
+		for _, start := range []string{".", "a", "a/", "a-b", "a/in", "a/in/", "missing"} {
+			for _, stop := range []string{"", start, "a/b", "a/b.c", "a/d/f"} {
+				for _, verdict := range []error{fs.SkipDir, fs.SkipAll, broken} {
+					var got, want []string
+					start := filepath.FromSlash(start)
+					wantErr := filepath.WalkDir(start, record(&want, stop, verdict))
+					require.Equal(t, wantErr, root.WalkDir(start, record(&got, stop, verdict)))
+					require.Equal(t, want, got, "from %s, with %v at %s", start, verdict, stop)
+				}
+			}
+		}
+	})
+}
+
+func TestWalkDirPathsWorkUnderEveryOption(t *testing.T) {
+	testenv.NeedLiteralDots(t)
+	top := testenv.Tree(t, "store/a/b/", "store/a/x/f", "store/x/wrong", "store/link -> a/b", "store/esc -> ../out", "out/secret")
+	files := func(root *containment.Root, name string) (found []string) {
+		err := root.WalkDir(name, func(path string, d fs.DirEntry, err error) error {
+			if err == nil && d.Type().IsRegular() {
+				fi, err := d.Info()
+				require.NoError(t, err)
+				found = append(found, fmt.Sprint(path, " ", fi.Size(), " ", roottest.Read(root, path)))
+			}
+			return err
+		})
+		return append(found, roottest.Verdict(err))
+	}
+	root := roottest.OpenRoot(t, top+"/store")
+	assert.Equal(t, []string{"link/../x/f 11 store/a/x/f", "ok"}, files(root, "link/../x"))
+	assert.Equal(t, []string{"/../a/x/f 11 store/a/x/f", "ok"}, files(roottest.Opened(t)(root.With(containment.Chroot())), "/../a"))
+	assert.Equal(t, []string{"ErrSymlink"}, files(roottest.Opened(t)(root.With(containment.NoSymlinks())), "link/"))
+	require.Equal(t, "out/secret", roottest.Content(t, top+"/store/esc/secret"))
+	assert.Equal(t, []string{"ErrEscapes"}, files(root, "esc/"))
+	assert.Equal(t, []string{"ok"}, files(root, "esc"))
+}
+
+func TestWalkDirUnderASwap(t *testing.T) {
+	testenv.NeedUnix(t)
+	// swapped makes "d" a link out once the walk has reached the path at. It returns
+	// the size that Info gives for each file.
+	swapped := func(walk func(store string, fn fs.WalkDirFunc) error, at string) (sizes []int64, failure error) {
+		top := testenv.Tree(t, "store/d/f", "l -> ../out", "out/f")
+		require.NoError(t, walk(top+"/store", func(path string, d fs.DirEntry, err error) error {
+			if err == nil && strings.HasSuffix("/"+path, at) {
+				require.NoError(t, errors.Join(os.Rename(top+"/store/d", top+"/old"), os.Rename(top+"/l", top+"/store/d")))
+			}
+			if err == nil && !d.IsDir() {
+				var fi fs.FileInfo
+				if fi, err = d.Info(); err == nil {
+					sizes = append(sizes, fi.Size())
+				}
+			}
+			failure = errors.Join(failure, err)
+			return nil
+		}))
+		return sizes, failure
+	}
+	guarded := func(store string, fn fs.WalkDirFunc) error { return roottest.OpenRoot(t, store).WalkDir(".", fn) }
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		for _, at := range []string{"/d", "/d/f"} {
+			sizes, _ := swapped(filepath.WalkDir, at)
+			require.Equal(t, []int64{int64(len("out/f"))}, sizes, "the control")
+			sizes, err := swapped(guarded, at)
+			assert.Empty(t, sizes)
+			assert.ErrorIs(t, err, containment.ErrSymlink)
+		}
+	})
+}
+
+func TestWalkDirReportsAnUnreadableDirectory(t *testing.T) {
+	testenv.NeedPermissions(t)
+	testenv.NeedDescriptors(t)
+	top := testenv.Tree(t, "listable/f", "shut/f", "z")
+	t.Chdir(top)
+	testenv.Chmod(t, top+"/shut", 0)
+	testenv.Chmod(t, top+"/listable", 0o444)
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		var got, want []string
+		require.NoError(t, filepath.WalkDir(".", record(&want, "", nil)))
+		require.NoError(t, roottest.OpenRoot(t, top).WalkDir(".", record(&got, "", nil)))
+		assert.Contains(t, got, "shut failed")
+		assert.Equal(t, want, got)
+	})
 }

@@ -1,6 +1,7 @@
 package containment_test
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -233,4 +234,131 @@ func TestHasEveryMethodOfOSRoot(t *testing.T) {
 		require.True(t, ok, want.Name)
 		assert.Equal(t, strings.ReplaceAll(want.Type.String(), "os.Root", "containment.Root"), got.Type.String())
 	}
+}
+
+// nameOf opens name and returns the name of the file.
+func nameOf(t *testing.T, root *containment.Root, name string) string {
+	t.Helper()
+	f, err := root.Open(name)
+	require.NoError(t, err)
+	require.NoError(t, f.Close())
+	return filepath.Clean(f.Name())
+}
+
+func TestChildShowsNothingOfItsParent(t *testing.T) {
+	testenv.NeedUnix(t)
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		var names []string
+		for _, realBob := range []string{"bob/x/", "bob/y/"} {
+			top := testenv.Tree(t, realBob, "alice/docs/", "alice/bob/x/", "alice/alice -> .", "alice/l -> ../bob/x/../../alice/docs")
+			_, err := os.Stat(top + "/alice/l")
+			require.Equal(t, realBob == "bob/x/", err == nil, "without Chroot, the link shows what bob has")
+			alice := roottest.Opened(t)(roottest.OpenRoot(t, top, containment.Chroot()).OpenChild("alice"))
+			names = append(names, strings.TrimPrefix(nameOf(t, alice, "l"), top))
+		}
+		assert.Equal(t, names[0], names[1])
+	})
+}
+
+func TestChildOutlivesItsPlaceInTheParent(t *testing.T) {
+	testenv.NeedDescriptors(t)
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		top := testenv.Tree(t, "old/alice/d/f", "old/bob/d/")
+		parent := roottest.OpenRoot(t, top+"/old")
+		alice := roottest.Opened(t)(parent.OpenChild("alice"))
+		require.NoError(t, os.Rename(top+"/old/alice", top+"/old/renamed"))
+		require.NoError(t, os.Rename(top+"/old", top+"/new"))
+		bob := roottest.Opened(t)(parent.OpenChild("bob"))
+		testenv.Chmod(t, top+"/new", 0)
+		assert.Equal(t, top+"/old/alice/d", nameOf(t, alice, "d"))
+		assert.Equal(t, top+"/old/bob/d", nameOf(t, bob, "d"))
+		entries, err := alice.ReadDir("d")
+		assert.NoError(t, err)
+		assert.Len(t, entries, 1)
+	})
+}
+
+func TestNamesAreTheCallersSpelling(t *testing.T) {
+	testenv.NeedLiteralDots(t)
+	top := testenv.Tree(t, "dir/sub/f", "link -> dir/sub/f", "dirlink -> dir/sub")
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		root := roottest.OpenRoot(t, top)
+		for _, name := range []string{"dir/.", "dir/..", "dir/sub/..", "dir/", "link", "dirlink", "dirlink/", "dirlink/."} {
+			for _, stat := range []func(string) (fs.FileInfo, error){root.Stat, root.Lstat} {
+				fi, err := stat(name)
+				require.NoError(t, err)
+				assert.Equal(t, filepath.Base(name), fi.Name(), name)
+			}
+		}
+		for _, name := range []string{"link", "dirlink"} {
+			assert.Equal(t, filepath.Join(top, name), nameOf(t, root, name))
+		}
+	})
+}
+
+func TestOpenInRoot(t *testing.T) {
+	top := testenv.Tree(t, "store/f", "store/in -> f", "store/esc -> ../secret", "secret")
+	require.Equal(t, "secret", roottest.Content(t, top+"/store/esc"))
+	testenv.NoLeaks(t)
+	open := func(dir, name string, opts ...containment.Option) string {
+		f, err := containment.OpenInRoot(dir, name, opts...)
+		if err != nil {
+			return roottest.Verdict(err)
+		}
+		data, err := io.ReadAll(f)
+		require.NoError(t, errors.Join(err, f.Close()))
+		return string(data)
+	}
+	assert.Equal(t, "store/f", open(top+"/store", "in"))
+	assert.Equal(t, "ErrEscapes", open(top+"/store", "esc"))
+	assert.Equal(t, "ErrSymlink", open(top+"/store", "in", containment.NoSymlinks()))
+	assert.Equal(t, "store/f", open(top+"/store", "/../f", containment.Chroot()))
+	assert.Equal(t, "ErrBadRoot", open(top+"/missing", "f"))
+}
+
+func TestRootJoin(t *testing.T) {
+	top := testenv.Tree(t, "store/d/f", "store/rel -> d/f", "store/dir -> d", "store/rooted -> /d/f", "store/up -> ../secret", "secret", "alias -> store")
+	require.Equal(t, "secret", roottest.Content(t, top+"/store/up"))
+	join := func(root *containment.Root, name string) string {
+		path, err := root.Join(name)
+		if err != nil {
+			return roottest.Verdict(err)
+		}
+		return filepath.ToSlash(strings.TrimPrefix(path, filepath.Join(top, "store")))
+	}
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		roots := [3]*containment.Root{
+			roottest.OpenRoot(t, top+"/alias"), roottest.OpenRoot(t, top+"/store", containment.NoSymlinks()), roottest.OpenRoot(t, top+"/store", containment.Chroot()),
+		}
+		for name, want := range map[string][3]string{ // The columns are no option, NoSymlinks and Chroot.
+			"d/new":  {"/d/new", "/d/new", "/d/new"},
+			"dir/f":  {"/d/f", "ErrSymlink", "/d/f"},
+			"rel":    {"/rel", "ErrSymlink", "/rel"},
+			"rooted": {"ErrEscapes", "ErrSymlink", "/d/f"},
+			"up":     {"ErrEscapes", "ErrSymlink", "/secret"},
+			"/d/f":   {"ErrEscapes", "ErrEscapes", "/d/f"},
+			"d/..":   {"ErrIsRoot", "ErrIsRoot", "ErrIsRoot"},
+		} {
+			assert.Equal(t, want, [3]string{join(roots[0], name), join(roots[1], name), join(roots[2], name)}, name)
+		}
+		assert.Equal(t, "/d/f", join(roottest.Opened(t)(roots[2].OpenRoot("/../dir")), "f"))
+	})
+}
+
+func TestRootJoinNeedsTheRootsPath(t *testing.T) {
+	testenv.NeedUnix(t)
+	top := testenv.Tree(t, "store/f", "other/f")
+	t.Chdir(top)
+	root := roottest.OpenRoot(t, "store")
+	t.Chdir(top + "/other")
+	path, err := root.Join("f")
+	require.NoError(t, err)
+	assert.Equal(t, top+"/store/f", path)
+
+	require.NoError(t, os.Rename(top+"/store", top+"/moved"))
+	_, err = root.Join("f")
+	assert.Equal(t, "ErrBadRoot", roottest.Verdict(err))
+	require.NoError(t, os.Mkdir(top+"/store", 0o755))
+	_, err = root.Join("f")
+	assert.Equal(t, "ErrBadRoot", roottest.Verdict(err))
 }

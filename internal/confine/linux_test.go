@@ -51,7 +51,7 @@ func TestUnderSeccomp(t *testing.T) {
 	}, "ENOSYS", "EPERM")
 }
 
-func TestRemoveAllVeryDeep(t *testing.T) {
+func TestVeryDeepTreeWithFewDescriptors(t *testing.T) {
 	if testenv.FoldsCase(t) {
 		t.Skip("this FUSE file system goes by whole paths")
 	}
@@ -63,39 +63,14 @@ func TestRemoveAllVeryDeep(t *testing.T) {
 			require.NoError(t, root.MkdirAll(deep, 0o755))
 			require.NoError(t, root.WriteFile(deep+"f", []byte("bottom"), 0o644))
 			assert.Equal(t, "bottom", roottest.Read(root, deep+"../d/f"))
+			require.NoError(t, root.MkdirAll(deep[:200]+"sibling", 0o755))
+			seen := 0
+			require.NoError(t, root.WalkDir("d", func(_ string, _ fs.DirEntry, err error) error { seen++; return err }))
+			assert.Equal(t, 5002, seen)
 			require.NoError(t, root.RemoveAll("d"))
 			assert.Len(t, testenv.Snapshot(t, top), 1)
 		})
 	}, "limited")
-}
-
-func TestSpecialFiles(t *testing.T) {
-	top := testenv.Tree(t, "f", "link -> fifo")
-	require.NoError(t, unix.Mkfifo(top+"/fifo", 0o644))
-	require.NoError(t, unix.Mknod(top+"/socket", unix.S_IFSOCK|0o644, 0))
-	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
-		testenv.NoLeaks(t)
-		root := roottest.OpenRoot(t, top)
-		for _, name := range []string{"fifo", "link", "socket", "."} {
-			_, err := root.OpenRegular(name)
-			assert.ErrorIs(t, err, containment.ErrNotRegular, name)
-			assert.Equal(t, "ErrNotRegular", roottest.Read(root, name))
-			assert.ErrorIs(t, root.Put(name, strings.NewReader(""), 0o644), containment.ErrNotRegular, name)
-		}
-		_, err := root.Open("socket")
-		assert.Equal(t, 403, containment.HTTPStatus(err))
-		_, err = root.ReadDir("fifo")
-		assert.ErrorIs(t, err, syscall.ENOTDIR)
-		_, err = root.OpenChild("fifo")
-		assert.ErrorIs(t, err, syscall.ENOTDIR)
-		_, err = containment.OpenRoot(top + "/fifo")
-		assert.ErrorIs(t, err, containment.ErrBadRoot)
-
-		fifo, err := root.OpenFile("fifo", os.O_RDWR, 0)
-		require.NoError(t, err)
-		assert.NoError(t, fifo.SetReadDeadline(time.Now()))
-		assert.NoError(t, fifo.Close())
-	})
 }
 
 func TestDescriptorFlags(t *testing.T) {

@@ -147,6 +147,9 @@ func (e Entry) open(req Request) (*os.File, int64, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = ErrNeedsResolve
 	}
+	if errors.Is(err, syscall.ENXIO) {
+		return nil, 0, fault.Wrap(fault.ErrNotRegular, err)
+	}
 	if err != nil {
 		return nil, 0, e.result(err)
 	}

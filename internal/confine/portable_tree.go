@@ -75,7 +75,7 @@ func (t *tree) reopenAsTyped(f *os.File, req Request) *os.File {
 	if err != nil || sys.KindOf(fi) == sys.Special {
 		return f
 	}
-	named, err := t.root.OpenFile(req.Name, req.Flag&^(os.O_CREATE|os.O_EXCL|os.O_TRUNC), 0)
+	named, err := t.root.OpenFile(withoutSlash(req.Name), req.Flag&^(os.O_CREATE|os.O_EXCL|os.O_TRUNC), 0)
 	if err != nil {
 		return f
 	}

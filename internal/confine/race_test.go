@@ -23,10 +23,10 @@ import (
 )
 
 // A race pits an operation against a goroutine that keeps changing the tree. The
-// directory bait holds "f" and "only-bait", which must never be reached.
+// directory outside holds "f" and "only-outside", which must never be reached.
 type race struct {
 	entries []string
-	bait    string
+	outside string
 	dir     string // the name of the directory that the operations work in
 	via     string // the start of dir, if the control goes there first
 	opts    []containment.Option
@@ -55,15 +55,15 @@ func exchangeInSteps(a, b string) {
 var races = map[string]race{
 	"a link out is swapped in": {
 		entries: []string{"store/a/d/f", "store/a/l -> ../../out"},
-		bait:    "out", dir: "a/d", disturb: swap("a/d", "a/l"),
+		outside: "out", dir: "a/d", disturb: swap("a/d", "a/l"),
 	},
 	"a link out is swapped in behind an absolute link": {
 		entries: []string{"store/a/d/f", "store/a/l -> ../../out", "store/abs -> $TOP/store/a"},
-		bait:    "out", dir: "abs/d", disturb: swap("a/d", "a/l"),
+		outside: "out", dir: "abs/d", disturb: swap("a/d", "a/l"),
 	},
 	"a directory moves during dot-dot": {
 		entries: []string{"store/a/b/c/", "store/a/d/f"},
-		bait:    "d", dir: "a/b/c/../../d", via: "a/b/c/",
+		outside: "d", dir: "a/b/c/../../d", via: "a/b/c/",
 		disturb: func(store string) {
 			_ = os.Rename(store+"/a/b/c", store+"/c")
 			_ = os.Rename(store+"/c", store+"/a/b/c")
@@ -71,26 +71,26 @@ var races = map[string]race{
 	},
 	"a link inside is swapped in under NoSymlinks": {
 		entries: []string{"store/a/d/f", "store/a/l -> ../other"},
-		bait:    "store/other", dir: "a/d", disturb: swap("a/d", "a/l"),
+		outside: "store/other", dir: "a/d", disturb: swap("a/d", "a/l"),
 		opts: []containment.Option{containment.NoSymlinks()},
 	},
 }
 
-// raceOperations report whether they saw the bait. Changes to it are seen anyway.
-var raceOperations = map[string]func(d roottest.Files, dir string) (sawBait bool, err error){
+// raceOperations report whether they saw the outside directory. Changes to it are seen anyway.
+var raceOperations = map[string]func(d roottest.Files, dir string) (sawOutside bool, err error){
 	"read": func(d roottest.Files, dir string) (bool, error) {
 		data, err := d.ReadFile(dir + "/f")
-		return string(data) == "bait", err
+		return string(data) == "outside", err
 	},
 	"stat": func(d roottest.Files, dir string) (bool, error) {
-		_, err := d.Stat(dir + "/only-bait")
+		_, err := d.Stat(dir + "/only-outside")
 		return err == nil, err
 	},
 	"list": func(d roottest.Files, dir string) (bool, error) {
 		entries, err := d.ReadDir(dir)
 		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
 			fi, err := e.Info()
-			return e.Name() == "only-bait" || err == nil && fi.Size() == int64(len("bait"))
+			return e.Name() == "only-outside" || err == nil && fi.Size() == int64(len("outside"))
 		}), err
 	},
 	"write": func(d roottest.Files, dir string) (bool, error) {
@@ -99,13 +99,13 @@ var raceOperations = map[string]func(d roottest.Files, dir string) (sawBait bool
 	"put": func(d roottest.Files, dir string) (bool, error) {
 		return false, d.Put(dir+"/f", strings.NewReader("put"), 0o644)
 	},
-	"chmod": func(d roottest.Files, dir string) (bool, error) { return false, d.Chmod(dir+"/only-bait", 0o400) },
+	"chmod": func(d roottest.Files, dir string) (bool, error) { return false, d.Chmod(dir+"/only-outside", 0o400) },
 	"mkdir": func(d roottest.Files, dir string) (bool, error) { return false, d.MkdirAll(dir+"/new/sub", 0o755) },
 	"rename": func(d roottest.Files, dir string) (bool, error) {
-		return false, d.Rename(dir+"/only-bait", dir+"/moved")
+		return false, d.Rename(dir+"/only-outside", dir+"/moved")
 	},
-	"remove":    func(d roottest.Files, dir string) (bool, error) { return false, d.Remove(dir + "/only-bait") },
-	"removeall": func(d roottest.Files, dir string) (bool, error) { return false, d.RemoveAll(dir + "/only-bait") },
+	"remove":    func(d roottest.Files, dir string) (bool, error) { return false, d.Remove(dir + "/only-outside") },
+	"removeall": func(d roottest.Files, dir string) (bool, error) { return false, d.RemoveAll(dir + "/only-outside") },
 }
 
 // during calls attempt, while disturb runs in a loop, until attempt says to stop.
@@ -124,7 +124,7 @@ func during(disturb func(), attempt func(n int) (stop bool)) {
 }
 
 // controlLoses fails the test unless attempt, a naive check and then an unguarded
-// call, reaches the bait. It returns how many attempts the guarded call must
+// call, reaches the outside directory. It returns how many attempts the guarded call must
 // survive.
 func controlLoses(t *testing.T, disturb func(), attempt func() (lost bool)) (attempts int) {
 	deadline := time.Now().Add(time.Minute)
@@ -146,14 +146,14 @@ func allowed(t *testing.T, err error) {
 }
 
 func (r race) run(t *testing.T, op func(roottest.Files, string) (bool, error)) {
-	plant := func() (store string, changed func() bool) {
-		top := testenv.Tree(t, append([]string{r.bait + "/only-bait"}, r.entries...)...)
-		require.NoError(t, os.WriteFile(top+"/"+r.bait+"/f", []byte("bait"), 0o644))
-		before := testenv.Snapshot(t, top+"/"+r.bait)
-		return top + "/store", func() bool { return !assert.ObjectsAreEqual(before, testenv.Snapshot(t, top+"/"+r.bait)) }
+	build := func() (store string, changed func() bool) {
+		top := testenv.Tree(t, append([]string{r.outside + "/only-outside"}, r.entries...)...)
+		require.NoError(t, os.WriteFile(top+"/"+r.outside+"/f", []byte("outside"), 0o644))
+		before := testenv.Snapshot(t, top+"/"+r.outside)
+		return top + "/store", func() bool { return !assert.ObjectsAreEqual(before, testenv.Snapshot(t, top+"/"+r.outside)) }
 	}
 
-	store, changed := plant()
+	store, changed := build()
 	t.Chdir(store)
 	attempts := controlLoses(t, func() { r.disturb(store) }, func() bool {
 		if name, err := containment.Rel(store, store+"/"+r.dir); err != nil || name != "a/d" || os.Chdir(store+"/"+r.via) != nil {
@@ -165,7 +165,7 @@ func (r race) run(t *testing.T, op func(roottest.Files, string) (bool, error)) {
 
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 		testenv.NoLeaks(t)
-		store, changed := plant()
+		store, changed := build()
 		root := roottest.OpenRoot(t, store, r.opts...)
 		during(func() { r.disturb(store) }, func(n int) bool {
 			saw, err := op(root, r.dir)
@@ -210,13 +210,13 @@ func TestRaceOnTheLastComponent(t *testing.T) {
 		"chmod": func(d roottest.Files) (bool, error) { return false, d.Chmod("f", 0o600) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			plant := func() (store string, disturb func(), changed func() bool) {
+			build := func() (store string, disturb func(), changed func() bool) {
 				top := testenv.Tree(t, "store/f", "store/l -> ../out/secret", "out/secret")
 				before := testenv.Snapshot(t, top+"/out")
 				return top + "/store", func() { swap("f", "l")(top + "/store") },
 					func() bool { return !assert.ObjectsAreEqual(before, testenv.Snapshot(t, top+"/out")) }
 			}
-			store, disturb, changed := plant()
+			store, disturb, changed := build()
 			attempts := controlLoses(t, disturb, func() bool {
 				if !containment.Contained(store, store+"/f") {
 					return false
@@ -226,7 +226,7 @@ func TestRaceOnTheLastComponent(t *testing.T) {
 			})
 			testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
 				testenv.NoLeaks(t)
-				store, disturb, changed := plant()
+				store, disturb, changed := build()
 				root := roottest.OpenRoot(t, store)
 				during(disturb, func(n int) bool {
 					saw, err := op(root)

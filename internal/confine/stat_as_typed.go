@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // statAsTyped returns fi under the last component of typed, which leads to it
@@ -19,8 +20,12 @@ func statAsTyped(std *os.Root, typed string, fi fs.FileInfo, follow bool) fs.Fil
 	if follow {
 		stat = std.Stat
 	}
-	if named, err := stat(typed); err == nil && os.SameFile(named, fi) {
+	if named, err := stat(withoutSlash(typed)); err == nil && os.SameFile(named, fi) {
 		return named
 	}
 	return fi
 }
+
+// withoutSlash cuts off trailing separators, for which the os.Root of some Go
+// releases follows a link wherever it leads.
+func withoutSlash(name string) string { return strings.TrimRight(name, "/"+string(os.PathSeparator)) }

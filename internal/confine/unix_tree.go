@@ -70,7 +70,8 @@ func (t *tree) stdFor(name string, id sys.ID) (*os.Root, error) {
 			return nil, err
 		}
 		fi, err := std.Stat(".")
-		if err == nil && sys.InfoOf(fi).ID == id {
+		// A directory that cannot be searched has no files to name.
+		if err == nil && sys.InfoOf(fi).ID == id || stdOnlyNames && errors.Is(err, fs.ErrPermission) {
 			return std, nil
 		}
 		_ = std.Close()

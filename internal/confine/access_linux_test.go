@@ -1,0 +1,137 @@
+//go:build !containment_portable && !containment_bsd
+
+package confine_test
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/containment/containment/internal/roottest"
+	"github.com/containment/containment/internal/testenv"
+)
+
+const accessACL, defaultACL = "system.posix_acl_access", "system.posix_acl_default"
+
+// aclFor returns an ACL by which the owner and user 7 may read and write, and the
+// file's group has the given bits.
+func aclFor(group uint16) []byte {
+	acl := binary.LittleEndian.AppendUint32(nil, 2)
+	for _, entry := range [][2]uint16{{0x01, 6}, {0x02, 6}, {0x04, group}, {0x10, 6}, {0x20, 0}} {
+		id := ^uint32(0)
+		if entry[0] == 0x02 {
+			id = 7
+		}
+		acl = binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint16(acl, entry[0]), entry[1])
+		acl = binary.LittleEndian.AppendUint32(acl, id)
+	}
+	return acl
+}
+
+func setACL(t *testing.T, path, attribute string, acl []byte) {
+	if err := unix.Setxattr(path, attribute, acl, 0); err != nil {
+		t.Skip("needs ACLs:", err)
+	}
+}
+
+func aclOf(path string) []byte {
+	buf := make([]byte, 256)
+	if n, err := unix.Getxattr(path, accessACL, buf); err == nil {
+		return buf[:n]
+	}
+	return nil
+}
+
+func give(t *testing.T, path string, owner, group int, mode fs.FileMode) {
+	if err := os.Chown(path, owner, group); err != nil {
+		t.Skip("needs the right to give a file away:", err)
+	}
+	require.NoError(t, os.Chmod(path, mode))
+}
+
+func accessOf(t *testing.T, path string) string {
+	var st unix.Stat_t
+	require.NoError(t, unix.Stat(path, &st))
+	return fmt.Sprintf("%d:%d %o", st.Uid, st.Gid, st.Mode&0o7777)
+}
+
+func TestPutKeepsOwnerAndGroup(t *testing.T) {
+	top := testenv.Tree(t, "f")
+	give(t, top+"/f", 1000, 33, 0o640|fs.ModeSetuid)
+	require.NoError(t, roottest.OpenRoot(t, top).PutFunc("f", 0o666, func(io.Writer) error {
+		temps, err := filepath.Glob(top + "/.containment-*")
+		require.Len(t, temps, 1)
+		assert.Equal(t, "0:0 600", accessOf(t, temps[0]), "the caller's group cannot open it early")
+		return err
+	}))
+	assert.Equal(t, "1000:33 640", accessOf(t, top+"/f"))
+}
+
+func TestPutKeepsTheACLAndAddsNone(t *testing.T) {
+	top := testenv.Tree(t, "with", "without", "unreadable")
+	setACL(t, top+"/with", accessACL, aclFor(0))
+	require.NoError(t, os.Chmod(top+"/without", 0o660))
+	require.NoError(t, os.Chmod(top+"/unreadable", 0o220))
+	setACL(t, top, defaultACL, aclFor(4))
+	root := roottest.OpenRoot(t, top)
+	for _, name := range []string{"with", "without", "unreadable"} {
+		acl, access := aclOf(top+"/"+name), accessOf(t, top+"/"+name)
+		require.NoError(t, root.Put(name, strings.NewReader("new"), 0o666))
+		assert.Equal(t, acl, aclOf(top+"/"+name), name)
+		assert.Equal(t, access, accessOf(t, top+"/"+name), name)
+	}
+	require.NoError(t, root.Put("new", strings.NewReader("new"), 0o666))
+	assert.Equal(t, aclFor(4), aclOf(top+"/new"), "a new file inherits as usual")
+}
+
+func TestNobodyGainsWherePutMayNotKeepTheGroup(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("needs the right to become another user")
+	}
+	roottest.InChild(t, func(string) {
+		top := testenv.Tree(t, "theirs", "shut-out", "ours", "acl")
+		give(t, top, 500, 500, 0o755)
+		give(t, top+"/theirs", 1000, 33, 0o664)
+		give(t, top+"/shut-out", 1000, 33, 0o604)
+		give(t, top+"/ours", 1000, 44, 0o660)
+		give(t, top+"/acl", 500, 33, 0o600)
+		setACL(t, top+"/acl", accessACL, aclFor(4))
+		root := roottest.OpenRoot(t, top)
+
+		require.NoError(t, syscall.Setgroups([]int{44}))
+		require.NoError(t, syscall.Setegid(500))
+		require.NoError(t, syscall.Seteuid(500))
+		for _, name := range []string{"theirs", "shut-out", "ours", "acl"} {
+			assert.NoError(t, root.Put(name, strings.NewReader("new"), 0o666), name)
+		}
+		require.NoError(t, syscall.Seteuid(0))
+
+		for name, want := range map[string]string{"theirs": "500:500 644", "shut-out": "500:500 600", "ours": "500:44 660", "acl": "500:500 660"} {
+			assert.Equal(t, want, accessOf(t, top+"/"+name), name)
+		}
+		assert.Equal(t, aclFor(0), aclOf(top+"/acl"), "user 7 keeps its access, and group 500 gets none")
+	}, "as another user")
+}
+
+func TestPutAdoptsNothingFromAStrangerInAStickyDirectory(t *testing.T) {
+	top := testenv.Tree(t, "tmp/planted", "tmp/mine", "plain/theirs")
+	give(t, top+"/tmp", 0, 0, 0o777|fs.ModeSticky)
+	give(t, top+"/tmp/planted", 1000, 1000, 0o666)
+	give(t, top+"/tmp/mine", 0, 0, 0o666)
+	give(t, top+"/plain/theirs", 1000, 1000, 0o666)
+	root := roottest.OpenRoot(t, top)
+	for name, want := range map[string]string{"tmp/planted": "0:0 600", "tmp/mine": "0:0 666", "plain/theirs": "1000:1000 666"} {
+		require.NoError(t, root.Put(name, strings.NewReader("secret"), 0o600))
+		assert.Equal(t, want, accessOf(t, top+"/"+name), name)
+	}
+}
