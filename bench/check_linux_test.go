@@ -56,14 +56,22 @@ func BenchmarkContained(b *testing.B) {
 
 func BenchmarkJoin(b *testing.B) {
 	base := store(b, deep(8), "rel -> dir")
-	for _, c := range [][2]string{{"existing", deep(8)}, {"relative-link", "rel/" + deep(7)}} {
+	top := filepath.Dir(base)
+	testenv.Must(b, fixture.Build(top, "alias -> store"))
+	b.Chdir(top)
+	for _, c := range []struct{ title, base, name string }{
+		{"existing", base, deep(8)},
+		{"relative-base", "./store", deep(8)},
+		{"linked-base", top + "/alias", deep(8)},
+		{"relative-link", base, "rel/" + deep(7)},
+	} {
 		with := func(join func(base, name string) (string, error)) func() bool {
 			return func() bool {
-				path, err := join(base, c[1])
+				path, err := join(c.base, c.name)
 				return err == nil && strings.HasSuffix(path, "/dir/file")
 			}
 		}
-		compare(b, c[0], contender{"containment", with(containment.Join)}, contender{"SecureJoin", with(securejoin.SecureJoin)})
+		compare(b, c.title, contender{"containment", with(containment.Join)}, contender{"SecureJoin", with(securejoin.SecureJoin)})
 	}
 }
 

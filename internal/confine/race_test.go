@@ -133,6 +133,9 @@ func controlLoses(t *testing.T, disturb func(), attempt func() (lost bool)) (att
 		attempts = min(max(3*n, 200), 3000)
 		return attempt()
 	})
+	if testing.Short() {
+		return attempts / 5
+	}
 	return attempts
 }
 
@@ -141,6 +144,9 @@ func allowed(t *testing.T, err error) {
 		if errors.Is(err, fine) {
 			return
 		}
+	}
+	if testenv.GVisor && errors.Is(err, syscall.EINVAL) {
+		return // Its own lookup answers that if a link is replaced under it.
 	}
 	require.ErrorIs(t, err, syscall.ENOTDIR)
 }

@@ -56,7 +56,7 @@ func (r *Root) do(name string, mode Mode, use Use, op func(name string, mode Mod
 		}
 		var linkFree string
 		if linkFree, err = r.rewrite(name, mode, use); err == nil {
-			err = op(linkFree, resolved)
+			err = op(linkFree, mode|resolved)
 		}
 	}
 	return err

@@ -94,7 +94,12 @@ func allowDeadlines(fd int) {
 // opened. Nothing but the file's name depends on os.Root having been right.
 func (t *tree) directoryFile(fd int, id sys.ID, name string, mode Mode, req Request) (f *os.File, err error) {
 	if req.Want != WantDirectory { // ReadDir does not hand the file out, so it needs no name.
-		if f = t.stdFile(req.Name, id); f == nil && mode&resolved == 0 {
+		// On gVisor, os.Root lets the kernel follow links. Under Chroot that is not how
+		// they were read, so whether it succeeds would tell of the outside.
+		if mode&Chroot == 0 || mode&resolved == 0 || !stdOnlyNames {
+			f = t.stdFile(req.Name, id)
+		}
+		if f == nil && mode&resolved == 0 {
 			return nil, ErrNeedsResolve
 		}
 		if f == nil {
