@@ -1,27 +1,43 @@
-// Package containment keeps untrusted paths inside a store root.
+// Package containment keeps untrusted paths inside one directory, the root. Use it
+// wherever a service joins a client's input onto a directory.
 //
 // # Which call to use
 //
-//   - One name that must be one directory entry: [SafeSegment], [CheckSegment].
-//   - Opening, writing or removing what a client names: [Root]. It alone holds
-//     while other processes change the tree.
-//   - A path for another program or library, in place of filepath.Join: [Join].
-//   - Whether a path that you already have is inside: [Contained], [Check], [Rel].
-//   - An object key or a URL path as a name: [FromVirtualPath], [FromURLPath].
-//   - Why something was refused: [Explain] for operators, [HTTPStatus] for clients.
+//   - To know that an id is one directory entry, call [SafeSegment] or
+//     [CheckSegment]. To store an upload under any name, call [SanitizeSegment].
+//   - To open, write or remove what a client names, use a [Root]. Only a Root stays
+//     safe while other processes change the tree.
+//   - To get a path for another program or library, call [Join] in place of
+//     filepath.Join.
+//   - To know whether a path that you already have is inside, call [Contained],
+//     [Check] or [Rel].
+//   - To turn an object key or a URL path into a name, call [FromVirtualPath] or
+//     [FromURLPath].
+//   - To report a refusal, call [HTTPStatus] for a client, [Explain] for an
+//     operator, and [OSError] for code that expects the errors of package os.
+//
+// Three optional packages build on this one:
+//
+//   - [github.com/containment/containment/jail] confines an agent's file tools to
+//     several roots, some of them read-only.
+//   - [github.com/containment/containment/extract] unpacks a tar or zip archive,
+//     either whole or not at all.
+//   - [github.com/containment/containment/containmenttest] tests your own guard or
+//     store with hostile names and trees.
 //
 // # What a path means
 //
-// Components are read literally from left to right, and a link is followed
-// before the next ".." is read. Nothing is cleaned first, except on Windows and
-// WASI, which do so themselves. A dangling link is followed, since a write would
-// land on its target. From the first missing component on, the rest is taken as
-// typed and may not hold a "..". Whatever cannot be resolved is refused. The root
-// is recognized by its identity, not by its spelling.
+// A path is read as the kernel reads it: from left to right, with each link
+// followed before the next ".." is applied. Nothing is cleaned first, except on
+// Windows and WASI, which do so themselves. A dangling link is followed too, since a
+// write would land on its target. From the first missing component on, the rest is
+// taken as typed and may not hold a "..". Whatever cannot be resolved is refused. The
+// root is recognized by its identity, so any spelling of it will do.
 //
-// A path is what a program gives to the OS: absolute, or relative to the working
-// directory. Only where it lands counts. A name comes from someone untrusted and
-// is relative to the root. It must be inside after each of its components.
+// This documentation distinguishes paths from names. A path is what a program gives
+// to the OS. It is absolute or relative to the working directory, and only where it
+// lands counts. A name comes from someone untrusted. It is relative to the root, and
+// must be inside the root after each of its components.
 //
 // Input of more than 32,767 bytes is refused.
 package containment

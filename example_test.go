@@ -1,12 +1,16 @@
 package containment_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"testing/iotest"
 
 	"github.com/containment/containment"
 )
@@ -23,7 +27,26 @@ func newStore() (dir string, remove func()) {
 	return dir, func() { _ = os.RemoveAll(dir) }
 }
 
+// A service keeps a directory for each user, and builds paths from a request.
 func Example() {
+	store, remove := newStore()
+	defer remove()
+
+	// With filepath.Join(store, user, file), the second request would reach every
+	// user's files, and the third would leave the store.
+	for _, request := range [][2]string{{"alice", "notes.txt"}, {".", "alice/notes.txt"}, {"alice", "../../etc/passwd"}} {
+		user, file := request[0], request[1]
+		home := store + "/" + user
+		ok := containment.SafeSegment(user) && containment.Contained(home, home+"/"+file)
+		fmt.Println(user, file, ok)
+	}
+	// Output:
+	// alice notes.txt true
+	// . alice/notes.txt false
+	// alice ../../etc/passwd false
+}
+
+func ExampleRoot() {
 	dir, remove := newStore()
 	defer remove()
 
@@ -166,4 +189,81 @@ func ExampleChroot() {
 	data, err := image.ReadFile("/../../alice/notes.txt")
 	fmt.Println(string(data), err)
 	// Output: hello <nil>
+}
+
+// openStore opens a new store as a Root.
+func openStore() (root *containment.Root, remove func()) {
+	dir, removeDir := newStore()
+	root, err := containment.OpenRoot(dir)
+	if err != nil {
+		panic(err)
+	}
+	return root, func() { root.Close(); removeDir() }
+}
+
+func ExampleRoot_Put() {
+	root, remove := openStore()
+	defer remove()
+
+	// An upload that breaks off leaves the old content in place.
+	upload := io.MultiReader(strings.NewReader("half of"), iotest.ErrReader(io.ErrUnexpectedEOF))
+	fmt.Println(root.Put("alice/notes.txt", upload, 0o644))
+	data, _ := root.ReadFile("alice/notes.txt")
+	fmt.Println(string(data))
+	// Output:
+	// put alice/notes.txt: source: unexpected EOF
+	// hello
+}
+
+func ExampleRoot_PutFunc() {
+	root, remove := openStore()
+	defer remove()
+
+	err := root.PutFunc("alice/settings.json", 0o600, func(w io.Writer) error {
+		return json.NewEncoder(w).Encode(map[string]string{"theme": "dark"})
+	})
+	data, _ := root.ReadFile("alice/settings.json")
+	fmt.Println(err, string(data))
+	// Output: <nil> {"theme":"dark"}
+}
+
+func ExampleRoot_WalkDir() {
+	root, remove := openStore()
+	defer remove()
+
+	err := root.WalkDir(".", func(path string, d fs.DirEntry, err error) error {
+		if err != nil || d.IsDir() {
+			return err
+		}
+		data, err := root.ReadFile(path)
+		fmt.Println(filepath.ToSlash(path), string(data))
+		return err
+	})
+	fmt.Println(err)
+	// Output:
+	// alice/notes.txt hello
+	// <nil>
+}
+
+func ExampleRoot_Join() {
+	root, remove := openStore()
+	defer remove()
+
+	// A child process needs a path, for example as its working directory.
+	dir, err := root.Join("alice")
+	fmt.Println(filepath.IsAbs(dir), filepath.Base(dir), err)
+	_, err = root.Join("../elsewhere")
+	fmt.Println(err)
+	// Output:
+	// true alice <nil>
+	// join ../elsewhere: path escapes the root
+}
+
+func ExampleOSError() {
+	root, remove := openStore()
+	defer remove()
+
+	_, err := root.Open("../secret")
+	fmt.Println(os.IsPermission(err), os.IsPermission(containment.OSError(err)))
+	// Output: false true
 }

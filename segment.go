@@ -56,8 +56,8 @@ var (
 	errSeparator = fault.Because(ErrInvalidName, "contains the separator '/'")
 )
 
-// SafeSegment reports whether s is one directory entry: never a route, and never
-// the directory itself. It refuses "", ".", "..", a separator, NUL and more than
+// SafeSegment reports whether s names one entry of a directory, and so is neither
+// a path with several components nor the directory itself. It refuses "", ".", "..", a separator, NUL and more than
 // 32,767 bytes; on Windows also what would be read as something else (a drive, a
 // stream, a device, a trailing dot or space, invalid UTF-8). It accepts all else,
 // such as "a..b", "..data" and, on Unix, a backslash.

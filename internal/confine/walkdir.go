@@ -1,8 +1,6 @@
 package confine
 
 import (
-	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -94,18 +92,15 @@ func (l *listing) read(base string, parent *listing) (entries []dirEntry, err er
 	if parent != nil && parent.depth >= maxOpenDirs {
 		parent.close()
 	}
-	for err == nil {
-		var batch []fs.DirEntry
-		batch, err = l.file.ReadDir(512)
-		entries = slices.Grow(entries, len(batch))
-		for _, d := range batch {
-			entries = append(entries, dirEntry{l, d.Name(), d.Type()})
-		}
+	if err != nil {
+		return nil, err
+	}
+	listed, err := l.file.ReadDir(-1)
+	entries = make([]dirEntry, len(listed))
+	for i, d := range listed {
+		entries[i] = dirEntry{l, d.Name(), d.Type()}
 	}
 	slices.SortFunc(entries, func(a, b dirEntry) int { return strings.Compare(a.name, b.name) })
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
 	return entries, err
 }
 

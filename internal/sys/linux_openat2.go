@@ -73,6 +73,13 @@ func (o Origin) AskLinkFree(path string) Answer {
 	return ask(o.fd, Join(o.path, path), unix.RESOLVE_NO_SYMLINKS)
 }
 
+// IsLinkFreeDir reports whether path is a directory with no link on the way to it.
+// Failing to open it for writing shows so, and leaves nothing to close.
+func IsLinkFreeDir(path string) bool {
+	_, err := Openat2(unix.AT_FDCWD, Join(path, "."), unix.O_WRONLY, 0, unix.RESOLVE_NO_SYMLINKS)
+	return errors.Is(err, unix.EISDIR)
+}
+
 // IsSearchableDir reports whether path is a directory that can be searched. Failing to
 // read it as a link is the cheapest call that shows so.
 func IsSearchableDir(path string) bool {

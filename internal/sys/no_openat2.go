@@ -12,3 +12,6 @@ func AskBeneath(_, _ string) Answer { return Unknown }
 
 // IsSearchableDir is never sure on this system.
 func IsSearchableDir(string) bool { return false }
+
+// IsLinkFreeDir needs openat2.
+func IsLinkFreeDir(string) bool { return false }

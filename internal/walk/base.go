@@ -3,8 +3,6 @@ package walk
 import (
 	"errors"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
@@ -67,7 +65,7 @@ func (b *Base) RealPath() (string, error) {
 	if b.origin.Real != "" {
 		return b.origin.Real, nil
 	}
-	path, ok := ProveRealPath(b.Path)
+	path, ok := proveRealDir(b.Path)
 	if !ok {
 		end, err := Path(b.Path, Options{Trusted: true})
 		switch {
@@ -147,11 +145,4 @@ func (w *walker) confirm(height int) bool {
 	}
 	_, _ = w.base.RealPath() // SameDir does without it if the root has been moved.
 	return !w.isName && w.base.origin.Real == here.Real || sys.SameDir(above(), here)
-}
-
-// mayTouch reports whether the walk may touch a volume.
-func (w *walker) mayTouch(volume string) bool {
-	// Merely touching a network share sends credentials to its host.
-	known := func(share string) bool { return strings.EqualFold(share, volume) }
-	return !pathtext.IsShare(volume) || w.Trusted || slices.ContainsFunc(w.Shares, known) || slices.ContainsFunc(w.base.Shares, known)
 }

@@ -2,11 +2,6 @@ package walk
 
 import (
 	"strings"
-	"syscall"
-
-	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/pathtext"
-	"github.com/containment/containment/internal/sys"
 )
 
 // A text is what is left of the input or of one link's target. It has at least
@@ -33,20 +28,4 @@ func (w *walker) next() (name string, from text) {
 	w.push(from)
 	w.Slash = w.Slash || slash && len(w.pending) == 0
 	return name, from
-}
-
-// Windows may apply a ".." in a link's target to the path as it is spelled, or to
-// the real path. The two differ if the ".." comes after another link in the same
-// target, or climbs out of a junction, so both of those are refused.
-var errAmbiguousOnWindows = fault.Because(syscall.EINVAL, `a ".." in the target of a link has two meanings`)
-
-// beforeWindowsLink refuses the first case, and prepares for up to refuse the second.
-func (w *walker) beforeWindowsLink(link sys.Info, from text) error {
-	if !from.typed && pathtext.HasDotDot(from.rest) {
-		return errAmbiguousOnWindows
-	}
-	if link.Junction && len(w.pending) > 0 {
-		w.push(text{rest: ".", endsJunction: true})
-	}
-	return nil
 }

@@ -3,17 +3,12 @@ package walk
 import (
 	"errors"
 	"os"
-	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 )
-
-const onWindows = runtime.GOOS == "windows"
 
 // Options adjust a walk.
 type Options struct {
@@ -108,10 +103,13 @@ func (w *walker) startAtTop(volume string) error {
 		return fault.ErrEscapes
 	}
 	w.cursor.Start(sys.Top(volume))
-	// A sandbox may hide the top and still show what is below it, so an error here
-	// is left for the next lookup to repeat.
-	info, _ := w.cursor.Lookup(".")
-	info.Kind = sys.Directory
+	info := w.levels[0].Info // The walk of a path may have been here before.
+	if w.isName || volume != w.volume || !info.ID.Known() {
+		// A sandbox may hide the top and still show what is below it, so an error
+		// here is left for the next lookup to repeat.
+		info, _ = w.cursor.Lookup(".")
+		info.Kind = sys.Directory
+	}
 	w.reset(volume, info)
 	w.recognizeRoot()
 	return nil
@@ -152,33 +150,4 @@ func (w *walker) startAtWorkingDir(path string) (string, error) {
 		up.pop(info)
 	}
 	return path, sys.ServerFault(err)
-}
-
-// parsePath splits a path, as a program gives it to the OS, into a volume and text
-// with forward slashes.
-func parsePath(path string) (volume, rest string, err error) {
-	if err := pathtext.Check(path); err != nil {
-		return "", "", err
-	}
-	if onWindows && !pathtext.IsVerbatim(path) {
-		// Windows itself says what `C:x`, `\x`, `NUL` and `x.` stand for.
-		slash := pathtext.EndsInSlash(path)
-		if path, err = filepath.Abs(path); err != nil {
-			return "", "", fault.Wrap(fault.ErrInvalidName, err)
-		}
-		if slash {
-			path += `\`
-		}
-	}
-	volume, rest, err = pathtext.ParseTyped(path)
-	if err != nil {
-		return "", "", fault.Wrap(fault.ErrInvalidName, err)
-	}
-	return volume, rest, nil
-}
-
-// Volume returns the Windows volume that path is spelled on, or "".
-func Volume(path string) string {
-	volume, _, _ := parsePath(path)
-	return volume
 }

@@ -1,0 +1,70 @@
+package walk
+
+import (
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
+	"github.com/containment/containment/internal/sys"
+)
+
+// This file holds the rules that only Windows needs. It is built everywhere, so that
+// they can be tested everywhere.
+
+const onWindows = runtime.GOOS == "windows"
+
+// Windows may apply a ".." in a link's target to the path as it is spelled, or to
+// the real path. The two differ if the ".." comes after another link in the same
+// target, or climbs out of a junction, so both of those are refused.
+var errAmbiguousOnWindows = fault.Because(syscall.EINVAL, `a ".." in the target of a link has two meanings`)
+
+// beforeWindowsLink refuses the first case, and prepares for up to refuse the second.
+func (w *walker) beforeWindowsLink(link sys.Info, from text) error {
+	if !from.typed && pathtext.HasDotDot(from.rest) {
+		return errAmbiguousOnWindows
+	}
+	if link.Junction && len(w.pending) > 0 {
+		w.push(text{rest: ".", endsJunction: true})
+	}
+	return nil
+}
+
+// mayTouch reports whether the walk may touch a volume.
+func (w *walker) mayTouch(volume string) bool {
+	// Merely touching a network share sends credentials to its host.
+	known := func(share string) bool { return strings.EqualFold(share, volume) }
+	return !pathtext.IsShare(volume) || w.Trusted || slices.ContainsFunc(w.Shares, known) || slices.ContainsFunc(w.base.Shares, known)
+}
+
+// parsePath splits a path, as a program gives it to the OS, into a volume and text
+// with forward slashes.
+func parsePath(path string) (volume, rest string, err error) {
+	if err := pathtext.Check(path); err != nil {
+		return "", "", err
+	}
+	if onWindows && !pathtext.IsVerbatim(path) {
+		// Windows itself says what `C:x`, `\x`, `NUL` and `x.` stand for.
+		slash := pathtext.EndsInSlash(path)
+		if path, err = filepath.Abs(path); err != nil {
+			return "", "", fault.Wrap(fault.ErrInvalidName, err)
+		}
+		if slash {
+			path += `\`
+		}
+	}
+	volume, rest, err = pathtext.ParseTyped(path)
+	if err != nil {
+		return "", "", fault.Wrap(fault.ErrInvalidName, err)
+	}
+	return volume, rest, nil
+}
+
+// Volume returns the Windows volume that path is spelled on, or "".
+func Volume(path string) string {
+	volume, _, _ := parsePath(path)
+	return volume
+}
