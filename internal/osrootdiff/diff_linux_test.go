@@ -1,0 +1,156 @@
+package osrootdiff
+
+import (
+	"go/version"
+	"io/fs"
+	"maps"
+	"os"
+	"reflect"
+	"regexp"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/containment/containment/internal/testenv"
+)
+
+// documented is the release of Go that docs/migrating.md compares with. Earlier
+// patch releases of os.Root treat a trailing slash and Rename differently.
+const documented = "go1.26.8"
+
+func isDocumentedGo() bool {
+	current, _, _ := strings.Cut(runtime.Version(), " ")
+	return version.Lang(current) == version.Lang(documented) && version.Compare(current, documented) >= 0
+}
+
+func hasTag(tag string) bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.ContainsFunc(info.Settings, func(s debug.BuildSetting) bool {
+		return s.Key == "-tags" && slices.Contains(strings.Split(s.Value, ","), tag)
+	})
+}
+
+// holds reports whether a difference may be there in this run, and whether it must be.
+func (c condition) holds() (may, must bool) {
+	portable := hasTag("containment_portable")
+	linux := !portable && !hasTag("containment_bsd")
+	switch c {
+	case linuxBackEnd:
+		return linux, linux
+	case otherBackEnds:
+		return !linux, !linux
+	case portableOnly:
+		return portable, portable
+	case documentedGo:
+		return true, isDocumentedGo()
+	case undocumentedGo:
+		return !isDocumentedGo(), false
+	}
+	return true, true
+}
+
+func (d difference) covers(tr trial) bool {
+	if !slices.Contains(strings.Fields(d.names), tr.name) {
+		return false
+	}
+	if d.calls == "" {
+		// SymlinkTo only stores the name, and io/fs refuses some names before a root sees them.
+		return tr.call != "SymlinkTo" && (!strings.HasPrefix(tr.call, "FS.") || fs.ValidPath(spell(tr.name)))
+	}
+	return slices.Contains(strings.Fields(d.calls), tr.call)
+}
+
+// comparedWithOS reports whether the list needs to know what package os does in a trial.
+func comparedWithOS(tr trial) bool {
+	return tr.call == "Open" || slices.ContainsFunc(differences, func(d difference) bool { return d.ours == asOS && d.covers(tr) })
+}
+
+// playAll plays every scene. Root plays the locked one with another user's rights.
+func playAll(t *testing.T, open opener) map[trial]outcome {
+	outcomes := map[trial]outcome{}
+	for _, s := range scenes {
+		maps.Copy(outcomes, play(t, s, open))
+	}
+	require.True(t, t.Run("locked", func(t *testing.T) {
+		if os.Geteuid() == 0 {
+			// This takes root's rights over files from one thread, which ends with the subtest.
+			runtime.LockOSThread()
+			require.NoError(t, unix.Setfsuid(65534))
+		}
+		maps.Copy(outcomes, play(t, lockedScene, open))
+	}))
+	require.Equal(t, "EACCES", outcomes[trial{"Open", "unreadable"}].class, "permissions must bind in the locked scene")
+	return outcomes
+}
+
+func TestEveryDifferenceIsListed(t *testing.T) {
+	theirs, kernel := playAll(t, openTheirs), playAll(t, openPlain)
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		ours := playAll(t, openOurs)
+		left := maps.Clone(ours)
+		for _, d := range differences {
+			may, must := d.when.holds()
+			if !may {
+				continue
+			}
+			seen := map[string]bool{}
+			for tr, got := range left {
+				if !d.covers(tr) {
+					continue
+				}
+				delete(left, tr)
+				if d.ours == asOS {
+					assert.Equal(t, kernel[tr], got, "%v is listed as working as in package os", tr)
+				} else {
+					assert.Equal(t, d.ours, got.String(), tr)
+				}
+				if got != theirs[tr] {
+					seen[tr.call], seen[tr.name], seen[theirs[tr].String()] = true, true, true
+				}
+			}
+			for _, word := range strings.Fields(d.calls + " " + d.names + " " + d.theirs) {
+				assert.True(t, seen[word] || !must, "%s: no longer differs with %s", d.row, word)
+			}
+		}
+		for tr, got := range left {
+			assert.Equal(t, theirs[tr], got, "%v differs from os.Root, and is not listed", tr)
+		}
+	})
+}
+
+func TestNoMethodIsLeftOut(t *testing.T) {
+	shared := reflect.TypeFor[root]()
+	theirs := reflect.TypeFor[*os.Root]()
+	for i := range theirs.NumMethod() {
+		name := theirs.Method(i).Name
+		_, ok := shared.MethodByName(name)
+		assert.True(t, ok || name == "OpenRoot", name)
+	}
+}
+
+// The manual's table must have a row for each difference that the tests know, and no other.
+func TestManualListsTheSame(t *testing.T) {
+	page, err := os.ReadFile("../../docs/migrating.md")
+	require.NoError(t, err)
+	_, section, _ := strings.Cut(string(page), "### Every difference")
+	section, _, _ = strings.Cut(section, "\n## ")
+	inManual, inTests := map[string]bool{}, map[string]bool{}
+	for _, cell := range regexp.MustCompile(`(?m)^\| (.*?) \|`).FindAllStringSubmatch(section, -1) {
+		inManual[cell[1]] = true
+	}
+	delete(inManual, "Case")
+	for _, d := range differences {
+		inTests[d.row] = true
+	}
+	delete(inTests, "")
+	for _, c := range append(singleCases, noSymFollow) {
+		inTests[c.row] = true
+	}
+	assert.ElementsMatch(t, slices.Collect(maps.Keys(inTests)), slices.Collect(maps.Keys(inManual)))
+}
