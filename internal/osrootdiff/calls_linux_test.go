@@ -57,12 +57,23 @@ func openBelow(r root, name string) (root, error) {
 	return r.(*containment.Root).OpenRoot(name)
 }
 
+func openIn(r root, name string) (*os.File, error) {
+	switch r.(type) {
+	case *os.Root:
+		return os.OpenInRoot(r.Name(), name)
+	case *containment.Root:
+		return containment.OpenInRoot(r.Name(), name)
+	}
+	return r.Open(name)
+}
+
 // A call does one thing with a name, and describes what it got.
 type call func(r root, name string) (string, error)
 
 // reads are the calls that change nothing.
 var reads = map[string]call{
 	"Open":            func(r root, name string) (string, error) { return describeFile(r.Open(name)) },
+	"OpenInRoot":      func(r root, name string) (string, error) { return describeFile(openIn(r, name)) },
 	"O_RDWR":          openFile(os.O_RDWR),
 	"O_NOFOLLOW":      openFile(unix.O_NOFOLLOW),
 	"O_DIRECTORY":     openFile(unix.O_DIRECTORY),
@@ -129,6 +140,7 @@ func change(do func(root, string) error) call {
 
 func describeData(data []byte, err error) (string, error) { return string(data), err }
 
+// describeInfo puts the name in guillemets, so that outcome.unnamed can find it.
 func describeInfo(info fs.FileInfo, err error) (string, error) {
 	if err != nil {
 		return "", err
@@ -137,7 +149,7 @@ func describeInfo(info fs.FileInfo, err error) (string, error) {
 	if !info.Mode().IsRegular() {
 		size = 0
 	}
-	return fmt.Sprintf("%v %d %s", info.Mode(), size, info.Name()), nil
+	return fmt.Sprintf("%v %d «%s»", info.Mode(), size, info.Name()), nil
 }
 
 func describeFile(f fs.File, err error) (string, error) {
@@ -146,7 +158,10 @@ func describeFile(f fs.File, err error) (string, error) {
 	}
 	text, err := describeInfo(f.Stat())
 	if file, ok := f.(*os.File); ok {
-		text += fmt.Sprintf(" named %s, deadline %v", file.Name(), file.SetDeadline(time.Time{}) == nil)
+		text += " «" + file.Name() + "»"
+		if file.SetDeadline(time.Time{}) == nil {
+			text += ", takes a deadline"
+		}
 	}
 	_, seeks := f.(io.Seeker)
 	return fmt.Sprint(text, ", seeks ", seeks), errors.Join(err, f.Close())

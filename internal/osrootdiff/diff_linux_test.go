@@ -1,6 +1,7 @@
 package osrootdiff
 
 import (
+	"errors"
 	"go/version"
 	"io/fs"
 	"maps"
@@ -45,6 +46,8 @@ func (c condition) holds() (may, must bool) {
 		return linux, linux
 	case otherBackEnds:
 		return !linux, !linux
+	case notPortable:
+		return !portable, !portable
 	case portableOnly:
 		return portable, portable
 	case documentedGo:
@@ -63,12 +66,15 @@ func (d difference) covers(tr trial) bool {
 		// SymlinkTo only stores the name, and io/fs refuses some names before a root sees them.
 		return tr.call != "SymlinkTo" && (!strings.HasPrefix(tr.call, "FS.") || fs.ValidPath(spell(tr.name)))
 	}
-	return slices.Contains(strings.Fields(d.calls), tr.call)
+	// OpenInRoot must differ exactly where Open does.
+	return slices.Contains(strings.Fields(d.calls), strings.TrimSuffix(tr.call, "InRoot"))
 }
 
 // comparedWithOS reports whether the list needs to know what package os does in a trial.
 func comparedWithOS(tr trial) bool {
-	return tr.call == "Open" || slices.ContainsFunc(differences, func(d difference) bool { return d.ours == asOS && d.covers(tr) })
+	return tr.call == "Open" ||
+		slices.ContainsFunc(otherNames, func(d difference) bool { return d.covers(tr) }) ||
+		slices.ContainsFunc(differences, func(d difference) bool { return d.ours == asOS && d.covers(tr) })
 }
 
 // playAll plays every scene. Root plays the locked one with another user's rights.
@@ -91,37 +97,103 @@ func playAll(t *testing.T, open opener) map[trial]outcome {
 
 func TestEveryDifferenceIsListed(t *testing.T) {
 	theirs, kernel := playAll(t, openTheirs), playAll(t, openPlain)
-	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
-		ours := playAll(t, openOurs)
-		left := maps.Clone(ours)
+	compare := func(t *testing.T) {
+		left := playAll(t, openOurs)
+		for _, d := range otherNames {
+			if may, _ := d.when.holds(); may {
+				d.check(t, forgiveNames(d, left, theirs, kernel))
+			}
+		}
 		for _, d := range differences {
-			may, must := d.when.holds()
-			if !may {
-				continue
-			}
-			seen := map[string]bool{}
-			for tr, got := range left {
-				if !d.covers(tr) {
-					continue
-				}
-				delete(left, tr)
-				if d.ours == asOS {
-					assert.Equal(t, kernel[tr], got, "%v is listed as working as in package os", tr)
-				} else {
-					assert.Equal(t, d.ours, got.String(), tr)
-				}
-				if got != theirs[tr] {
-					seen[tr.call], seen[tr.name], seen[theirs[tr].String()] = true, true, true
-				}
-			}
-			for _, word := range strings.Fields(d.calls + " " + d.names + " " + d.theirs) {
-				assert.True(t, seen[word] || !must, "%s: no longer differs with %s", d.row, word)
+			if may, _ := d.when.holds(); may {
+				d.check(t, takeListed(t, d, left, theirs, kernel))
 			}
 		}
 		for tr, got := range left {
 			assert.Equal(t, theirs[tr], got, "%v differs from os.Root, and is not listed", tr)
 		}
-	})
+	}
+	if testing.Short() {
+		compare(t)
+		return
+	}
+	testenv.WithAndWithoutOpenat2(t, compare)
+}
+
+func TestClosedRootsAgree(t *testing.T) {
+	dir := testenv.Tree(t, "file", "spare", "sparedir/")
+	theirs, ours := opened(t, openTheirs, dir), opened(t, openOurs, dir)
+	require.NoError(t, errors.Join(theirs.Close(), ours.Close()))
+	for _, calls := range []map[string]call{reads, writes} {
+		for name, do := range calls {
+			_, want := do(theirs, "file")
+			_, got := do(ours, "file")
+			assert.Equal(t, class(want), class(got), name)
+		}
+	}
+}
+
+func TestRootsHoldEquallyManyDescriptors(t *testing.T) {
+	dir := testenv.Dir(t)
+	held := func() (n int) {
+		entries, err := os.ReadDir("/proc/self/fd")
+		require.NoError(t, err)
+		for _, entry := range entries {
+			if target, _ := os.Readlink("/proc/self/fd/" + entry.Name()); target == dir {
+				n++
+			}
+		}
+		return n
+	}
+	opened(t, openTheirs, dir)
+	require.Equal(t, 1, held())
+	opened(t, openOurs, dir)
+	assert.Equal(t, 2, held())
+}
+
+// forgiveNames replaces each outcome of ours that d covers and that is wrong only
+// in a reported name. It returns the calls and names for which it did.
+func forgiveNames(d difference, ours, theirs, kernel map[trial]outcome) map[string]bool {
+	seen := map[string]bool{}
+	for tr, got := range ours {
+		want := theirs[tr]
+		if want.unnamed() != got.unnamed() {
+			want = kernel[tr]
+		}
+		if d.covers(tr) && want != got && want.unnamed() == got.unnamed() {
+			ours[tr], seen[tr.call], seen[tr.name] = want, true, true
+		}
+	}
+	return seen
+}
+
+// takeListed checks the outcomes of ours that d covers, and removes them. It returns
+// the calls and names that differ from os.Root among them, and its outcomes there.
+func takeListed(t *testing.T, d difference, ours, theirs, kernel map[trial]outcome) map[string]bool {
+	seen := map[string]bool{}
+	for tr, got := range ours {
+		if !d.covers(tr) {
+			continue
+		}
+		delete(ours, tr)
+		if d.ours == asOS {
+			assert.Equal(t, kernel[tr], got, "%v is listed as working as in package os", tr)
+		} else {
+			assert.Equal(t, d.ours, got.String(), tr)
+		}
+		if got != theirs[tr] {
+			seen[tr.call], seen[tr.name], seen[theirs[tr].String()] = true, true, true
+		}
+	}
+	return seen
+}
+
+// check fails if a call, a name or an outcome that d lists was not seen to differ.
+func (d difference) check(t *testing.T, seen map[string]bool) {
+	_, must := d.when.holds()
+	for _, word := range strings.Fields(d.calls + " " + d.names + " " + d.theirs) {
+		assert.True(t, seen[word] || !must, "%s: no longer differs with %s", d.row, word)
+	}
 }
 
 func TestNoMethodIsLeftOut(t *testing.T) {
@@ -145,7 +217,7 @@ func TestManualListsTheSame(t *testing.T) {
 		inManual[cell[1]] = true
 	}
 	delete(inManual, "Case")
-	for _, d := range differences {
+	for _, d := range slices.Concat(otherNames, differences) {
 		inTests[d.row] = true
 	}
 	delete(inTests, "")

@@ -21,6 +21,7 @@ const (
 	always         condition = iota
 	linuxBackEnd             // only without the tags containment_bsd and containment_portable
 	otherBackEnds            // only with one of them
+	notPortable              // only without containment_portable
 	portableOnly             // only with containment_portable
 	documentedGo             // There with the documented Go, and may be missing with another.
 	undocumentedGo           // Not there with the documented Go, and may be with another.
@@ -33,6 +34,22 @@ const (
 	reading  = "ReadFile FS.ReadFile"
 )
 
+// otherNames lists the trials that differ only in the name that a file or a
+// FileInfo gives for itself. Their fields theirs and ours are not used.
+var otherNames = []difference{
+	{row: "The `Name` of a directory that was opened through an absolute link", calls: "Open O_DIRECTORY O_PATH FS.Open", names: "absdir"},
+	{row: "The `Name` of an unreadable directory that was opened with `O_PATH`", calls: "O_PATH O_PATH,NOFOLLOW", names: "mode0000 mode0111", when: notPortable},
+	{row: "The `Name` from `Stat` of an absolute link", calls: "Stat", names: "absdir absfile", when: otherBackEnds},
+	{
+		row:   "The `Name` of an open file",
+		calls: "Open O_RDWR O_NOFOLLOW O_DIRECTORY O_PATH O_PATH,NOFOLLOW Create O_CREATE O_EXCL O_TRUNC FS.Open",
+		names: `./ ./file dir/ dir// dir/./ dir/../file dir//./f empty/ mode0444/ PATH5000 CLIMB300
+			tofile todir todir/ todir/f todir/new tosub/ tosub/../f dot dot/file dirslash dirslash/f
+			absfile absdir/f back/f chain8/f chain9/f`,
+		when: portableOnly,
+	},
+}
+
 var differences = []difference{
 	{"An empty name", "", "EMPTY", "untyped", "ErrInvalid", always},
 	{"A name with NUL", "", "NUL new/NUL", "EINVAL", "ErrInvalid", always},
@@ -44,6 +61,7 @@ var differences = []difference{
 	{"Opening a socket", opening, "socket", "ENXIO", "ErrNotRegular", always},
 	{"`OpenRoot` or `ReadDir` of what is no directory", "OpenRoot", "./file dir/../file dir//./f dir/f dirslash/f dot/file chain8/f fifo file mode0555/f spare todir/f tofile tosub/../f PATH5000", "untyped", "ENOTDIR", always},
 	{"`OpenRoot` or `ReadDir` of what is no directory", "OpenRoot FS.ReadDir", "socket unreadable", "ENXIO", "ENOTDIR", always},
+	{"`OpenRoot` of a directory of mode 0444", "OpenRoot", "mode0444 mode0444/", "ok", "EACCES", otherBackEnds},
 	{"`OpenRoot(\".\").Name()`", "OpenRoot", ".", "ok", "ok", always},
 
 	{"`O_PATH` with `O_NOFOLLOW` on a link", "O_PATH,NOFOLLOW", "absdir absfile dangling deepgone dirslash dot fileslash goneslash loop out outfile outgone todir tofile", "ok", "ELOOP", portableOnly},

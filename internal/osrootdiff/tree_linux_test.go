@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -199,6 +200,14 @@ func (o outcome) String() string {
 		return o.class + "+changes"
 	}
 	return o.class
+}
+
+var reportedName = regexp.MustCompile(` «[^»]*»`)
+
+// unnamed leaves out the names that a file or a FileInfo gave for itself.
+func (o outcome) unnamed() outcome {
+	o.result = reportedName.ReplaceAllString(o.result, "")
+	return o
 }
 
 // try makes one call, and leaves the tree as it was built.
