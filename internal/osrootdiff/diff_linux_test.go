@@ -99,6 +99,10 @@ func TestEveryDifferenceIsListed(t *testing.T) {
 	theirs, kernel := playAll(t, openTheirs), playAll(t, openPlain)
 	compare := func(t *testing.T) {
 		left := playAll(t, openOurs)
+		if hasTag("containment_portable") && !isDocumentedGo() {
+			// That back end leaves a rename onto a directory to os.Root, whose answer has changed.
+			maps.DeleteFunc(left, func(tr trial, _ outcome) bool { return renameOntoDirectory.covers(tr) })
+		}
 		for _, d := range otherNames {
 			if may, _ := d.when.holds(); may {
 				d.check(t, forgiveNames(d, left, theirs, kernel))
@@ -131,24 +135,6 @@ func TestClosedRootsAgree(t *testing.T) {
 			assert.Equal(t, class(want), class(got), name)
 		}
 	}
-}
-
-func TestRootsHoldEquallyManyDescriptors(t *testing.T) {
-	dir := testenv.Dir(t)
-	held := func() (n int) {
-		entries, err := os.ReadDir("/proc/self/fd")
-		require.NoError(t, err)
-		for _, entry := range entries {
-			if target, _ := os.Readlink("/proc/self/fd/" + entry.Name()); target == dir {
-				n++
-			}
-		}
-		return n
-	}
-	opened(t, openTheirs, dir)
-	require.Equal(t, 1, held())
-	opened(t, openOurs, dir)
-	assert.Equal(t, 2, held())
 }
 
 // forgiveNames replaces each outcome of ours that d covers and that is wrong only

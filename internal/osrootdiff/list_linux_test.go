@@ -50,6 +50,8 @@ var otherNames = []difference{
 	},
 }
 
+var renameOntoDirectory = difference{"", "RenameTo RenameDirTo", "dir dir/ dir// empty empty/ sparedir mode0000 mode0111 mode0444 mode0444/", "", asOS, undocumentedGo}
+
 var differences = []difference{
 	{"An empty name", "", "EMPTY", "untyped", "ErrInvalid", always},
 	{"A name with NUL", "", "NUL new/NUL", "EINVAL", "ErrInvalid", always},
@@ -87,11 +89,12 @@ var differences = []difference{
 	{"Creating a file as `name/`", "O_EXCL", "dir/ dir// empty/ mode0444/ todir/ tosub/ out/", "EEXIST", "EISDIR", documentedGo},
 	{"Creating a file as `name/`", "Create O_CREATE WriteFile", "fileslash goneslash", "ENOENT", "EISDIR", documentedGo},
 	{"`Link` or `Symlink` to a `name/` that exists", "LinkTo Symlink", "file/ tofile/ dangling/ loop/ out/", "ENOTDIR", "EEXIST", documentedGo},
-	{"`Readlink(\"link/\")`", "Readlink", "tofile/ dangling/ loop/ out/", "ENOTDIR", "EINVAL", always},
+	{"`Readlink(\"link/\")`", "Readlink", "tofile/ dangling/ loop/ out/", "ENOTDIR", "EINVAL", documentedGo},
 	{"`Remove`, `Rename` or `Link` of `link/`", "Remove RenameFrom RenameTo RenameDirTo LinkFrom", "todir/ tosub/ dangling/ loop/ out/", "ok", "ENOTDIR", documentedGo},
-	{"`Rename` of a file to `dir/`", "RenameTo", "dir/ dir// empty/ mode0444/", "ENOTDIR", "EEXIST", always},
+	{"`Rename` of a file to `dir/`", "RenameTo", "dir/ dir// empty/ mode0444/", "ENOTDIR", "EEXIST", documentedGo},
 
-	{"", "RenameTo RenameDirTo", "dir dir/ dir// empty empty/ sparedir mode0000 mode0111 mode0444 mode0444/", "", asOS, undocumentedGo},
+	// These are not in the manual, which compares with one release of Go.
+	renameOntoDirectory,
 	{"", "MkdirAll", "tofile", "", asOS, undocumentedGo},
 	{"", "MkdirAll", "out outfile outgone", "", "escapes", undocumentedGo},
 	{"", "Open O_RDWR O_NOFOLLOW O_DIRECTORY O_PATH O_PATH,NOFOLLOW O_CREATE O_TRUNC Create ReadFile WriteFile OpenRoot Stat Lstat MkdirAll Chmod Chown Lchown Chtimes", "out/", "", "escapes", undocumentedGo},

@@ -77,6 +77,18 @@ var singleCases = []singleCase{
 		require.NoError(t, reader.Close())
 		return string(data)
 	}},
+	{"Descriptors that a root holds", "1", map[bool]string{false: "2", true: "1"}[hasTag("containment_portable")], func(t *testing.T, open opener, dir string) string {
+		opened(t, open, dir)
+		entries, err := os.ReadDir("/proc/self/fd")
+		require.NoError(t, err)
+		held := 0
+		for _, entry := range entries {
+			if target, _ := os.Readlink("/proc/self/fd/" + entry.Name()); target == dir {
+				held++
+			}
+		}
+		return fmt.Sprint(held)
+	}},
 }
 
 var noSymFollow = singleCase{"A link that Linux would not follow", "ok", "ELOOP", func(t *testing.T, open opener, dir string) string {
