@@ -5,6 +5,7 @@ go 1.25.8
 require (
 	github.com/stretchr/testify v1.12.1
 	golang.org/x/sys v0.47.0
+	golang.org/x/text v0.41.0
 )
 
 require go.yaml.in/yaml/v3 v3.0.5 // indirect

@@ -8,6 +8,9 @@ require (
 	golang.org/x/sys v0.47.0
 )
 
-require cyphar.com/go-pathrs v0.2.5 // indirect
+require (
+	cyphar.com/go-pathrs v0.2.5 // indirect
+	golang.org/x/text v0.41.0 // indirect
+)
 
 replace github.com/containment/containment => ../

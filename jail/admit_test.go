@@ -42,7 +42,7 @@ func TestCaches(t *testing.T) {
 }
 
 func TestWhatIsNoCache(t *testing.T) {
-	b := newBed(t, jail.Config{AdmitCaches: true}, "a/b/node_modules/f", "a/x", "my_node_modules/f", "node_modules2/f",
+	b := newJail(t, jail.Config{AdmitCaches: true}, "a/b/node_modules/f", "a/x", "my_node_modules/f", "node_modules2/f",
 		"ago/pkg/mod/f", "go/pkg/f", "registry/f", "file/node_modules", "proj/node_modules/f")
 	b.refuses(containment.ErrEscapes, readOps, "../a/b/node_modules/../../x", "../my_node_modules/f", "../node_modules2/f",
 		"../ago/pkg/mod/f", "../go/pkg/f", "../registry/f", "../file/node_modules", "../none/node_modules/f")
@@ -56,7 +56,7 @@ func TestWhatIsNoCache(t *testing.T) {
 }
 
 func TestCachesGoByTheRealPath(t *testing.T) {
-	b := newBed(t, jail.Config{AdmitCaches: true}, "secret/f", "proj/node_modules -> ../secret", "c/node_modules -> ../secret",
+	b := newJail(t, jail.Config{AdmitCaches: true}, "secret/f", "proj/node_modules -> ../secret", "c/node_modules -> ../secret",
 		"real/node_modules/.pnpm/p/f", "real/node_modules/p -> .pnpm/p", "real/node_modules/out -> ../../secret",
 		"real/node_modules/bin/p -> ../p/../p/f", "proj/dep -> ../real/node_modules/p")
 	b.refuses(containment.ErrEscapes, readOps, "node_modules/f", "../c/node_modules/f", "../c/node_modules", "../real/node_modules/out/f")
@@ -69,7 +69,7 @@ func TestCachesGoByTheRealPath(t *testing.T) {
 }
 
 func TestCacheThatIsReinstalled(t *testing.T) {
-	b := newBed(t, jail.Config{AdmitCaches: true}, "c/node_modules/f")
+	b := newJail(t, jail.Config{AdmitCaches: true}, "c/node_modules/f")
 	assert.ErrorIs(t, b.read("../c/node_modules/g"), fs.ErrNotExist)
 	require.NoError(t, os.RemoveAll(b.host("c/node_modules")))
 	b.plant("d/node_modules/f", "c/node_modules/g") // The first may get the old one's number.
@@ -85,7 +85,7 @@ func TestCacheThatIsReinstalled(t *testing.T) {
 }
 
 func TestDenyCoversTheWholePathOfWhatIsAdmitted(t *testing.T) {
-	b := newBed(t, jail.Config{AdmitCaches: true, Deny: list("private", ".npmrc")},
+	b := newJail(t, jail.Config{AdmitCaches: true, Deny: list("private", ".npmrc")},
 		"private/node_modules/f", "c/node_modules/.npmrc", "c/node_modules/f")
 	b.refuses(jail.ErrDenied, readOps, "../private/node_modules/f", "../c/node_modules/.npmrc")
 	assert.Empty(t, b.Relaxations())
@@ -96,14 +96,14 @@ func TestDenyCoversTheWholePathOfWhatIsAdmitted(t *testing.T) {
 }
 
 func TestAdmissionChangesNoRoot(t *testing.T) {
-	b := newBed(t, jail.Config{Root: "$TOP/node_modules/p", AdmitCaches: true}, "node_modules/p/f", "node_modules/q/f")
+	b := newJail(t, jail.Config{Root: "$TOP/node_modules/p", AdmitCaches: true}, "node_modules/p/f", "node_modules/q/f")
 	b.reads("../p/f", "node_modules/p/f")
 	assert.Empty(t, b.Relaxations())
 	b.reads("../q/f", "node_modules/q/f")
 	b.writes("f", "node_modules/p/f")
 	assert.ErrorIs(t, b.put("../q/f"), jail.ErrReadOnly)
 
-	b = newBed(t, jail.Config{Writable: list("../work/sib"), InstructionDirs: list("../skills")},
+	b = newJail(t, jail.Config{Writable: list("../work/sib"), InstructionDirs: list("../skills")},
 		"work/sib/", "work/f", "proj/d/", "skills/above -> ../work", "skills/within -> ../proj/d")
 	b.reads("../work/f", "work/f")
 	b.writes("../skills/above/sib/f", "work/sib/f")
@@ -117,7 +117,7 @@ func TestAdmissionsAreBounded(t *testing.T) {
 	for i := range caches {
 		entries = append(entries, fmt.Sprintf("c%d/node_modules/", i))
 	}
-	b := newBed(t, jail.Config{AdmitCaches: true}, entries...)
+	b := newJail(t, jail.Config{AdmitCaches: true}, entries...)
 	var wg sync.WaitGroup
 	var admitted atomic.Int32
 	for range 4 {
@@ -146,13 +146,13 @@ func TestAdmissionsAreBounded(t *testing.T) {
 }
 
 func TestLinkedSkills(t *testing.T) {
-	b := newBed(t, jail.Config{InstructionDirs: list("~/skills", "~/none"), Deny: list("private")},
+	b := newJail(t, jail.Config{InstructionDirs: list("~/skills", "~/none"), Deny: list("private")},
 		"home/user/skills/own/f", "repo/pdf/f", "repo/pdf/private", "repo/other/f", "repo/one.md", "repo/two.md", "repo/private/x/f", "home/user/secret",
 		"home/user/skills/pdf -> $TOP/repo/pdf", "home/user/skills/again -> pdf", "home/user/skills/one.md -> ../../../repo/one.md",
 		"home/user/skills/own/nested -> $TOP/repo/other", "repo/pdf/out -> ../other",
 		"home/user/skills/top -> /", "home/user/skills/home -> ..", "home/user/skills/homes -> ../..", "home/user/skills/tree -> $TOP",
 		"home/user/skills/dangling -> $TOP/repo/later", "home/user/skills/loop -> loop", "home/user/skills/denied -> $TOP/repo/private/x",
-		"home/user/skills/private -> $TOP/repo/other", "home/user/skills/steered -> $TOP/proj/link", "proj/link -> ../repo/other")
+		"home/user/skills/private -> $TOP/repo/other", "home/user/skills/via-project -> $TOP/proj/link", "proj/link -> ../repo/other")
 	const skills = "../home/user/skills/"
 	b.plant("home/user/skills/late -> $TOP/repo/other", "repo/later/f")
 	b.reads(skills+"own/f", "home/user/skills/own/f")
@@ -162,7 +162,7 @@ func TestLinkedSkills(t *testing.T) {
 	b.refuses(jail.ErrReadOnly, changeOps, skills+"own/f", skills+"pdf", skills+"pdf/f", skills+"pdf/new", "../repo/one.md")
 	b.refuses(jail.ErrDenied, readOps, skills+"pdf/private")
 	b.refuses(containment.ErrEscapes, readOps, "../repo/two.md", "../repo", skills+"own/nested/f", skills+"pdf/out/f", skills+"late/f",
-		skills+"home/secret", skills+"homes", skills+"tree", skills+"top", skills+"dangling/f", skills+"denied/f", skills+"steered/f")
+		skills+"home/secret", skills+"homes", skills+"tree", skills+"top", skills+"dangling/f", skills+"denied/f", skills+"via-project/f")
 	assert.Equal(t, list("InstructionDirs read $TOP/home/user/skills", "InstructionDirs read $TOP/home/user/none",
 		"InstructionDirs read $TOP/repo/pdf", "InstructionDirs read $TOP/repo/one.md"), b.relaxed())
 
@@ -209,14 +209,14 @@ func TestSkillsInAWritableRootAdmitNothing(t *testing.T) {
 }
 
 func TestInstructionsLinkedWithinTheProjectAreReadOnly(t *testing.T) {
-	b := newBed(t, jail.Config{InstructionDirs: list("skills")}, "proj/docs/skills/f", "proj/skills -> docs/skills")
+	b := newJail(t, jail.Config{InstructionDirs: list("skills")}, "proj/docs/skills/f", "proj/skills -> docs/skills")
 	b.reads("skills/f", "proj/docs/skills/f")
 	b.refuses(jail.ErrReadOnly, changeOps, "docs/skills/f")
 	b.writes("docs/f", "proj/docs/f")
 }
 
 func TestNoHintAtASettingThatIsOn(t *testing.T) {
-	b := newBed(t, jail.Config{AdmitCaches: true})
+	b := newJail(t, jail.Config{AdmitCaches: true})
 	assert.NotContains(t, b.read("../none/node_modules/f").Error(), "AdmitCaches")
 	assert.Contains(t, jailed(t, b.top, jail.Config{}).read("../none/node_modules/f").Error(), "AdmitCaches")
 }

@@ -21,7 +21,7 @@ import (
 )
 
 // relaxed returns a line for each relaxation.
-func (b bed) relaxed() (lines []string) {
+func (b testJail) relaxed() (lines []string) {
 	for _, r := range b.Relaxations() {
 		assert.NotEmpty(b.t, r.Detail)
 		lines = append(lines, r.Source+" "+r.Access.String()+" "+filepath.ToSlash(strings.Replace(r.Path, b.top, "$TOP", 1)))
@@ -37,7 +37,7 @@ func TestExpansion(t *testing.T) {
 		"$TOP/$NAME": "lib", "$TOP/${NAME}2//": "lib2", "$TOP/$NAME-$NAME": "lib-lib", "../$NAME": "lib",
 		"$TOP/$TWICE": "$NAME", "$TOP/$$NAME": "$NAME", "$TOP/a$": "a$", "$TOP/$1": "$1", "$TOP/~": "~",
 	} {
-		b := newBed(t, jail.Config{Writable: list("", entry, entry)}, dir+"/")
+		b := newJail(t, jail.Config{Writable: list("", entry, entry)}, dir+"/")
 		assert.Equal(t, list("Writable write $TOP/"+dir), b.relaxed(), entry)
 	}
 }
@@ -72,6 +72,7 @@ func TestNewReportsEveryBadEntry(t *testing.T) {
 		ReadOnly:        list("${EMPTY}/$JAIL_UNSET_2", "${TOP", "${}", "${TOP:-x}", "~bob/x", "é/ü", "é/fine", "a\x00b"),
 		InstructionDirs: list("$JAIL_UNSET_4"),
 		Deny:            list("[", "a*[b-", "a/b", "fine"),
+		DenyExcept:      list("[", "fine"),
 		EnvPrefix:       "APP",
 	})
 	assert.Nil(t, j)
@@ -84,8 +85,8 @@ func TestNewReportsEveryBadEntry(t *testing.T) {
 		{"Writable $JAIL_UNSET_1/:", "empty: $JAIL_UNSET_1"}, {"Writable ../missing:", ""}, {"Writable ../file:", ""},
 		{"APP_WRITABLE $JAIL_UNSET_3:", ""}, {"ReadOnly ${EMPTY}/$JAIL_UNSET_2:", "$EMPTY, $JAIL_UNSET_2"},
 		{"ReadOnly ${TOP:", `"}"`}, {"ReadOnly ${}:", `"}"`}, {"ReadOnly ${TOP:-x}:", `"}"`}, {"ReadOnly ~bob/x:", "./~"},
-		{"ReadOnly é/ü:", "ASCII"}, {`ReadOnly "a\x00b":`, "NUL"}, {"InstructionDirs $JAIL_UNSET_4:", ""},
-		{"Deny [:", ""}, {"Deny a*[b-:", ""}, {"Deny a/b:", "one component"},
+		{`ReadOnly "a\x00b":`, "NUL"}, {"InstructionDirs $JAIL_UNSET_4:", ""},
+		{"Deny [:", ""}, {"Deny a*[b-:", ""}, {"Deny a/b:", "one component"}, {"DenyExcept [:", ""},
 	}
 	require.Len(t, lines, len(want), err)
 	for i, w := range want {
@@ -109,7 +110,7 @@ func TestBadRoot(t *testing.T) {
 }
 
 func TestLinkedRoots(t *testing.T) {
-	b := newBed(t, jail.Config{Root: "$TOP/alias/", ReadOnly: list("$TOP/to-lib", "../lib", "../to-new")},
+	b := newJail(t, jail.Config{Root: "$TOP/alias/", ReadOnly: list("$TOP/to-lib", "../lib", "../to-new")},
 		"lib/f", "alias -> proj", "to-lib -> lib", "to-new -> proj/new")
 	b.writes("$TOP/alias/f", "proj/f")
 	b.reads("$TOP/to-lib/f", "lib/f")
@@ -165,7 +166,7 @@ func TestRelaxations(t *testing.T) {
 }
 
 func TestRelaxationsTellOfALinkInTheProject(t *testing.T) {
-	b := newBed(t, jail.Config{ReadOnly: list("vendor", "inner", "../alias")},
+	b := newJail(t, jail.Config{ReadOnly: list("vendor", "inner", "../alias")},
 		"a/", "b/", "proj/d/", "proj/vendor -> ../a", "proj/inner -> d", "alias -> b")
 	require.Equal(t, list("ReadOnly read $TOP/a", "ReadOnly read $TOP/b"), b.relaxed())
 	assert.Contains(t, b.Relaxations()[0].Detail, "through a link in a writable root")
@@ -175,10 +176,10 @@ func TestRelaxationsTellOfALinkInTheProject(t *testing.T) {
 func TestWarn(t *testing.T) {
 	var out bytes.Buffer
 	logger := slog.New(slog.NewJSONHandler(&out, nil))
-	newBed(t, jail.Config{}).Warn(logger)
+	newJail(t, jail.Config{}).Warn(logger)
 	assert.Empty(t, out.String())
 
-	b := newBed(t, jail.Config{Unconfined: true, Writable: list("../si\u202eb")}, "si\u202eb/")
+	b := newJail(t, jail.Config{Unconfined: true, Writable: list("../si\u202eb")}, "si\u202eb/")
 	b.Warn(logger)
 	assert.Equal(t, 2, strings.Count(out.String(), `"level":"WARN"`))
 	assert.Contains(t, out.String(), `"source":"Writable"`)
@@ -195,4 +196,52 @@ func TestMissingWritableRootSaysSo(t *testing.T) {
 	tree(t, "proj/there/")
 	_, err := jail.New(jail.Config{Root: "$TOP/proj", Writable: list("there", "gone/deep")})
 	assert.EqualError(t, err, "Writable gone/deep: unusable root: "+syscall.ENOENT.Error())
+}
+
+func TestLiteral(t *testing.T) {
+	t.Setenv("ID", "1")
+	top := tree(t, "t/1/f", "t/1/data/", "t/$ID/f", "t/$ID/~/", "t/$ID/$ID/", "t/${/f", "t/a$$b/f", "t/a$b/", "t/$JAIL_UNSET/f", "t/c$/f")
+	t.Chdir(top)
+	for _, id := range list("$ID", "${", "a$$b", "$JAIL_UNSET") {
+		dir := top + "/t/" + id
+		for _, c := range []jail.Config{
+			{Root: dir}, {Root: "t/" + id}, {Root: dir + "/data"}, {Root: top + "/proj", Writable: list(dir)},
+			{Root: top + "/proj", ReadOnly: list(dir + "/.git")}, {Root: top + "/proj", InstructionDirs: list(dir)},
+		} {
+			_, err := jail.New(c)
+			require.ErrorIs(t, err, containment.ErrBadRoot, c)
+			for _, text := range list("ambiguous", "Literal", `"$$"`) {
+				assert.ErrorContains(t, err, text)
+			}
+		}
+		jailed(t, top, jail.Config{Root: dir, Literal: true}).reads("f", "t/"+id+"/f")
+		jailed(t, top, jail.Config{Root: top + "/t/" + strings.ReplaceAll(id, "$", "$$")}).reads("f", "t/"+id+"/f")
+	}
+	jailed(t, top, jail.Config{Root: top + "/t/${ID}"}).reads("f", "t/1/f")
+	jailed(t, top, jail.Config{Root: top + "/t/c$"}).reads("f", "t/c$/f")
+
+	t.Setenv("APP_READ_ONLY", "$ID")
+	b := jailed(t, top, jail.Config{Root: top + "/t/$ID", ReadOnly: list("~"), EnvPrefix: "APP", Literal: true})
+	assert.ErrorIs(t, b.put("./~/f"), jail.ErrReadOnly)
+	assert.ErrorIs(t, b.put("$ID/f"), jail.ErrReadOnly)
+	assert.Empty(t, b.Relaxations())
+
+	// A stray directory named "~" makes only "~" itself ambiguous.
+	t.Chdir(top + "/t/$ID")
+	assert.ErrorContains(t, failure(jail.New(jail.Config{Root: "~"})), "ambiguous")
+	jailed(t, top, jail.Config{Root: "~/../../t/1"}).reads("f", "t/1/f")
+}
+
+func TestRoots(t *testing.T) {
+	b := newJail(t, jail.Config{Writable: list("../sib"), ReadOnly: list(".git", "typo"), AdmitCaches: true}, "sib/", "proj/.git/", "c/node_modules/f")
+	b.reads("../c/node_modules/f", "c/node_modules/f")
+	roots, unmatched := b.Roots()
+	assert.Equal(t, []jail.Root{
+		{Source: "Root", Entry: "$TOP/proj", Path: b.host("proj"), Access: jail.Write},
+		{Source: "Writable", Entry: "../sib", Path: b.host("sib"), Access: jail.Write, Relaxes: "a root outside the project"},
+		{Source: "ReadOnly", Entry: ".git", Path: b.host("proj/.git"), Access: jail.Read},
+		{Source: "ReadOnly", Entry: "typo", Path: b.host("proj/typo"), Access: jail.Read},
+		{Source: "AdmitCaches", Entry: "node_modules", Path: b.host("c/node_modules"), Access: jail.Read, Relaxes: "a package cache (node_modules), admitted on first use"},
+	}, roots)
+	assert.Equal(t, []jail.Unmatched{{Source: "ReadOnly", Entry: "typo", Reason: b.host("proj/typo") + " does not exist"}}, unmatched)
 }

@@ -1,67 +1,86 @@
 package jail
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
+	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 	"github.com/containment/containment/internal/walk"
 )
 
-// use is what a request does with its path.
+// A usage is what a request does with its path.
 type usage uint8
 
-// The uses. noFollow may be added to any of them.
 const (
-	useRead   usage = iota
-	useWrite        // creates or changes a file
-	useMkdir        // creates directories
-	useUnlink       // removes or replaces the entry itself
-
-	noFollow usage = 1 << 7
+	useRead     usage = iota
+	useReadLink       // reads, and does not follow a final link
+	useWrite          // creates or changes a file
+	useNoFollow       // is useWrite, and does not follow a final link
+	useCreate         // creates a file, or fails if anything has its name
+	useMkdir          // creates directories
+	useRemove         // removes the entry itself
+	useRename         // moves or replaces the entry itself
 )
 
-func (u usage) is(kind usage) bool { return u&^noFollow == kind }
+func (u usage) reads() bool { return u == useRead || u == useReadLink }
 
-func (u usage) writes() bool { return !u.is(useRead) }
+func (u usage) writesFile() bool { return u == useWrite || u == useNoFollow || u == useCreate }
 
-// decision is one request on its way through the walker.
+func (u usage) unlinks() bool { return u == useRemove || u == useRename }
+
+func (u usage) followsFinalLink() bool { return u == useRead || u == useWrite || u == useMkdir }
+
+// A decision follows the walker through the path of one request.
 type decision struct {
-	trail
-	use     usage
-	slash   bool  // the path demands a directory
-	cause   error // the OS's error, if the walk failed inside
-	probing bool  // the link being followed could be a probe of the host
+	judgedPath
+	use   usage
+	slash bool // the path ends in a slash, and so demands a directory
+
+	// probing is set while the walker follows a link that lies inside and has a
+	// ".." after a name. Whether it works could show the client what exists outside.
+	probing bool
+
+	// blocked lists the roots on whose way the walker met something other than a
+	// directory.
+	blocked []*root
 }
 
-// decide resolves path, and applies every rule.
+// decide resolves path and applies every rule. The decision is never nil.
 func (p *policy) decide(path string, use usage) (*decision, error) {
-	d := &decision{trail: trail{policy: p}, use: use}
-	d.parts, d.standings = make([]part, 0, 16), make([]standing, 0, 16)
-	full, err := p.Absolute(path)
-	if err == nil && !filepath.IsAbs(path) && !p.project.isAt(p.project.root.Path) {
-		err = errMoved
+	d := &decision{judgedPath: judgedPath{inspector: &inspector{policy: p}}, use: use}
+	d.components, d.verdicts = make([]component, 0, 16), make([]verdict, 0, 16)
+	err := d.resolve(path)
+	if isServerFault(d.err) || d.err != nil && d.mayTell() {
+		return d, d.err
 	}
-	if err == nil {
-		err = d.run(full, path)
+	if errors.Is(err, errOutside) || errors.Is(err, ErrReadOnly) {
+		// It is not the client's fault if a writable root has gone.
+		for _, r := range d.blocked {
+			if r.Access == Write {
+				err = cmp.Or(p.checkInPlace(r), err)
+			}
+		}
 	}
-	if err == errOutside { //nolint:errorlint // Never wrapped.
+	if err == errOutside { //nolint:errorlint // Any other ErrEscapes has its wording.
 		marker := ""
-		if len(d.standings) > 0 {
-			marker = d.here().marker
+		if len(d.verdicts) > 0 {
+			marker = d.here().cacheMarker
 		}
 		err = p.errEscapes(path, use, marker)
 	}
 	return d, err
 }
 
-// Absolute checks the text of a request's path, and starts it at the project if
+// absolute checks the text of a request's path, and starts it at the project if
 // it is relative.
-func (p *policy) Absolute(path string) (string, error) {
+func (p *policy) absolute(path string) (string, error) {
 	switch err := pathtext.Check(path); {
 	case err != nil:
 		return "", err
@@ -73,109 +92,179 @@ func (p *policy) Absolute(path string) (string, error) {
 	return p.underProject(path)
 }
 
-func (d *dir) isAt(path string) bool {
-	info, err := sys.StatDir(path)
-	return err == nil && info.ID == d.id
+// underProject makes a relative path absolute.
+func (p *policy) underProject(path string) (string, error) {
+	// On Windows, `\x` and `C:x` would start at the working directory's drive.
+	if _, err := pathtext.ParseName(path, false); err != nil {
+		return "", err
+	}
+	return under(p.project.root.Path, path), nil
 }
 
-func (d *decision) run(full, typed string) error {
-	opt := walk.Options{Shares: d.policy.shares, NoFollow: d.use&noFollow != 0 || d.use.is(useUnlink), Visit: d.visit}
-	if d.policy.anywhere != nil {
-		opt.Shares = append(slices.Clip(opt.Shares), walk.Volume(full))
+// under puts the real path dir before a relative path. On Unix it must not clean
+// the path, since "link/.." is not ".". Windows cleans every path itself, except
+// below `\\?\Volume{...}`, where a volume that is mounted on a folder lies.
+func under(dir, path string) string {
+	if runtime.GOOS != "windows" {
+		return strings.TrimSuffix(dir, "/") + "/" + path
 	}
-	trimmed := strings.TrimRightFunc(typed, isSeparator)
-	if d.use.is(useUnlink) && trimmed != filepath.VolumeName(typed) {
+	joined := filepath.Join(dir, path)
+	if pathtext.EndsInSlash(path) && !pathtext.EndsInSlash(joined) {
+		joined += `\`
+	}
+	return joined
+}
+
+// checkInPlace fails with ErrBadRoot unless the path of r leads to the directory
+// that is held, or to a real directory that was made in its place.
+func (p *policy) checkInPlace(r *root) error {
+	if r.path.end().held.isInPlace() {
+		return nil
+	}
+	in := inspector{policy: p}
+	now, err := in.follow(r.Path)
+	switch err = cmp.Or(in.err, err); {
+	case isServerFault(err):
+		return fault.Wrap(fault.ErrBadRoot, err)
+	case err != nil, now.end().kind != sys.Directory, in.compare(&now.realPath, now.last(), &r.path, r.path.last()) != same:
+		return errGone(r)
+	}
+	return nil
+}
+
+// resolve walks the path, and returns the first refusal or failure.
+func (d *decision) resolve(typed string) error {
+	p := d.policy
+	if trimmed := strings.TrimRightFunc(typed, isSeparator); d.use.unlinks() && trimmed != filepath.VolumeName(typed) {
 		// A slash must not turn the removal of a link into that of its target.
-		full, d.slash = full[:len(full)-len(typed)+len(trimmed)], trimmed != typed
+		typed, d.slash = trimmed, trimmed != typed
+	}
+	full, err := p.absolute(typed)
+	if err == nil && !filepath.IsAbs(typed) {
+		err = p.checkInPlace(p.project.root)
+	}
+	if err != nil {
+		return err
+	}
+	options := walk.Options{Shares: p.shares, NoFollow: !d.use.followsFinalLink(), Visit: d.visit}
+	if p.anywhere != nil {
+		options.Shares = append(slices.Clip(options.Shares), walk.Volume(full))
 	}
 
-	w, failure := walk.Path(full, opt)
+	w, failure := walk.Path(full, options)
 	var lookup *walk.LookupError
-	failedLookup := errors.As(failure, &lookup)
-	if errors.Is(failure, sys.ErrChanged) && (!failedLookup || d.mayTell()) {
+	if failure != nil && !errors.As(failure, &lookup) {
+		return failure // The text is bad, the share is foreign, visit refused, or the server failed.
+	}
+	d.catchUp(w)
+	switch {
+	case !d.mayTell():
+		return errOutside
+	case errors.Is(failure, sys.ErrChanged):
 		return sys.ErrChanged
 	}
-	if failure != nil && !failedLookup {
-		return failure // Bad text, a foreign share, or a refusal by visit.
-	}
-	d.sync(w)
-	if !d.mayTell() {
-		return errOutside
-	}
-	if err := d.checkDeny(""); err != nil {
+	if err := d.denied(); err != nil {
 		return err
 	}
-	if err := d.checkAccess(failure == nil); err != nil {
+	if err := cmp.Or(d.checkAccess(failure == nil), failure); err != nil {
 		return err
 	}
-	if failure != nil {
-		d.cause = lookup.Cause
-		return failure
-	}
-	if d.use.is(useUnlink) && !pathtext.EndsInEntry(typed) {
+	if d.use.unlinks() && !pathtext.EndsInEntry(typed) {
 		return pathtext.ErrDotEntry
 	}
 	d.slash = d.slash || w.Slash
 	return nil
 }
 
-// mayTell reports whether the client may learn about the position.
-func (d *decision) mayTell() bool { return len(d.parts) > 0 && d.inside(!d.use.writes()) }
+// mayTell reports whether the client may learn about the current position.
+func (d *decision) mayTell() bool { return len(d.verdicts) > 0 && d.inside(d.use.reads()) }
 
-// sync brings the trail to where w stands, which is one step away at most, or at
-// the top of a volume.
-func (d *decision) sync(w *walk.Position) {
+// catchUp brings the judged path to the position of the walker, which has taken
+// at most one step since the last call.
+func (d *decision) catchUp(w *walk.Position) {
 	levels := w.Levels()
-	d.cut(min(len(d.parts), len(levels)))
-	if len(d.parts) == 0 || d.parts[0].id != levels[0].ID {
-		d.cut(0)
+	if d.cut(min(len(d.components), len(levels))); len(d.components) == 0 {
 		d.volume = filepath.VolumeName(w.Abs())
 	}
-	for _, l := range levels[len(d.parts):] {
-		d.add(l.Name, l.Info)
-		d.judge()
+	for _, l := range levels[len(d.components):] {
+		d.add(&d.realPath, l.Name, l.Info)
+		d.judge(l.Name)
+		d.noteBlocked(&d.judgedPath)
 	}
 }
 
-// visit checks the components that do not stay in the real path: those that are
-// left by "..", links, and one that fails. The rest are checked at the end.
+// noteBlocked records the writable roots that are missing at the end of path, or
+// that something other than a directory stands in the way of.
+func (d *decision) noteBlocked(path *judgedPath) {
+	switch path.end().kind {
+	case sys.Directory:
+	case sys.Missing:
+		for _, r := range d.policy.writable {
+			if path.endsIn(r) != different {
+				d.blocked = append(d.blocked, r)
+			}
+		}
+	default:
+		d.blocked = append(d.blocked, path.rootsBehind()...)
+	}
+}
+
+// visit checks the components that do not stay in the real path: a directory that
+// ".." leaves, a link, and a component that fails. resolve checks the others.
 func (d *decision) visit(w *walk.Position, s walk.Step) error {
 	d.probing = d.probing && !s.Typed
 	if s.Component == ".." {
-		if len(d.parts) == 0 {
-			d.sync(w) // The top is its own parent.
+		if len(d.components) == 0 {
+			d.catchUp(w) // The top is its own parent.
 		}
 		if err := d.checkClimb(s.Typed); err != nil {
 			return err
 		}
 	}
-	depth := len(d.parts)
-	d.sync(w)
+	depth := len(d.components)
+	d.catchUp(w)
 
-	if (s.Target != "" || s.Failed) && s.Component != "." && s.Component != ".." && d.mayTell() {
-		if err := d.checkDeny(d.longName(s.Component)); err != nil {
+	if (s.Target != "" || s.Failed) && s.Component != "." && s.Component != ".." {
+		if err := d.checkPassed(s); err != nil {
 			return err
 		}
-		d.probing = d.probing || climbsBack(s.Target)
 	}
 	if !s.Failed && s.Target != "" && (os.IsPathSeparator(s.Target[0]) || filepath.IsAbs(s.Target)) {
-		d.cut(1)
+		d.cut(0)
+		return nil
 	}
-	// Here a client can swap a link in, and have the next lookup tell it what
-	// exists outside.
-	if here := d.here(); len(d.parts) > depth && here.root != nil && here.root.Access == Write && !here.at && d.end().kind == sys.Directory {
+	// In a writable root, a client could swap this directory for a link, and have
+	// the next lookup tell it what exists outside.
+	if v := d.here(); len(d.components) > depth && v.root != nil && v.root.Access == Write && !v.isRoot && d.end().kind == sys.Directory {
 		return w.Pin()
 	}
 	return nil
 }
 
-// checkClimb decides on a ".." at the end of the trail. Outside, one that works
-// shows that the directory exists.
+// checkPassed applies Deny to a link that is followed, or to a component that
+// fails.
+func (d *decision) checkPassed(s walk.Step) error {
+	var info sys.Info
+	if s.Target != "" {
+		info.Kind = sys.Symlink
+	}
+	entry := judgedPath{realPath: d.realPath, inspector: d.inspector}
+	entry.add(&entry.realPath, s.Component, info)
+	d.noteBlocked(&entry)
+	if !d.mayTell() {
+		return nil
+	}
+	d.probing = d.probing || climbsBack(s.Target)
+	return cmp.Or(d.denied(), entry.denial(s.Component).err())
+}
+
+// checkClimb decides on a ".." at the current position. Outside the roots, a ".."
+// that works would show that the directory exists.
 func (d *decision) checkClimb(typed bool) error {
 	switch {
-	case d.inside(!typed && !d.use.writes()):
-		return d.checkDeny("")
-	case typed, d.probing && !d.policy.lineage[d.end().id]:
+	case d.inside(!typed && d.use.reads()):
+		return d.denied()
+	case typed, d.probing && !d.policy.leadsToRoot(&d.realPath):
 		return errOutside
 	}
 	return nil
@@ -194,23 +283,31 @@ func climbsBack(target string) bool {
 	return false
 }
 
-// checkAccess decides on the position, which the client may know about. landed
-// is set if that is the end of the path.
+// checkAccess decides on the current position, which lies inside the jail. If
+// landed is set, that is the end of the path.
 func (d *decision) checkAccess(landed bool) error {
-	s := d.here()
+	v := d.here()
 	switch {
-	case !d.use.writes():
-		if c, ok := d.cacheHere(); ok && s.root == nil && !s.linked {
+	case d.use.reads():
+		if c, ok := d.cacheHere(); ok && v.root == nil && !v.inLinkTarget {
 			return d.policy.admit(c)
 		}
-	case s.root == nil:
+	case v.root == nil:
 		return errAdmitted
-	case landed && s.at && d.use.is(useUnlink):
-		return errRoot(s.root)
-	case s.root.Access != Write:
-		return errReadOnly(s.root)
-	case landed && (d.use.is(useUnlink) || d.use.is(useWrite) && d.end().kind != sys.Directory):
-		return d.checkFixed()
+	case landed && v.isRoot && d.use.unlinks():
+		return errIsRoot(v.root)
+	case v.root.Access != Write:
+		return errReadOnly(v.root)
+	case v.temporary && d.use != useRemove:
+		return errTemporary
+	case landed && (d.use.unlinks() || d.use.writesFile() && d.end().kind != sys.Directory):
+		// A read-only root is named first, since dropping only the other would not help.
+		roots := d.rootsBehind()
+		if i := slices.IndexFunc(roots, func(r *root) bool { return r.Access == Read }); i >= 0 {
+			return errProtected(roots[i])
+		} else if len(roots) > 0 {
+			return errProtected(roots[len(roots)-1])
+		}
 	}
 	return nil
 }

@@ -3,37 +3,93 @@ package jail
 import (
 	"errors"
 	"path"
+	"slices"
 	"strings"
 	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
 
-// pattern is an entry of Deny. It is matched against folded names only, so all
-// the letter cases of a name get one answer.
-type pattern struct {
-	text    string
-	letters string // for foldLetters, under which "?" and a class stay in step with the name
-	folded  string // for fold
+// A denyList is Config.Deny with its exceptions. A pattern is matched widely and
+// an exception narrowly, so that a doubt always ends in a refusal.
+type denyList struct {
+	patterns   []pattern
+	exceptions []string
 }
 
-type patterns []pattern
+// match returns the first pattern that denies name, or "".
+func (d *denyList) match(name string) string {
+	pattern := d.firstPattern(name)
+	// The exception ".env.*" must not let ".env." through, which is ".env" on FAT.
+	if pattern != "" && d.excepts(name) && d.excepts(plainSpelling(name)) {
+		return ""
+	}
+	return pattern
+}
 
-func parsePattern(text string) (pattern, error) {
+// doubts reports whether name is allowed although a similar spelling is denied.
+// Only the directory can tell whether it finds a denied entry.
+func (d *denyList) doubts(name string) bool {
+	if len(d.exceptions) > 0 && d.firstPattern(name) != "" {
+		return d.match(name) == ""
+	}
+	plain := norm.NFD.String(plainSpelling(name))
+	return plain != name && d.firstPattern(plain) != "" && d.firstPattern(name) == ""
+}
+
+func (d *denyList) excepts(name string) bool {
+	return slices.ContainsFunc(d.exceptions, func(exception string) bool { return matches(exception, name) })
+}
+
+// firstPattern is match without the exceptions.
+func (d *denyList) firstPattern(name string) string {
+	if len(d.patterns) == 0 {
+		return ""
+	}
+	letters := foldLetters(name)
+	folded := letters
+	if !isASCII(name) {
+		folded = fold(name)
+	}
+	for _, p := range d.patterns {
+		if matches(p.letters, letters) || (folded != letters || p.folded != p.letters) && matches(p.folded, folded) {
+			return p.text
+		}
+	}
+	return ""
+}
+
+// A pattern is an entry of Deny. It is matched against folded names only, so all
+// the letter cases of a name get one answer. It has two forms, because fold turns
+// "ß" into two letters, which a "?" would no longer match.
+type pattern struct {
+	text    string
+	letters string // for names from foldLetters
+	folded  string // for names from fold
+}
+
+func checkPattern(text string) error {
 	if strings.Contains(text, "/") {
-		return pattern{}, errors.New(`a pattern is for one component, and cannot hold "/"`)
+		return errors.New(`a pattern is for one component, and cannot hold "/"`)
 	}
-	if _, err := path.Match(text, ""); err != nil {
-		return pattern{}, err
-	}
-	p := pattern{text: text}
+	_, err := path.Match(text, "")
+	return err
+}
+
+func newPattern(text string) pattern {
+	return pattern{text: text, letters: foldPattern(text, foldLetters), folded: foldPattern(norm.NFC.String(text), fold)}
+}
+
+// foldPattern folds all of a pattern but its classes, which it widens instead.
+func foldPattern(text string, foldText func(string) string) string {
+	var b strings.Builder
 	for text != "" {
 		var plain, class string
 		plain, text = cutBefore(text, '[')
 		class, text = cutBefore(text, ']')
-		class += foldedMembers(class)
-		p.letters += foldLetters(plain) + class
-		p.folded += fold(plain) + class
+		b.WriteString(foldText(plain) + class + foldedMembers(class))
 	}
-	return p, nil
+	return b.String()
 }
 
 // cutBefore cuts a pattern before the first c that is not escaped, or at its end.
@@ -55,7 +111,7 @@ func foldedMembers(class string) string {
 	if class == "" {
 		return ""
 	}
-	listed := "[\x00" + strings.TrimPrefix(class[1:], "^") + "]" // NUL keeps a second "^" a member.
+	listed := "[\x00" + strings.TrimPrefix(class[1:], "^") + "]" // The NUL keeps a second "^" a member.
 	var members []rune
 	for _, cased := range unicode.CaseRanges {
 		for r := rune(cased.Lo); r <= rune(cased.Hi); r++ {
@@ -70,18 +126,4 @@ func foldedMembers(class string) string {
 func matches(pattern, name string) bool {
 	ok, _ := path.Match(pattern, name)
 	return ok
-}
-
-// match returns the first pattern that name matches in any letter case, or "".
-func (ps patterns) match(name string) string {
-	if len(ps) == 0 {
-		return ""
-	}
-	letters, folded := foldLetters(name), fold(name)
-	for _, p := range ps {
-		if matches(p.letters, letters) || (folded != letters || p.folded != p.letters) && matches(p.folded, folded) {
-			return p.text
-		}
-	}
-	return ""
 }

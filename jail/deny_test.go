@@ -12,7 +12,7 @@ import (
 
 func TestDeny(t *testing.T) {
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
-		b := newBed(t, jail.Config{Deny: list(".env", "", "*.PEM", "secrets"), ReadOnly: list("../lib")},
+		b := newJail(t, jail.Config{Deny: list(".env", "", "*.PEM", "secrets"), ReadOnly: list("../lib")},
 			"proj/.env", "proj/d/key.pem", "proj/secrets/f", "lib/.env", "proj/.env.example", "proj/d/pem", "proj/d/secrets2/f", "proj/file")
 		b.refuses(jail.ErrDenied, allOps, ".env", ".ENV", "$TOP/proj/.env", "d/key.pem", "d/new.Pem", "secrets", "secrets/", "secrets/f",
 			"secrets/none", "secrets/f/x", "new/secrets/x", "../lib/.env", "$TOP/lib/.env", "file/.env")
@@ -27,7 +27,7 @@ func TestDeny(t *testing.T) {
 }
 
 func TestDenyAsTypedAndAsResolved(t *testing.T) {
-	b := newBed(t, jail.Config{Deny: list(".env", "secrets")},
+	b := newJail(t, jail.Config{Deny: list(".env", "secrets")},
 		"proj/f", "proj/secrets/f", "proj/d/.env", "proj/.env -> f", "proj/to-env -> d/.env", "proj/to-dir -> secrets",
 		"proj/via -> .env", "proj/secrets/back -> ../f", "proj/to-new -> d/secrets", "proj/fine -> f")
 	b.refuses(jail.ErrDenied, allOps, ".env", "to-dir/f", "secrets/back")
@@ -39,7 +39,7 @@ func TestDenyAsTypedAndAsResolved(t *testing.T) {
 }
 
 func TestDenyInAnyLetterCase(t *testing.T) {
-	b := newBed(t, jail.Config{Deny: list("*.key", "secrets", "Ключ*", "ΟΔΟΣ", "passwd", "config", "[A-C]?.x", "[X-z]y", "q?")})
+	b := newJail(t, jail.Config{Deny: list("*.key", "secrets", "Ключ*", "ΟΔΟΣ", "passwd", "config", "[A-C]?.x", "[X-z]y", "q?")})
 	for _, name := range list("a.KEY", "a.\u212aey", "ſecrets", "SECRETS", "кЛЮЧ1", "οδος", "οδοσ", "paßwd", "PAẞWD", "conﬁg",
 		"con\u200dfig", "config\ufe0f", "b1.X", "Bé.x", "_y", "Qß") {
 		assert.ErrorIs(t, b.put(name), jail.ErrDenied, name)
@@ -52,7 +52,7 @@ func TestDenyInAnyLetterCase(t *testing.T) {
 func TestDenyStartsBelowARoot(t *testing.T) {
 	entries := list(".hidden/proj/f", ".hidden/proj/.git/f", ".hidden/other", ".lib/f", ".lib/.f", "plain")
 	c := jail.Config{Root: "$TOP/.hidden/proj", Deny: list(".*"), ReadOnly: list(".git", "$TOP/.lib")}
-	b := newBed(t, c, entries...)
+	b := newJail(t, c, entries...)
 	b.reads("$TOP/.hidden/proj/../proj/f", ".hidden/proj/f")
 	b.reads("$TOP/.lib/f", ".lib/f")
 	b.writes("f", ".hidden/proj/f") // Put's temporary file is no request.
@@ -60,17 +60,17 @@ func TestDenyStartsBelowARoot(t *testing.T) {
 
 	// A wider root takes nothing from the project, and gives nothing that is denied.
 	c.ReadOnly = append(c.ReadOnly, "$TOP")
-	b = newBed(t, c, entries...)
+	b = newJail(t, c, entries...)
 	b.reads("$TOP/plain", "plain")
 	b.writes("f", ".hidden/proj/f")
 	b.refuses(jail.ErrDenied, readOps, "../other", "$TOP/.lib/f")
 
-	b = newBed(t, jail.Config{Deny: list(".*"), ReadOnly: list("$TOP/alias/.ssh/pub"), Unconfined: true}, "alias/.ssh/pub/f")
+	b = newJail(t, jail.Config{Deny: list(".*"), ReadOnly: list("$TOP/alias/.ssh/pub"), Unconfined: true}, "alias/.ssh/pub/f")
 	b.refuses(jail.ErrDenied, readOps, "$TOP/alias/.ssh/pub/f")
 }
 
 func TestDeniedEntriesStayDeniedWhenTheirDirectoryMoves(t *testing.T) {
-	b := newBed(t, jail.Config{Deny: list(".env"), Writable: list("../sib")}, "proj/d/.env", "proj/d/f", "sib/")
+	b := newJail(t, jail.Config{Deny: list(".env"), Writable: list("../sib")}, "proj/d/.env", "proj/d/f", "sib/")
 	require.NoError(t, b.rename("d", "../sib/e"))
 	b.reads("../sib/e/f", "proj/d/f")
 	b.refuses(jail.ErrDenied, allOps, "../sib/e/.env")

@@ -17,7 +17,8 @@ const maxDepth = 1024
 var errTooDeep = fault.Because(syscall.ENAMETOOLONG, "the tree is more than 1024 directories deep; remove the deeper part first")
 
 // MkdirAll makes a directory and any parents that it lacks. The whole path is
-// judged first, so one that is refused leaves nothing behind.
+// judged first, so one that is refused leaves nothing behind. perm may hold only
+// the bits 0o777 and fs.ModeDir, which is ignored.
 func (j *Jail) MkdirAll(path string, perm fs.FileMode) error {
 	return fault.Path("mkdir", path, j.do(path, useMkdir, func(files *containment.Root, name string) error {
 		return files.MkdirAll(name, perm)
@@ -29,7 +30,7 @@ func (j *Jail) MkdirAll(path string, perm fs.FileMode) error {
 // directory or link through which one is reached: that is [ErrReadOnly] for a
 // read-only root, and containment.ErrIsRoot for a writable one.
 func (j *Jail) Remove(path string) error {
-	return fault.Path("remove", path, j.do(path, useUnlink, (*containment.Root).Remove))
+	return fault.Path("remove", path, j.do(path, useRemove, (*containment.Root).Remove))
 }
 
 // Rename moves oldpath to newpath as os.Rename does, also from one writable root
@@ -37,11 +38,17 @@ func (j *Jail) Remove(path string) error {
 // [Jail.Remove] refuses. Denied entries below a directory move with it, and stay
 // denied.
 func (j *Jail) Rename(oldpath, newpath string) error {
-	return fault.Link("rename", oldpath, newpath, j.whileOpen(func() error {
-		j.renaming.Lock()
-		defer j.renaming.Unlock()
-		return j.policy.Rename(oldpath, newpath)
-	}))
+	r := request{jail: j}
+	return fault.Link("rename", oldpath, newpath, r.rename(oldpath, newpath, (*containment.Root).Rename))
+}
+
+// RenameNew is [Jail.Rename] for a newpath that must not be taken, even by a link
+// or an empty directory: else it fails with fs.ErrExist. Of concurrent calls for
+// one newpath, exactly one succeeds. Where the system or the file system cannot do
+// that in one step, it changes nothing and fails with errors.ErrUnsupported.
+func (j *Jail) RenameNew(oldpath, newpath string) error {
+	r := request{jail: j}
+	return fault.Link("rename", oldpath, newpath, r.rename(oldpath, newpath, (*containment.Root).RenameNew))
 }
 
 // RemoveAll removes path and all below it, following no link. It succeeds if
@@ -50,22 +57,22 @@ func (j *Jail) Rename(oldpath, newpath string) error {
 // more than 1,024 directories deep. A denied entry that appears meanwhile stops
 // it, and stays.
 func (j *Jail) RemoveAll(path string) error {
-	err := j.do(path, useUnlink, func(files *containment.Root, name string) error {
+	err := j.do(path, useRemove, func(files *containment.Root, name string) error {
 		name = strings.TrimSuffix(name, string(os.PathSeparator))
-		if err := j.sweep(files, name, 0, func(*containment.Root, string) error { return nil }); err != nil {
+		if err := j.removeTree(files, name, 0, func(*containment.Root, string) error { return nil }); err != nil {
 			return err
 		}
-		return j.sweep(files, name, 0, (*containment.Root).Remove)
+		return j.removeTree(files, name, 0, (*containment.Root).Remove)
 	})
 	return fault.Path("removeall", path, unlessMissing(err))
 }
 
-// sweep checks all that is below name, and calls op on each entry after those
-// below it.
-func (j *Jail) sweep(parent *containment.Root, name string, depth int, op operation) error {
+// removeTree checks all that is below name, and calls op on each entry after
+// those below it. RemoveAll runs it twice, first with an op that does nothing.
+func (j *Jail) removeTree(parent *containment.Root, name string, depth int, op operation) error {
 	fi, err := parent.Lstat(name)
 	if err == nil && fi.IsDir() {
-		err = j.sweepBelow(parent, name, depth, op)
+		err = j.removeBelow(parent, name, depth, op)
 	}
 	if err == nil {
 		err = op(parent, name)
@@ -73,7 +80,7 @@ func (j *Jail) sweep(parent *containment.Root, name string, depth int, op operat
 	return unlessMissing(err)
 }
 
-func (j *Jail) sweepBelow(parent *containment.Root, name string, depth int, op operation) error {
+func (j *Jail) removeBelow(parent *containment.Root, name string, depth int, op operation) error {
 	if depth > maxDepth {
 		return errTooDeep
 	}
@@ -82,18 +89,22 @@ func (j *Jail) sweepBelow(parent *containment.Root, name string, depth int, op o
 		return err
 	}
 	defer func() { _ = dir.Close() }()
-	fi, err := dir.Stat(".")
-	if err == nil {
-		err = j.policy.CheckDirBelow(fi)
-	}
+	origin, id, err := identify(dir, dir.Name())
 	if err != nil {
 		return err
 	}
+	// The decision has ruled out a root below the path, unless another process moved one there.
+	if held := j.policy.findHeld(id, origin); held != nil && held.root != nil {
+		return errProtected(held.root)
+	} else if held != nil {
+		return errHoldsReadOnly
+	}
 	entries, err := dir.ReadDir(".")
 	for i := 0; err == nil && i < len(entries); i++ {
-		if err = j.policy.CheckNameBelow(entries[i].Name()); err == nil {
-			err = j.sweep(dir, entries[i].Name(), depth+1, op)
+		if pattern := j.policy.deny.match(entries[i].Name()); pattern != "" {
+			return (&denial{"an entry below it", pattern}).err()
 		}
+		err = j.removeTree(dir, entries[i].Name(), depth+1, op)
 	}
 	return err
 }

@@ -2,24 +2,34 @@ package jail
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sys"
 )
 
 var (
 	errTilde = fault.Because(fault.ErrInvalidName,
 		`a leading "~" is not expanded to the home directory; give an absolute path, or "./~" for an entry of that name`)
-	errMoved         = fault.Because(fault.ErrBadRoot, "Root has been moved or replaced since the jail was made")
 	errAdmitted      = fault.Because(ErrReadOnly, "it was admitted for reading only; list its directory in Writable to allow this")
 	errHoldsReadOnly = fault.Because(ErrReadOnly, "it holds the place of a read-only root; take that out of ReadOnly to allow this")
+	errTemporary     = fault.Because(ErrDenied, "a component has a name that is reserved for temporary files; choose another name")
 
-	// errOutside stands for every failure outside the roots, until it is worded.
+	// errOutside stands for every failure outside the roots, until errEscapes words it.
 	errOutside = fault.ErrEscapes
 )
+
+// isServerFault reports whether err is an error of the system that says nothing
+// about a path, such as EMFILE or EIO.
+func isServerFault(err error) bool {
+	var errno syscall.Errno
+	return errors.As(err, &errno) && !sys.BlamesName(errno)
+}
 
 // setting names the entry that made r, unless that would show a host path.
 func (r *root) setting() string {
@@ -29,34 +39,58 @@ func (r *root) setting() string {
 	return `the entry "` + fault.QuoteShort(r.Entry) + `" in ` + fault.QuoteShort(r.Source)
 }
 
+func errGone(r *root) error {
+	return fault.Because(fault.ErrBadRoot, "the root that is set by "+fault.QuoteShort(r.Source)+
+		" has been removed or moved since the jail was made, and no real directory stands in its place")
+}
+
 func errReadOnly(r *root) error {
 	return fault.Because(ErrReadOnly, "it lies in a read-only root; to allow this, drop "+r.setting()+" and have Root or Writable cover the path")
 }
 
-// errRoot refuses to remove or replace r itself.
-func errRoot(r *root) error {
+// errIsRoot refuses to remove or replace r itself.
+func errIsRoot(r *root) error {
 	if r.Access == Write {
 		return fault.Because(fault.ErrIsRoot, "no root can be removed or replaced, and this one is set by "+fault.QuoteShort(r.Source))
 	}
 	return fault.Wrap(errReadOnly(r), fault.ErrIsRoot)
 }
 
-// errFixed refuses to remove or replace something on the way to r.
-func errFixed(r *root) error {
+// errProtected refuses to remove or replace something on the way to r.
+func errProtected(r *root) error {
 	if r.Access == Write {
 		return fault.Because(fault.ErrIsRoot, "it leads to a root, which cannot be removed or replaced; to allow this, drop "+r.setting())
 	}
 	return fault.Because(ErrReadOnly, "it leads to a read-only root; to allow this, drop "+r.setting())
 }
 
-func errDenied(what, pattern string) error {
-	return fault.Because(ErrDenied, what+` matches the pattern "`+fault.QuoteShort(pattern)+`"; to allow this, drop that from Deny`)
+// A denial says what matched which pattern of Deny. The zero denial is for a name
+// of which the file system cannot say which entry it is.
+type denial struct{ what, pattern string }
+
+// err returns the refusal, or nil for a nil denial.
+func (d *denial) err() error {
+	switch {
+	case d == nil:
+		return nil
+	case d.pattern == "":
+		return fault.Because(ErrDenied, "a component may be another spelling of a name in Deny; give the name that its directory lists")
+	}
+	return fault.Because(ErrDenied, d.what+` matches the pattern "`+fault.QuoteShort(d.pattern)+`"; to allow this, drop that from Deny`)
 }
 
-// errEscapes words a refusal outside the roots. Apart from marker, the kind of
-// cache that the path landed in, it depends on the request alone, so that it
-// says nothing about what exists. It repeats no part of path, which a file
-// system has prefixed with a host path.
+// rule names the cause of the denial for an operator.
+func (d *denial) rule() string {
+	if d.pattern == "" {
+		return "Deny, since its directory does not say which entry it is"
+	}
+	return "the pattern " + d.pattern
+}
+
+// errEscapes words a refusal outside the roots. marker is the kind of cache that
+// the path landed in. Apart from that, the wording depends on the request alone,
+// so that it says nothing about what exists. It repeats no part of path, because
+// the file system from FS puts a host path before the client's name.
 func (p *policy) errEscapes(path string, use usage, marker string) error {
 	typed := strings.FieldsFunc(path, isSeparator)
 	why := "it is outside every root"
@@ -64,16 +98,16 @@ func (p *policy) errEscapes(path string, use usage, marker string) error {
 		// Where the walk stopped would show how much of the path exists.
 		why, marker = why+`, or has a ".." there (give the path without one)`, ""
 	}
-	marker = cmp.Or(spelledMarker(typed), marker)
+	marker = cmp.Or(typedCacheMarker(typed), marker)
 	field, suffix := "Writable", writableSuffix
-	if !use.writes() {
+	if use.reads() {
 		field, suffix = "ReadOnly", readOnlySuffix
 	}
 	if p.config.EnvPrefix != "" {
 		field += " or " + fault.QuoteShort(p.config.EnvPrefix+suffix)
 	}
 	why += "; to allow this, list its directory in " + field
-	if marker != "" && !use.writes() && !p.config.AdmitCaches {
+	if marker != "" && use.reads() && !p.config.AdmitCaches {
 		why += ", or set AdmitCaches if it lies in the package cache " + marker
 	}
 	return fault.Because(fault.ErrEscapes, why)

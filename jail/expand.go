@@ -4,11 +4,50 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/user"
+	"path/filepath"
 	"strings"
 
 	"github.com/containment/containment/internal/fault"
 )
+
+var errAmbiguous = errors.New(`it is ambiguous, since it exists as typed and would also be expanded; ` +
+	`to mean it as typed, set Literal, or write "$$" for each "$" and "./~" for "~"`)
+
+// expandUnambiguous is expand, but refuses a Root or an absolute entry that also
+// makes sense as typed. Such a path was probably built by code, from a name that
+// somebody else chose.
+func expandUnambiguous(entry string, isRoot bool) (string, error) {
+	expanded, err := expand(entry)
+	if err == nil && expanded == entry || !isRoot && !filepath.IsAbs(entry) {
+		return expanded, err
+	}
+	switch _, typedErr := os.Lstat(upToFirstExpansion(entry)); {
+	case typedErr == nil:
+		return "", errAmbiguous
+	case isServerFault(typedErr):
+		return "", typedErr
+	}
+	return expanded, err
+}
+
+// upToFirstExpansion cuts entry after the first component in which expand changes
+// something, so that "/tenants/$SHLVL/data" is ambiguous even before "data" is
+// made. It does not cut after a leading "~" or variable, or a stray directory
+// named "~" in the working directory would stop the program.
+func upToFirstExpansion(entry string) string {
+	if !filepath.IsAbs(entry) && strings.IndexAny(entry, "~$") == 0 {
+		return entry
+	}
+	for end, c := range entry {
+		if !isSeparator(c) {
+			continue
+		}
+		if expanded, err := expand(entry[:end]); err != nil || expanded != entry[:end] {
+			return entry[:end]
+		}
+	}
+	return entry
+}
 
 // expand replaces a leading "~" and each $VAR or ${VAR} in entry, once. "$$" is
 // a dollar sign. It reports every variable that has no value.
@@ -39,7 +78,10 @@ func expand(entry string) (string, error) {
 			entry = strings.TrimPrefix(entry, "$")
 			continue
 		}
-		value := lookupVariable(name)
+		value, err := lookupVariable(name)
+		if err != nil {
+			return "", err
+		}
 		if out.WriteString(value); value == "" {
 			unset = append(unset, "$"+name)
 		}
@@ -65,21 +107,10 @@ func variableAt(s string) string {
 	return s
 }
 
-func lookupVariable(name string) string {
+func lookupVariable(name string) (string, error) {
 	value := os.Getenv(name)
 	if value == "" && name == "HOME" {
 		return platformHome()
 	}
-	return value
-}
-
-// platformHome returns the user's home directory, or "".
-func platformHome() string {
-	if home, err := os.UserHomeDir(); err == nil {
-		return home
-	}
-	if u, err := user.Current(); err == nil {
-		return u.HomeDir
-	}
-	return ""
+	return value, nil
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/confine"
@@ -21,25 +20,23 @@ func (j *Jail) Open(path string) (*os.File, error) { return j.OpenFile(path, os.
 // [Jail.Open] refuses. Any flag that could change the file needs Write access,
 // O_TRUNC and O_CREATE included. perm may hold only the bits 0o777.
 func (j *Jail) OpenFile(path string, flag int, perm fs.FileMode) (f *os.File, err error) {
+	req := confine.Request{Flag: flag, Perm: perm}
+	reads := flag&^(harmlessFlags|confine.ONoFollow|os.O_SYNC|os.O_EXCL) == os.O_RDONLY
+	noFollow := flag&confine.ONoFollow != 0
 	use := useWrite
-	if flag&^(harmlessFlags|confine.ONoFollow|os.O_SYNC|os.O_EXCL) == os.O_RDONLY {
+	switch {
+	case req.Exclusive():
+		use = useCreate
+	case reads && noFollow:
+		use = useReadLink
+	case reads:
 		use = useRead
-	}
-	if flag&confine.ONoFollow != 0 || (confine.Request{Flag: flag}).Exclusive() {
-		use |= noFollow
+	case noFollow:
+		use = useNoFollow
 	}
 	err = j.do(path, use, func(files *containment.Root, name string) (err error) {
-		if flag != os.O_RDONLY && !(confine.Request{Flag: flag}).Exclusive() {
-			// Look first, because opening a device or a FIFO has effects of its own.
-			switch fi, err := files.Lstat(name); {
-			case err != nil:
-			case fi.Mode()&fs.ModeSymlink != 0 && flag&confine.ONoFollow != 0:
-				return syscall.ELOOP
-			case fi.Mode()&(fs.ModeNamedPipe|fs.ModeDevice) != 0:
-				return containment.ErrNotRegular
-			}
-		}
-		f, err = files.FS().(confine.RegularOpener).OpenRegular(confine.Request{Name: name, Flag: flag, Perm: perm})
+		req.Name = name
+		f, err = files.FS().(confine.RegularOpener).OpenRegular(req)
 		return err
 	})
 	return f, fault.Path("open", path, err)
@@ -62,47 +59,52 @@ func (j *Jail) readFile(path string) (data []byte, err error) {
 
 // Put replaces a file with the content of src, atomically and durably, as
 // containment.Root's Put does. A refused call reads nothing from src and makes
-// no temporary file.
+// no temporary file. An error from src can be found with errors.Is and errors.As.
+//
+// The content goes first to a file named ".containment-*.tmp". No method of any
+// jail creates, changes or renames an entry with such a name, so Put publishes
+// only what it wrote. Remove can delete one, which makes its Put fail.
 func (j *Jail) Put(path string, src io.Reader, perm fs.FileMode) error {
-	var late error
-	once := watchedReader{Reader: src}
-	err := j.do(path, useWrite, func(files *containment.Root, name string) error {
-		err := files.Put(name, &once, perm)
-		if once.read {
-			// Whatever went wrong, another attempt would store half of src.
-			late, err = err, nil
-		}
+	return j.PutFunc(path, perm, func(w io.Writer) error {
+		_, err := io.Copy(w, src)
 		return err
 	})
-	if err == nil {
-		err = late
-	}
-	return fault.Path("put", path, err)
 }
 
-type watchedReader struct {
-	io.Reader
-	read bool
-}
-
-func (r *watchedReader) Read(p []byte) (int, error) {
-	r.read = true
-	return r.Reader.Read(p)
+// PutFunc is [Jail.Put] for code that has an encoder and no reader. It calls write
+// once, and not at all if the path is refused. The file is replaced only if write
+// returns nil and every Write has succeeded.
+func (j *Jail) PutFunc(path string, perm fs.FileMode, write func(io.Writer) error) error {
+	r := request{jail: j}
+	return fault.Path("put", path, r.do(path, useWrite, func(files *containment.Root, name string) error {
+		return files.PutFunc(name, perm, func(w io.Writer) error {
+			r.commit()
+			return write(w)
+		})
+	}))
 }
 
 // Stat describes a file, following links.
 func (j *Jail) Stat(path string) (fs.FileInfo, error) {
 	fi, err := j.stat(path)
-	if err != nil || fi.Name() == filepath.Base(path) {
-		return fi, fault.Path("stat", path, err)
+	if err != nil {
+		return nil, fault.Path("stat", path, err)
 	}
-	// It bears its target's name. os.SameFile accepts only what package os made, so
-	// that is asked for the right name, and believed if it found the same file.
-	full, _ := j.policy.Absolute(path)
-	if typed, err := os.Stat(full); err == nil && os.SameFile(typed, fi) {
-		return typed, nil
+	return j.named(fi, path), nil
+}
+
+// named returns fi under the last component of path, which leads to it.
+func (j *Jail) named(fi fs.FileInfo, path string) fs.FileInfo {
+	if fi.Name() == filepath.Base(path) {
+		return fi
 	}
-	return confine.Named(fi, filepath.Base(path)), nil
+	// os.SameFile accepts only a FileInfo that package os made, so package os is asked
+	// for one with the right name. It is believed only if it says nothing else that is new.
+	full, _ := j.policy.absolute(path)
+	if typed, err := os.Stat(full); err == nil && sameState(typed, fi) {
+		return typed
+	}
+	return confine.Named(fi, filepath.Base(path))
 }
 
 func (j *Jail) stat(path string) (fi fs.FileInfo, err error) {
@@ -116,14 +118,17 @@ func (j *Jail) stat(path string) (fi fs.FileInfo, err error) {
 // Lstat describes a file or, if path ends in a link, the link.
 func (j *Jail) Lstat(path string) (fs.FileInfo, error) {
 	fi, err := j.lstat(path)
-	if err == nil && fi.Name() != filepath.Base(path) && fi.IsDir() {
-		return j.Stat(path) // A root, or "link/": no link is left to keep.
+	if err != nil {
+		return nil, fault.Path("lstat", path, err)
 	}
-	return fi, fault.Path("lstat", path, err)
+	if fi.IsDir() {
+		fi = j.named(fi, path) // The path may be a root, or end in "link/".
+	}
+	return fi, nil
 }
 
 func (j *Jail) lstat(path string) (fi fs.FileInfo, err error) {
-	err = j.do(path, useRead|noFollow, func(files *containment.Root, name string) (err error) {
+	err = j.do(path, useReadLink, func(files *containment.Root, name string) (err error) {
 		fi, err = files.Lstat(name)
 		return err
 	})
@@ -145,5 +150,5 @@ func (j *Jail) readDir(path string) (entries []fs.DirEntry, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return j.policy.Denies(e.Name()) }), nil
+	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return j.policy.deny.match(e.Name()) != "" }), nil
 }

@@ -20,7 +20,7 @@ import (
 )
 
 func TestOpenFile(t *testing.T) {
-	b := newBed(t, jail.Config{}, "proj/d/f")
+	b := newJail(t, jail.Config{}, "proj/d/f")
 	for _, c := range []struct {
 		flag int
 		want string
@@ -43,7 +43,7 @@ func TestOpenFile(t *testing.T) {
 
 func TestFailuresInsideAreThoseOfOS(t *testing.T) {
 	testenv.NeedLiteralDots(t)
-	b := newBed(t, jail.Config{}, "proj/f", "proj/d/f", "proj/loop -> loop")
+	b := newJail(t, jail.Config{}, "proj/f", "proj/d/f", "proj/loop -> loop")
 	for path, want := range map[string]error{
 		"none": fs.ErrNotExist, "none/f": fs.ErrNotExist, "none/../f": fs.ErrNotExist,
 		"f/x": syscall.ENOTDIR, "f/": syscall.ENOTDIR, "loop": syscall.ELOOP,
@@ -65,7 +65,7 @@ func TestFailuresInsideAreThoseOfOS(t *testing.T) {
 }
 
 func TestStatIsThatOfOS(t *testing.T) {
-	b := newBed(t, jail.Config{ReadOnly: list("../lib")}, "lib/f", "proj/d/f", "proj/link -> ../lib/f", "proj/dir -> d")
+	b := newJail(t, jail.Config{ReadOnly: list("../lib")}, "lib/f", "proj/d/f", "proj/link -> ../lib/f", "proj/dir -> d")
 	for _, name := range list("proj", "lib", "proj/d/f", "proj/link", "proj/dir", "proj/dir/") {
 		path := b.top + "/" + name
 		for _, stats := range [][2]func(string) (fs.FileInfo, error){{os.Stat, b.Stat}, {os.Lstat, b.Lstat}} {
@@ -80,7 +80,7 @@ func TestStatIsThatOfOS(t *testing.T) {
 }
 
 func TestPutReadsItsSourceOnce(t *testing.T) {
-	b := newBed(t, jail.Config{ReadOnly: list("ro")}, "proj/f")
+	b := newJail(t, jail.Config{ReadOnly: list("ro")}, "proj/f")
 	src := strings.NewReader("new")
 	assert.ErrorIs(t, b.Put("ro", src, 0o644), jail.ErrReadOnly)
 	assert.Equal(t, 3, src.Len())
@@ -104,7 +104,7 @@ type readerFunc func([]byte) (int, error)
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 func TestFS(t *testing.T) {
-	b := newBed(t, jail.Config{Deny: list(".env", "secrets")}, "proj/a", "proj/d/b", "proj/d/c", "proj/d/.env", "proj/secrets/f", "proj/~/f", "out/f")
+	b := newJail(t, jail.Config{Deny: list(".env", "secrets")}, "proj/a", "proj/d/b", "proj/d/c", "proj/d/.env", "proj/secrets/f", "proj/~/f", "out/f")
 	fsys, err := b.FS(".")
 	require.NoError(t, err)
 	require.NoError(t, fstest.TestFS(fsys, "a", "d/b", "d/c", "~/f"))
@@ -127,7 +127,7 @@ func TestFS(t *testing.T) {
 }
 
 func TestFSWithLinks(t *testing.T) {
-	b := newBed(t, jail.Config{ReadOnly: list("../lib")}, "lib/f", "out/f", "proj/d/a", "proj/d/link -> ../../lib/f", "proj/out -> ../out")
+	b := newJail(t, jail.Config{ReadOnly: list("../lib")}, "lib/f", "out/f", "proj/d/a", "proj/d/link -> ../../lib/f", "proj/out -> ../out")
 	fsys, err := b.FS("d")
 	require.NoError(t, err)
 	require.NoError(t, fstest.TestFS(fsys, "a", "link"))
@@ -167,10 +167,45 @@ func TestClose(t *testing.T) {
 }
 
 func TestFSShowsNoHostPath(t *testing.T) {
-	b := newBed(t, jail.Config{}, "out/f", "proj/node_modules/linked -> ../../out")
+	b := newJail(t, jail.Config{}, "out/f", "proj/node_modules/linked -> ../../out")
 	fsys, err := b.FS(".")
 	require.NoError(t, err)
 	_, err = fs.ReadFile(fsys, "node_modules/linked/f")
 	require.ErrorIs(t, err, containment.ErrEscapes)
 	assert.NotContains(t, err.Error(), b.top)
+}
+
+func TestRenameNew(t *testing.T) {
+	b := newJail(t, jail.Config{Writable: list("../sib")}, "proj/a", "proj/b", "proj/d/f", "proj/empty/", "sib/")
+	before := testenv.Snapshot(t, b.top)
+	if err := b.RenameNew("a", "c"); errors.Is(err, errors.ErrUnsupported) {
+		assert.Equal(t, before, testenv.Snapshot(t, b.top))
+		return
+	}
+	assert.ErrorIs(t, b.RenameNew("c", "b"), fs.ErrExist)
+	assert.ErrorIs(t, b.RenameNew("d", "empty"), fs.ErrExist)
+	assert.NoError(t, b.RenameNew("d", b.path("../sib/d")))
+	b.reads("b", "proj/b")
+	b.reads("c", "proj/a")
+	b.reads("../sib/d/f", "proj/d/f")
+}
+
+func TestMkdirAllTakesTheModeOfADirectory(t *testing.T) {
+	b := newJail(t, jail.Config{})
+	require.NoError(t, b.MkdirAll("a/b", fs.ModeDir|0o755))
+	assert.DirExists(t, b.host("proj/a/b"))
+	assert.ErrorIs(t, b.MkdirAll("c", fs.ModeSymlink|0o755), fs.ErrInvalid)
+}
+
+func TestOSErrorOnTheJailsErrors(t *testing.T) {
+	b := newJail(t, jail.Config{ReadOnly: list("ro"), Deny: list(".env")}, "proj/spare", "out/f")
+	for _, o := range changeOps {
+		for _, path := range list("../out/f", "ro/f", ".env") {
+			assert.True(t, os.IsPermission(containment.OSError(o.do(b.Jail, path))), "%s %s", o.name, path)
+		}
+		assert.ErrorIs(t, containment.OSError(o.do(b.Jail, "~/f")), syscall.EINVAL, o.name)
+	}
+	assert.True(t, os.IsPermission(containment.OSError(b.Remove("."))))
+	assert.True(t, os.IsNotExist(containment.OSError(b.read("none/../f"))))
+	assert.True(t, os.IsNotExist(b.read("none")))
 }

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"path"
-	"strings"
 	"syscall"
 
 	"github.com/containment/containment"
@@ -32,7 +30,7 @@ func (j *Jail) FS(dir string) (fs.FS, error) {
 	if err != nil {
 		return nil, fault.Path("open", dir, err)
 	}
-	return jailFS{j, strings.TrimSuffix(resolved, string(os.PathSeparator))}, nil
+	return jailFS{j, resolved}, nil
 }
 
 type jailFS struct {
@@ -45,7 +43,7 @@ func (f jailFS) call(what, name string, op func(full string) error) error {
 	if err := pathtext.CheckFSName(name); err != nil {
 		return fault.Path(what, name, err)
 	}
-	return fault.Path(what, name, op(f.dir+string(os.PathSeparator)+name))
+	return fault.Path(what, name, op(under(f.dir, name)))
 }
 
 func (f jailFS) Open(name string) (file fs.File, err error) {
@@ -101,7 +99,7 @@ func (f jailFS) ReadDir(name string) (entries []fs.DirEntry, err error) {
 
 func (f jailFS) ReadLink(name string) (target string, err error) {
 	err = f.call("readlink", name, func(full string) error {
-		return f.jail.do(full, useRead|noFollow, func(files *containment.Root, name string) (err error) {
+		return f.jail.do(full, useReadLink, func(files *containment.Root, name string) (err error) {
 			target, err = files.Readlink(name)
 			return err
 		})

@@ -1,6 +1,7 @@
 package jail_test
 
 import (
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,9 +17,9 @@ import (
 	"github.com/containment/containment/jail"
 )
 
-// bed is a tree with a jail on its directory "proj". $TOP stands for the top of
+// A testJail is a tree with a jail on its directory "proj". $TOP stands for the top of
 // the tree, in paths and in the configuration, and HOME is its "home/user".
-type bed struct {
+type testJail struct {
 	*jail.Jail
 	t   *testing.T
 	top string
@@ -26,18 +27,24 @@ type bed struct {
 
 func tree(t *testing.T, entries ...string) string {
 	t.Helper()
-	top := testenv.Tree(t, append([]string{"proj/", "home/user/"}, entries...)...)
+	return treeAt(t, testenv.Dir(t), entries...)
+}
+
+// treeAt is tree in a directory that exists, such as one on a mount.
+func treeAt(t *testing.T, top string, entries ...string) string {
+	t.Helper()
+	testenv.Build(t, top, append([]string{"proj/", "home/user/"}, entries...)...)
 	t.Setenv("TOP", top)
 	t.Setenv("HOME", filepath.Join(top, "home", "user"))
 	return top
 }
 
-func newBed(t *testing.T, c jail.Config, entries ...string) bed {
+func newJail(t *testing.T, c jail.Config, entries ...string) testJail {
 	t.Helper()
 	return jailed(t, tree(t, entries...), c)
 }
 
-func jailed(t *testing.T, top string, c jail.Config) bed {
+func jailed(t *testing.T, top string, c jail.Config) testJail {
 	t.Helper()
 	if c.Root == "" {
 		c.Root = "$TOP/proj"
@@ -45,31 +52,31 @@ func jailed(t *testing.T, top string, c jail.Config) bed {
 	j, err := jail.New(c)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = j.Close() })
-	return bed{j, t, top}
+	return testJail{j, t, top}
 }
 
-func (b bed) path(path string) string { return filepath.FromSlash(fixture.Expand(path, b.top)) }
+func (b testJail) path(path string) string { return filepath.FromSlash(fixture.Expand(path, b.top)) }
 
 // host returns the path of an entry of the tree.
-func (b bed) host(entry string) string { return filepath.Join(b.top, entry) }
+func (b testJail) host(entry string) string { return filepath.Join(b.top, entry) }
 
 // plant changes the tree as another process would.
-func (b bed) plant(entries ...string) {
+func (b testJail) plant(entries ...string) {
 	b.t.Helper()
 	testenv.Must(b.t, fixture.Build(b.top, entries...))
 }
 
-func (b bed) put(path string) error { return b.Put(b.path(path), strings.NewReader("new"), 0o644) }
+func (b testJail) put(path string) error { return b.Put(b.path(path), strings.NewReader("new"), 0o644) }
 
-func (b bed) read(path string) error {
+func (b testJail) read(path string) error {
 	_, err := b.ReadFile(b.path(path))
 	return err
 }
 
-func (b bed) rename(from, to string) error { return b.Rename(b.path(from), b.path(to)) }
+func (b testJail) rename(from, to string) error { return b.Rename(b.path(from), b.path(to)) }
 
 // reads asserts that path leads to a file that the tree was built with.
-func (b bed) reads(path, entry string) {
+func (b testJail) reads(path, entry string) {
 	b.t.Helper()
 	data, err := b.ReadFile(b.path(path))
 	assert.NoError(b.t, err, path)
@@ -77,7 +84,7 @@ func (b bed) reads(path, entry string) {
 }
 
 // writes asserts that a write to path lands on entry.
-func (b bed) writes(path, entry string) {
+func (b testJail) writes(path, entry string) {
 	b.t.Helper()
 	assert.NoError(b.t, b.Put(b.path(path), strings.NewReader("by "+path), 0o644), path)
 	data, _ := os.ReadFile(b.host(entry))
@@ -85,7 +92,7 @@ func (b bed) writes(path, entry string) {
 }
 
 // refuses asserts that each op fails on each path with want, and changes nothing.
-func (b bed) refuses(want error, ops []op, paths ...string) {
+func (b testJail) refuses(want error, ops []op, paths ...string) {
 	b.t.Helper()
 	b.plant("proj/spare")
 	before := testenv.Snapshot(b.t, b.top)
@@ -143,15 +150,23 @@ var (
 		opening("O_APPEND", os.O_RDONLY|os.O_APPEND),
 		{"Put", func(j *jail.Jail, p string) error { return j.Put(p, strings.NewReader("new"), 0o644) }},
 		{"MkdirAll", func(j *jail.Jail, p string) error { return j.MkdirAll(p, 0o755) }},
+		{"PutFunc", func(j *jail.Jail, p string) error { return j.PutFunc(p, 0o644, func(io.Writer) error { return nil }) }},
 		{"Resolve Write", func(j *jail.Jail, p string) error { return failure(j.Resolve(p, jail.Write)) }},
 	}
 	unlinkOps = []op{
 		{"Remove", (*jail.Jail).Remove},
 		{"RemoveAll", (*jail.Jail).RemoveAll},
 		{"Rename from", func(j *jail.Jail, p string) error { return j.Rename(p, "moved") }},
+		{"RenameNew from", func(j *jail.Jail, p string) error { return j.RenameNew(p, "moved") }},
+		{"RenameNew to", func(j *jail.Jail, p string) error { return j.RenameNew("spare", p) }},
 		{"Rename to", func(j *jail.Jail, p string) error { return j.Rename("spare", p) }},
 	}
-	lstatOps = []op{{"Lstat", func(j *jail.Jail, p string) error { return failure(j.Lstat(p)) }}}
+	lstatOps = []op{
+		{"Lstat", func(j *jail.Jail, p string) error { return failure(j.Lstat(p)) }},
+		{"WalkDir", func(j *jail.Jail, p string) error {
+			return j.WalkDir(p, func(_ string, _ fs.DirEntry, err error) error { return err })
+		}},
+	}
 
 	followOps = join(readOps, writeOps)
 	changeOps = join(writeOps, unlinkOps, []op{opening("O_EXCL", os.O_WRONLY|os.O_CREATE|os.O_EXCL)})

@@ -6,137 +6,157 @@ import (
 	"github.com/containment/containment/internal/sys"
 )
 
-// standing is what the rules make of one component of a real path, given all the
+// A verdict is what the rules make of one component of a real path, given all the
 // components before it.
-type standing struct {
-	root *root // the most specific configured root, or nil
-	at   bool  // the component is that root
+type verdict struct {
+	root   *root // the most specific configured root, or nil
+	isRoot bool  // the component is that root itself
 
-	// A request is carried out from the directory that granted it, which is
-	// component base. A nil dir is the top of the volume.
-	dir  *dir
-	base int
+	inLinkTarget bool   // it lies in the admitted target of a link
+	cacheMarker  string // names the outermost existing package cache that it lies in
+	cacheEnd     int    // the index of that cache's last component
 
-	linked bool   // it lies in an admitted link target
-	marker string // of the outermost existing package cache that it lies in
-	cache  int    // the last component of that cache
-
-	denied      string // the first pattern that any component matches
-	deniedBelow string // the same for the components below a root
+	denied      *denial // the first denial of any component
+	deniedBelow *denial // the first denial of a component below a root
+	temporary   bool    // a component below the root has a name that Put reserves
 }
 
-// trail is a real path with the standing of each component.
-type trail struct {
-	place
-	policy    *policy
-	standings []standing
+// A judgedPath is a real path with a verdict on each component.
+type judgedPath struct {
+	realPath
+	*inspector
+	verdicts []verdict
 }
 
-// survey returns the standing of a place.
-func (p *policy) survey(pl *place) standing {
-	t := trail{policy: p, place: place{volume: pl.volume}}
-	for i := range pl.parts {
-		t.parts = pl.parts[:i+1]
-		t.judge()
+// verdictOn judges a configured path.
+func (in *inspector) verdictOn(path *realPath) verdict {
+	j := judgedPath{realPath: realPath{volume: path.volume}, inspector: in}
+	for i, c := range path.components {
+		j.components = path.components[:i+1]
+		j.judge(c.name)
 	}
-	return *t.here()
+	return *j.here()
 }
 
-func (t *trail) here() *standing { return &t.standings[len(t.standings)-1] }
+func (j *judgedPath) here() *verdict { return &j.verdicts[len(j.verdicts)-1] }
 
-func (t *trail) cut(n int) { t.parts, t.standings = t.parts[:n], t.standings[:n] }
+// cut keeps the first n components.
+func (j *judgedPath) cut(n int) { j.components, j.verdicts = j.components[:n], j.verdicts[:n] }
 
-// judge adds the standing of the component that was just added.
-func (t *trail) judge() {
-	p, i, end := t.policy, t.last(), t.end()
-	s := standing{root: p.anywhere, at: p.anywhere != nil}
+// judge adds the verdict on the last component, which was spelled typed.
+func (j *judgedPath) judge(typed string) {
+	p, i, end := j.policy, j.last(), j.end()
+	v := verdict{root: p.anywhere, isRoot: p.anywhere != nil}
 	if i > 0 {
-		s = *t.here()
-		pattern := p.deny.match(end.name)
-		s.at, s.denied = false, cmp.Or(s.denied, pattern)
-		if s.root != nil {
-			s.deniedBelow = cmp.Or(s.deniedBelow, pattern)
+		v = *j.here()
+		denial := j.denial(typed)
+		v.isRoot, v.denied = false, cmp.Or(v.denied, denial)
+		if v.root != nil {
+			v.deniedBelow = cmp.Or(v.deniedBelow, denial)
 		}
 	}
-	if s.marker == "" && end.kind == sys.Directory {
-		s.marker, s.cache = markerAt(i+1, t.isNamed), i
+	if v.cacheMarker == "" && end.kind == sys.Directory {
+		v.cacheMarker, v.cacheEnd = cacheMarkerAt(i+1, j.isNamed), i
 	}
-	if d := p.held[end.id]; d != nil && d.root != nil {
-		s.root, s.at, s.dir, s.base = d.root, true, d, i
-		if d == p.project {
-			s.deniedBelow = "" // A wider root must not make the project's own path count.
+	if r := j.rootHere(); r != nil {
+		v.root, v.isRoot = r, true
+	}
+	for _, r := range p.readOnly {
+		j.applyReadOnly(&v, r)
+	}
+	if v.isRoot && v.root == p.project.root && j.endsIn(v.root) == same {
+		v.deniedBelow = nil // A wider root must not make the project's own path count.
+	}
+	v.temporary = !v.isRoot && (v.temporary || end.mayBeTemporary())
+	j.verdicts = append(j.verdicts, v)
+}
+
+// endsIn compares the last component with the place of r.
+func (j *judgedPath) endsIn(r *root) likeness {
+	return j.compare(&j.realPath, j.last(), &r.path, r.path.last())
+}
+
+// rootHere returns the root whose directory the last component is, or else the
+// writable root in whose place it was made, or nil.
+func (j *judgedPath) rootHere() *root {
+	end := j.end()
+	if end.held != nil && end.held.root != nil {
+		return end.held.root
+	}
+	for _, r := range j.policy.writable {
+		if end.kind == sys.Directory && j.endsIn(r) == same {
+			return r
 		}
-	}
-	for _, r := range p.named[key(end.name)] {
-		t.judgeByPlace(&s, r)
-	}
-	t.standings = append(t.standings, s)
-}
-
-// judgeByPlace applies the read-only root r to s if the trail ends in its place.
-func (t *trail) judgeByPlace(s *standing, r *root) {
-	likeness, base := t.policy.like(&t.place, t.last(), &r.place, r.place.last())
-	switch {
-	case likeness == different:
-	case r.role == admitted:
-		// A file's admission does not pass to a directory that takes its name.
-		wider := t.end().kind == sys.Directory && r.place.end().kind != sys.Directory
-		s.linked = s.linked || likeness == same && !wider
-	case s.root != nil:
-		s.root, s.at = r, true
-	case likeness == same && r.role == configured:
-		s.root, s.at, s.dir, s.base = r, true, t.policy.held[t.parts[base].id], base
-	}
-}
-
-// cacheHere returns the package cache that the trail ends in, if caches may be
-// admitted.
-func (t *trail) cacheHere() (cache, bool) {
-	s := t.here()
-	if !t.policy.config.AdmitCaches || s.marker == "" {
-		return cache{}, false
-	}
-	return cache{t.path(s.cache), s.marker, t.parts[s.cache].id}, true
-}
-
-// inside reports whether the trail ends in a root or in something admitted or,
-// if soon is set, in a cache that a read would admit.
-func (t *trail) inside(soon bool) bool {
-	if s := t.here(); s.root != nil || s.linked {
-		return true
-	}
-	c, ok := t.cacheHere()
-	return ok && (soon || t.policy.hasAdmitted(c))
-}
-
-// checkDeny applies Deny to a trail that ends inside, and to next, the name of
-// an entry there that the trail does not enter.
-func (t *trail) checkDeny(next string) error {
-	s := t.here()
-	pattern := s.denied
-	if s.root != nil {
-		pattern = s.deniedBelow
-	}
-	if pattern == "" && next != "" {
-		pattern = t.policy.deny.match(next)
-	}
-	if pattern != "" {
-		return errDenied("a component", pattern)
 	}
 	return nil
 }
 
-// checkFixed refuses an entry that is on the way to a root.
-func (t *trail) checkFixed() (err error) {
-	for _, f := range t.policy.fixtures {
-		for k := 1; k < len(f.place.parts); k++ {
-			if likeness, _ := t.policy.like(&t.place, t.last(), &f.place, k); likeness == different {
-				continue
-			}
-			if err = errFixed(f.root); f.root.Access != Write {
-				return err
+// applyReadOnly applies the read-only root r to v if the path ends in its place.
+func (j *judgedPath) applyReadOnly(v *verdict, r *root) {
+	switch likeness := j.endsIn(r); {
+	case likeness == different:
+	case r.role == linkTarget:
+		// The admission of a file does not pass to a directory that takes its name.
+		wider := j.end().kind == sys.Directory && r.path.end().kind != sys.Directory
+		v.inLinkTarget = v.inLinkTarget || likeness == same && !wider
+	case v.root != nil, likeness == same && r.role == configured:
+		// Inside another root, r takes access away. Elsewhere it grants access.
+		v.root, v.isRoot = r, true
+	}
+}
+
+// denial applies Deny to the last component, which was spelled typed.
+func (j *judgedPath) denial(typed string) *denial {
+	deny, end := &j.policy.deny, j.end()
+	if len(deny.patterns) == 0 {
+		return nil
+	}
+	pattern := deny.match(typed)
+	if pattern == "" && end.name != typed {
+		pattern = deny.match(end.name)
+	}
+	switch {
+	case pattern != "":
+		return &denial{"a component", pattern}
+	case end.unlisted:
+		return &denial{}
+	case end.kind == sys.Missing:
+		// On FAT, creating ".env." makes ".env".
+		plain := plainSpelling(typed)
+		if pattern := deny.match(plain); pattern != "" && !j.findsOnly(&j.realPath, j.last()-1, plain, typed) {
+			return &denial{"another spelling of a component", pattern}
+		}
+	}
+	return nil
+}
+
+// denied returns the denial that applies to a path which ends inside the jail.
+func (j *judgedPath) denied() error {
+	if v := j.here(); v.root != nil {
+		return v.deniedBelow.err()
+	}
+	return j.here().denied.err()
+}
+
+// inside reports whether the path ends in a root or in something admitted. For a
+// read, a cache that the read would admit counts too.
+func (j *judgedPath) inside(reading bool) bool {
+	if v := j.here(); v.root != nil || v.inLinkTarget {
+		return true
+	}
+	c, ok := j.cacheHere()
+	return ok && (reading || j.policy.hasAdmitted(c))
+}
+
+// rootsBehind returns the roots that are reached through the last component.
+func (j *judgedPath) rootsBehind() (roots []*root) {
+	for i := range j.policy.protected {
+		protected := &j.policy.protected[i]
+		for k := 1; k < len(protected.path.components); k++ {
+			if j.compare(&j.realPath, j.last(), &protected.path, k) != different {
+				roots = append(roots, protected.root)
 			}
 		}
 	}
-	return err
+	return roots
 }

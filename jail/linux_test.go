@@ -15,7 +15,7 @@ import (
 
 // watch returns a function that reports whether one of the entries has been
 // opened since it was last called.
-func (b bed) watch(entries ...string) func() bool {
+func (b testJail) watch(entries ...string) func() bool {
 	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
 	if err != nil {
 		b.t.Skip("needs inotify:", err)
@@ -32,7 +32,7 @@ func (b bed) watch(entries ...string) func() bool {
 }
 
 func TestNewOpensOnlyWhatIsConfigured(t *testing.T) {
-	b := bed{t: t, top: tree(t, "home/user/Documents/f", "home/user/go/pkg/mod/f", "proj/d/f", "lib/d/f")}
+	b := testJail{t: t, top: tree(t, "home/user/Documents/f", "home/user/go/pkg/mod/f", "proj/d/f", "lib/d/f")}
 	opened := b.watch("home/user", "home/user/Documents", "home/user/go/pkg/mod", "proj/d", "lib/d")
 	jailed(t, b.top, jail.Config{AdmitCaches: true, ReadOnly: list("../lib"), Deny: list(".env")})
 	assert.False(t, opened())
@@ -41,7 +41,7 @@ func TestNewOpensOnlyWhatIsConfigured(t *testing.T) {
 }
 
 func TestFIFOIsNotOpenedForWriting(t *testing.T) {
-	b := newBed(t, jail.Config{}, "proj/f")
+	b := newJail(t, jail.Config{}, "proj/f")
 	b.fifo("proj/pipe")
 	opened := b.watch("proj/pipe", "proj/f")
 	assert.ErrorIs(t, failure(b.OpenFile("pipe", unix.O_RDWR, 0)), containment.ErrNotRegular)

@@ -1,7 +1,9 @@
 package jail
 
 import (
+	"cmp"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,34 +11,42 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 )
 
+// These follow Config.EnvPrefix in the names of the two variables.
 const (
 	writableSuffix = "_WRITABLE"
 	readOnlySuffix = "_READ_ONLY"
 )
 
-var errNotASCII = errors.New("it does not exist, and the missing part is not ASCII, so its other spellings cannot be known; create it first")
-
-// loader has what only Load needs.
+// A loader turns a Config into a policy.
 type loader struct {
 	*policy
-	errs     []error
-	writable []sys.ID // listed as writable, whatever else they are listed as
-	homes    []route
+	inspector
+	errs    []error
+	changed bool // the tree changed meanwhile, so another attempt may succeed
+
+	listedWritable []realPath // includes those that are also listed as read-only
+	homes          []route
 }
 
-// Load resolves c. Its error joins one for each bad entry.
+// load resolves c. Its error joins one error for each bad entry.
 func load(c Config) (*policy, error) {
-	l := loader{policy: &policy{
-		config:    c,
-		held:      map[sys.ID]*dir{},
-		named:     map[string][]*root{},
-		shortcuts: map[string]*dir{},
-		lineage:   map[sys.ID]bool{},
-	}}
+	for attempt := 1; ; attempt++ {
+		p := &policy{config: c, held: map[sys.ID][]*heldDir{}, ancestors: map[sys.ID][]string{}, fastRoots: map[string]*heldDir{}}
+		l := loader{policy: p, inspector: inspector{policy: p}}
+		if l.run(); l.errs == nil {
+			return p, nil
+		}
+		if p.close(); !l.changed || attempt == sys.MaxRaces {
+			return nil, errors.Join(l.errs...)
+		}
+	}
+}
+
+func (l *loader) run() {
+	c := l.config
 	if rt, ok := l.resolve("Root", c.Root); ok {
 		l.project = l.addWritable("Root", c.Root, rt)
 	}
@@ -49,25 +59,24 @@ func load(c Config) (*policy, error) {
 	l.eachInEnv(writableSuffix, addWritable)
 	l.each("ReadOnly", c.ReadOnly, l.addReadOnly)
 	l.eachInEnv(readOnlySuffix, l.addReadOnly)
-	var trusted []route
+	var admitting []route
 	l.each("InstructionDirs", c.InstructionDirs, func(source, entry string, rt route) {
-		listed := slices.ContainsFunc(trusted, func(old route) bool { return old.end().id.Is(rt.end().id) })
-		if l.addInstructions(source, entry, rt) && !listed {
-			trusted = append(trusted, rt)
+		if l.project == nil || !l.addInstructions(source, entry, rt) {
+			return
+		}
+		if !slices.ContainsFunc(admitting, func(old route) bool { return l.isAt(&rt.realPath, &old.realPath) == same }) {
+			admitting = append(admitting, rt)
 		}
 	})
-	for _, entry := range c.Deny {
-		if p, err := parsePattern(entry); err != nil {
-			l.fail("Deny", entry, fault.Wrap(fault.ErrBadRoot, err))
-		} else if entry != "" {
-			l.deny = append(l.deny, p)
-		}
+	for _, text := range l.validPatterns("Deny", c.Deny) {
+		l.deny.patterns = append(l.deny.patterns, newPattern(text))
 	}
+	l.deny.exceptions = l.validPatterns("DenyExcept", c.DenyExcept)
 	if l.errs != nil {
-		l.close()
-		return nil, errors.Join(l.errs...)
+		return
 	}
 
+	l.markAllHeld()
 	l.findHomes()
 	for _, r := range l.roots {
 		l.review(r)
@@ -75,15 +84,23 @@ func load(c Config) (*policy, error) {
 	if l.anywhere != nil {
 		l.roots = append(l.roots, l.anywhere)
 	}
-	for _, rt := range trusted {
+	for _, rt := range admitting {
 		l.admitLinks(rt)
 	}
-	return l.policy, nil
+	if l.err != nil {
+		l.fail("Root", c.Root, l.err)
+	}
 }
 
+// fail records that an entry is bad.
 func (l *loader) fail(source, entry string, err error) {
-	if !errors.Is(err, fault.ErrBadRoot) {
-		// Not wrapped: this is the program's mistake, not a client's bad name.
+	l.changed = l.changed || treeChanged(err)
+	switch {
+	case errors.Is(err, fault.ErrBadRoot):
+	case isServerFault(err):
+		err = fault.Wrap(fault.ErrBadRoot, err)
+	default:
+		// The cause is not wrapped, or the program's mistake would pass for a client's bad name.
 		err = fault.Because(fault.ErrBadRoot, fault.StripPath(err).Error())
 	}
 	l.errs = append(l.errs, fault.Path(fault.QuoteShort(source), entry, err))
@@ -107,16 +124,32 @@ func (l *loader) eachInEnv(suffix string, add func(source, entry string, rt rout
 	}
 }
 
+func (l *loader) validPatterns(source string, entries []string) (valid []string) {
+	for _, entry := range entries {
+		if err := checkPattern(entry); err != nil {
+			l.fail(source, entry, fault.Wrap(fault.ErrBadRoot, err))
+		} else if entry != "" {
+			valid = append(valid, entry)
+		}
+	}
+	return valid
+}
+
+// resolve expands and follows one entry, and records its failure.
 func (l *loader) resolve(source, entry string) (rt route, ok bool) {
-	path, err := expand(entry)
-	if err == nil && source != "Root" && !filepath.IsAbs(path) {
+	path, isRoot := entry, source == "Root"
+	var err error
+	if !l.config.Literal {
+		path, err = expandUnambiguous(entry, isRoot)
+	}
+	if err == nil && !isRoot && !filepath.IsAbs(path) {
 		if l.project == nil {
-			return rt, false // It has no meaning, and Root's error says why.
+			return rt, false // It has no meaning, and the error about Root says why.
 		}
 		path, err = l.underProject(path)
 	}
 	if err == nil {
-		rt, err = follow(path)
+		rt, err = l.follow(path)
 	}
 	if err != nil {
 		l.fail(source, entry, err)
@@ -124,181 +157,172 @@ func (l *loader) resolve(source, entry string) (rt route, ok bool) {
 	return rt, err == nil
 }
 
-// underProject makes a relative path absolute, without cleaning it.
-func (p *policy) underProject(path string) (string, error) {
-	// On Windows, `\x` and `C:x` would start at the working directory's drive.
-	if _, err := pathtext.ParseName(path, false); err != nil {
-		return "", err
-	}
-	return p.project.root.Path + string(os.PathSeparator) + path, nil
+func (l *loader) isAt(path, other *realPath) likeness {
+	return l.compare(path, path.last(), other, other.last())
 }
 
-// hold opens component i of pl.
-func (l *loader) hold(pl *place, i int) (*dir, error) {
-	id := pl.parts[i].id
-	if d := l.held[id]; d != nil {
-		return d, nil
+var errNoNumber = errors.New("its file system does not number its files")
+
+// hold opens the directory at component i of path for the life of the jail.
+func (l *loader) hold(path *realPath, i int) (*heldDir, error) {
+	c := &path.components[i]
+	if c.held != nil {
+		return c.held, nil
 	}
-	files, err := l.open(pl, i)
+	if !c.id.Known() {
+		return nil, errNoNumber
+	}
+	files, err := openConfigured(path, i)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		err = sys.ErrChanged
+	}
 	if err != nil {
 		return nil, err
 	}
-	info, err := files.Stat(".")
-	if err == nil && !id.Known() {
+	origin, id, err := identify(files, path.upTo(i))
+	if err == nil && id != c.id {
+		// Opening an automount point mounts it. The next attempt sees what is mounted.
 		err = sys.ErrChanged
 	}
 	if err != nil {
 		_ = files.Close()
 		return nil, err
 	}
-	l.held[id] = &dir{files: files, info: info, id: id}
-	return l.held[id], nil
+	c.held = &heldDir{files: files, origin: origin, id: id}
+	l.held[id] = append(l.held[id], c.held)
+	return c.held, nil
 }
 
-// open starts at the nearest held ancestor, so that a link which is swapped in
-// inside a root cannot put another directory behind the identity in pl.
-func (l *loader) open(pl *place, i int) (*containment.Root, error) {
-	for k, p := range slices.Backward(pl.parts[:i]) {
-		if d := l.held[p.id]; d != nil {
-			return d.files.OpenRoot(pl.name(k, i))
+// openConfigured opens component i of a configured path. Inside another root, a
+// link could be swapped in, so there it follows none.
+func openConfigured(path *realPath, i int) (*containment.Root, error) {
+	if path.components[path.nearestHeld(i)].held != nil {
+		return path.openDir(i)
+	}
+	return containment.OpenRoot(path.upTo(i), containment.NoSymlinks())
+}
+
+// markAllHeld marks the directories that were opened after a path through them
+// had been resolved.
+func (l *loader) markAllHeld() {
+	mark := func(path *realPath) {
+		for i := range path.components {
+			if path.components[i].held == nil {
+				l.markHeld(path, i)
+			}
 		}
 	}
-	return containment.OpenRoot(pl.path(i), containment.NoSymlinks())
+	for _, r := range l.readOnly {
+		mark(&r.path)
+	}
+	for i := range l.protected {
+		mark(&l.protected[i].path)
+	}
 }
 
-func (l *loader) addWritable(source, entry string, rt route) *dir {
-	d, err := l.hold(&rt.place, rt.last())
-	if rt.end().kind == sys.Missing {
+func (l *loader) addWritable(source, entry string, rt route) *heldDir {
+	var d *heldDir
+	var err error
+	switch rt.end().kind {
+	case sys.Directory:
+		d, err = l.hold(&rt.realPath, rt.last())
+	case sys.Missing:
 		err = syscall.ENOENT
+	default:
+		err = fault.Wrap(fault.ErrBadRoot, syscall.ENOTDIR)
 	}
 	if err != nil {
 		l.fail(source, entry, err)
 		return nil
 	}
 	if d.root == nil {
-		d.root = newRoot(source, entry, rt.place)
-		d.root.Access = Write
-		l.roots = append(l.roots, d.root)
-		l.writable = append(l.writable, d.id)
+		d.root = newRoot(source, entry, rt.realPath, Write)
+		l.roots, l.writable = append(l.roots, d.root), append(l.writable, d.root)
+		l.listedWritable = append(l.listedWritable, rt.realPath)
 	}
-	l.fix(d.root, rt)
+	l.protect(d.root, rt)
 	return d
 }
 
 func (l *loader) addReadOnly(source, entry string, rt route) {
-	if slices.ContainsFunc(rt.parts, func(p part) bool { return p.kind == sys.Missing && !isASCII(p.name) }) {
-		l.fail(source, entry, errNotASCII)
+	if err := l.holdNearest(&rt.realPath); err != nil {
+		l.fail(source, entry, err)
 		return
 	}
-	r := newRoot(source, entry, rt.place)
-	own := l.holdNearest(&rt.place)
-	i := slices.IndexFunc(l.roots, func(old *root) bool { return old.Path == r.Path || own != nil && old == own.root })
+	r, held := newRoot(source, entry, rt.realPath, Read), rt.end().held
+	i := slices.IndexFunc(l.roots, func(old *root) bool { return old.Path == r.Path || held != nil && old == held.root })
 	switch {
 	case i < 0:
-		l.roots = append(l.roots, r)
+		l.roots, l.readOnly = append(l.roots, r), append(l.readOnly, r)
 	case l.roots[i].Access == Write:
-		l.roots[i] = r
+		l.writable = slices.DeleteFunc(l.writable, func(old *root) bool { return old == l.roots[i] })
+		l.roots[i], l.readOnly = r, append(l.readOnly, r)
 	default:
 		r = l.roots[i]
 	}
-	if own != nil {
-		own.root = r
+	if held != nil {
+		held.root = r
 	}
-	l.index(r)
-	l.fix(r, rt)
-	for _, pl := range rt.spelled {
-		l.index(&root{Root: r.Root, place: pl, role: spelling})
+	l.protect(r, rt)
+	for _, path := range rt.unlinked {
+		l.readOnly = append(l.readOnly, &root{Root: r.Root, path: path, role: linkItself})
 	}
 }
 
-// holdNearest holds the last directory of pl that can be opened, and returns it
-// if that is pl itself.
-func (l *loader) holdNearest(pl *place) *dir {
-	for i, p := range slices.Backward(pl.parts) {
-		if p.kind != sys.Directory {
+// holdNearest holds the last directory of path that the process may open.
+func (l *loader) holdNearest(path *realPath) error {
+	for i, c := range slices.Backward(path.components) {
+		if c.kind != sys.Directory {
 			continue
 		}
-		if d, err := l.hold(pl, i); err == nil && i == pl.last() {
-			return d
-		} else if err == nil {
-			break
+		if _, err := l.hold(path, i); !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errNoNumber) || treeChanged(err) {
+			return err
 		}
 	}
 	return nil
 }
 
-func newRoot(source, entry string, pl place) *root {
-	return &root{Root: Root{Source: source, Entry: entry, Path: pl.path(pl.last()), Access: Read}, place: pl}
+func newRoot(source, entry string, path realPath, access Access) *root {
+	return &root{Root: Root{Source: source, Entry: entry, Path: path.String(), Access: access}, path: path}
 }
 
-// index has r recognized by its place.
-func (l *loader) index(r *root) {
-	if k := key(r.place.end().name); !slices.Contains(l.named[k], r) {
-		l.named[k] = append(l.named[k], r)
+// protect forbids removing or replacing the root r, any directory above it, and
+// any link or directory that its entry passes through.
+func (l *loader) protect(r *root, rt route) {
+	r.viaWritableLink = r.viaWritableLink || l.passesWritableLink(rt)
+	for _, path := range append(rt.via, rt.realPath) {
+		l.protected = append(l.protected, protectedPath{path, r})
+		l.allowPassage(path)
 	}
 }
 
-// fix keeps r, and all on the way to it, from being removed or replaced.
-func (l *loader) fix(r *root, rt route) {
-	r.steered = r.steered || l.steered(rt)
-	for _, pl := range append(rt.via, rt.place) {
-		l.fixtures = append(l.fixtures, fixture{pl, r})
-		l.reach(pl)
+// allowPassage notes that requests may pass through path on their way to a root.
+func (l *loader) allowPassage(path realPath) {
+	for i, c := range path.components {
+		if dir := path.upTo(i); c.id.Known() && !slices.Contains(l.ancestors[c.id], dir) {
+			l.ancestors[c.id] = append(l.ancestors[c.id], dir)
+		}
+	}
+	if !slices.Contains(l.shares, path.volume) {
+		l.shares = append(l.shares, path.volume)
 	}
 }
 
-// reach notes that requests may pass through pl.
-func (l *loader) reach(pl place) {
-	for _, p := range pl.parts {
-		l.lineage[p.id] = p.id.Known()
-	}
-	if !slices.Contains(l.shares, pl.volume) {
-		l.shares = append(l.shares, pl.volume)
-	}
-}
-
-// review says what a configured root relaxes and whether it matches anything,
-// once all of them are known.
+// review says what a configured root relaxes and whether it matches anything. It
+// runs once all the roots are known.
 func (l *loader) review(r *root) {
-	if r.Relaxes = l.breadth(&r.place); r.Relaxes == "" && !r.place.passes(l.project.id) {
-		r.Relaxes = "a root outside the project"
+	if r.Relaxes = l.breadth(&r.path); l.liesIn(&r.path, &l.project.root.path) != same {
+		r.Relaxes = cmp.Or(r.Relaxes, "a root outside the project")
 	}
-	if r.Relaxes != "" && r.steered {
+	if r.Relaxes != "" && r.viaWritableLink {
 		r.Relaxes += ", reached through a link in a writable root"
 	}
-	end := r.place.end()
-	if pattern := l.survey(&r.place).deniedBelow; pattern != "" {
-		l.unmatched = append(l.unmatched, Unmatched{r.Source, r.Entry, "it is denied by the pattern " + pattern})
-	} else if end.kind == sys.Missing {
+	switch denial, end := l.verdictOn(&r.path).deniedBelow, r.path.end(); {
+	case denial != nil:
+		l.unmatched = append(l.unmatched, Unmatched{r.Source, r.Entry, "it is denied by " + denial.rule()})
+	case end.kind == sys.Missing:
 		l.unmatched = append(l.unmatched, Unmatched{r.Source, r.Entry, r.Path + " does not exist"})
-	} else if d := l.held[end.id]; d != nil {
-		l.shortcuts[r.Path] = d
+	case end.held != nil:
+		l.fastRoots[r.Path] = end.held
 	}
-}
-
-func (l *loader) findHomes() {
-	for _, home := range slices.Compact([]string{os.Getenv("HOME"), platformHome()}) {
-		rt, err := follow(home)
-		if err != nil {
-			rt.add("", sys.Info{}) // The ancestors that could be seen still count.
-		}
-		l.homes = append(l.homes, rt)
-	}
-}
-
-// breadth says so if pl is far more than a project: "" if it is not.
-func (l *loader) breadth(pl *place) string {
-	if pl.last() == 0 {
-		return "the whole file system"
-	}
-	id := pl.end().id
-	for _, home := range l.homes {
-		if id.Is(home.end().id) {
-			return "the whole home directory"
-		}
-		if home.passes(id) || slices.ContainsFunc(home.via, func(link place) bool { return link.passes(id) }) {
-			return "an ancestor of the home directory"
-		}
-	}
-	return ""
 }

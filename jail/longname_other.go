@@ -2,5 +2,5 @@
 
 package jail
 
-// longName returns name: only Windows gives an entry a second, short one.
-func (*place) longName(name string) string { return name }
+// longName returns name. Only Windows has a call that asks for the listed name.
+func (*realPath) longName(name string) string { return name }

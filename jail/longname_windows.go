@@ -2,16 +2,21 @@ package jail
 
 import (
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/windows"
 
 	"github.com/containment/containment/internal/pathtext"
 )
 
-// longName returns the name under which the directory pl lists its entry name,
-// which may be an 8.3 name. Where the directory cannot be listed, it is name.
-func (pl *place) longName(name string) string {
-	path := filepath.Join(pl.path(pl.last()), name)
+// longName returns the name under which the directory p lists its entry name,
+// which may be a short name of any form. Where Windows cannot say, it is name.
+func (p *realPath) longName(name string) string {
+	// FindFirstFile reads these as wildcards, and would describe another entry.
+	if strings.ContainsAny(name, `*?<>"`) {
+		return name
+	}
+	path := filepath.Join(p.String(), name)
 	// Only the verbatim form may be longer than MAX_PATH.
 	if pathtext.IsShare(path) {
 		path = `\\?\UNC` + path[1:]

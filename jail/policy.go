@@ -1,96 +1,132 @@
 package jail
 
 import (
-	"io/fs"
-	"os"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/sys"
 )
 
-// root is a Root with the means to recognize it.
+// A policy is a Config with its paths resolved. load.go makes it. Then judge.go
+// applies it to each component of a path, decide.go applies it to a request, and
+// request.go carries the decision out.
+//
+// Only the admitted caches change after load has returned.
+type policy struct {
+	config    Config
+	deny      denyList
+	project   *heldDir
+	anywhere  *root   // stands for the top of every volume, if Unconfined
+	roots     []*root // in the order of the configuration
+	unmatched []Unmatched
+
+	writable  []*root
+	readOnly  []*root // includes the roots with the other two roles
+	protected []protectedPath
+
+	held      map[sys.ID][]*heldDir // several directories can have one number
+	ancestors map[sys.ID][]string   // the real paths of the directories on the way to a root
+	shares    []string              // the Windows volumes that a request may touch
+	fastRoots map[string]*heldDir   // by real path, for fastpath.go
+
+	mu            sync.RWMutex
+	admittedLinks int
+	caches        []cache
+}
+
+// A root is recognized in two ways. Its directory is held open, and is known by
+// its identity under any name. It is also known by its real path, because an
+// editor replaces a file, and a build removes a directory and makes it again.
 type root struct {
 	Root
-	place   place
-	role    role
-	steered bool // a link in a writable root decided where it lies
+	path            realPath
+	role            role
+	viaWritableLink bool // a link in a writable root decided where it lies
 }
 
 type role uint8
 
 const (
 	configured role = iota
-	spelling        // where a linked read-only root was spelled: it protects, and grants nothing
-	admitted        // the target of a link in an instruction directory
+	linkItself      // where a read-only root would lie without a link in its path; it only protects
+	linkTarget      // the target of a link in an instruction directory
 )
 
-// dir is a directory that is held open, which also keeps its number from being
-// given to another. No other identity is trusted after Load.
-type dir struct {
-	files *containment.Root // with NoSymlinks
-	info  fs.FileInfo
-	id    sys.ID
-	root  *root // nil if it is only the nearest ancestor of a read-only root
+// A protectedPath must stay as it is for a root's sake, so none of its components
+// may be removed or replaced. It is the root's own path, or that of a link or a
+// directory which the configured entry passes through.
+type protectedPath struct {
+	path realPath
+	root *root
 }
 
-// fixture is an entry that must stay where it is for a root's sake: the root
-// itself, or something that its configured path passes through.
-type fixture struct {
-	place place
-	root  *root
+// A heldDir is a directory that stays open for the life of the jail.
+type heldDir struct {
+	files  *containment.Root // has the option NoSymlinks
+	origin sys.Origin
+	id     sys.ID
+	root   *root // nil if it is only the nearest ancestor of a read-only root
+
+	confirmed atomic.Pointer[sys.Info] // what the root's path showed when it last led here
 }
 
-// policy is a resolved configuration. It is safe for concurrent use, apart from
-// Close.
-type policy struct {
-	config    Config
-	deny      patterns
-	project   *dir
-	anywhere  *root   // stands for the top of every volume, if Unconfined
-	roots     []*root // in the order of the configuration
-	unmatched []Unmatched
-	held      map[sys.ID]*dir
-	named     map[string][]*root // the read-only ones, by the key of their last component
-	shortcuts map[string]*dir    // by real path
-	lineage   map[sys.ID]bool    // the ancestors of the roots
-	fixtures  []fixture
-	shares    []string
-
-	mu     sync.RWMutex
-	links  int // how many link targets were admitted
-	caches []cache
-}
-
-// Denies reports whether name, as a directory listing gives it, is denied.
-func (p *policy) Denies(name string) bool { return p.deny.match(name) != "" }
-
-// CheckNameBelow decides on an entry below a directory that is to be removed.
-func (p *policy) CheckNameBelow(name string) error {
-	if pattern := p.deny.match(name); pattern != "" {
-		return errDenied("an entry below it", pattern)
+// isInPlace reports whether the path of d's root still leads to d. While the
+// directory there shows the same number and time of change, that costs one call.
+func (d *heldDir) isInPlace() bool {
+	now, err := sys.StatDir(d.root.Path)
+	if err != nil || now.ID != d.id {
+		return false
 	}
-	return nil
+	if confirmed := d.confirmed.Load(); confirmed != nil && *confirmed == now {
+		return true
+	}
+	if !sys.SameDir(d.origin, originAt(d.root.Path)) {
+		return false
+	}
+	confirmed := now
+	d.confirmed.Store(&confirmed)
+	return true
 }
 
-// CheckDirBelow decides on a directory that is about to be emptied. A root is
-// found here only if another process has moved it.
-func (p *policy) CheckDirBelow(fi fs.FileInfo) error {
-	for _, d := range p.held {
-		switch {
-		case !os.SameFile(d.info, fi):
-		case d.root != nil:
-			return errFixed(d.root)
-		default:
-			return errHoldsReadOnly
+// identify returns the origin and the number of dir, which was opened at path.
+func identify(dir *containment.Root, path string) (sys.Origin, sys.ID, error) {
+	origin := dir.FS().(confine.Holder).Origin()
+	origin.Real = path
+	info, err := origin.Stat()
+	return origin, info.ID, err
+}
+
+// findHeld returns the held directory that dir is, or nil. An equal number is no
+// proof, since every btrfs subvolume has the same one when it is seen over NFS.
+func (p *policy) findHeld(id sys.ID, dir sys.Origin) *heldDir {
+	for _, d := range p.held[id] {
+		if sys.SameDir(d.origin, dir) {
+			return d
 		}
 	}
 	return nil
 }
 
-// Close releases the directories.
+// markHeld records whether component i of path is a held directory.
+func (p *policy) markHeld(path *realPath, i int) {
+	if c := &path.components[i]; c.kind == sys.Directory && p.held[c.id] != nil {
+		c.held = p.findHeld(c.id, originAt(path.upTo(i)))
+	}
+}
+
+// leadsToRoot reports whether path ends in a directory on the way to a root.
+func (p *policy) leadsToRoot(path *realPath) bool {
+	here := path.String()
+	return slices.ContainsFunc(p.ancestors[path.end().id], func(ancestor string) bool { return sameDir(ancestor, here) })
+}
+
 func (p *policy) close() {
-	for _, d := range p.held {
-		_ = d.files.Close()
+	for _, dirs := range p.held {
+		for _, d := range dirs {
+			_ = d.files.Close()
+		}
 	}
 }

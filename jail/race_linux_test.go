@@ -36,7 +36,7 @@ func meanwhile(t *testing.T, step func()) {
 }
 
 // swap keeps exchanging two entries of the tree.
-func (b bed) swap(one, other string) {
+func (b testJail) swap(one, other string) {
 	one, other = b.host(one), b.host(other)
 	exchange := func() error { return unix.Renameat2(unix.AT_FDCWD, one, unix.AT_FDCWD, other, unix.RENAME_EXCHANGE) }
 	if err := exchange(); err != nil {
@@ -65,7 +65,7 @@ func race(t *testing.T, guarded func(), control func() bool) {
 
 func TestReadOnlyUnderASwap(t *testing.T) {
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
-		b := newBed(t, jail.Config{ReadOnly: list(".git")}, "proj/.git/config", "proj/work/", "proj/link -> .git")
+		b := newJail(t, jail.Config{ReadOnly: list(".git")}, "proj/.git/config", "proj/work/", "proj/link -> .git")
 		before := testenv.Snapshot(t, b.host("proj/.git"))
 		b.swap("proj/work", "proj/link")
 		// The control resolves and decides in the same way, and then uses os.Root.
@@ -96,7 +96,7 @@ func TestReadOnlyUnderASwap(t *testing.T) {
 func TestReadsUnderASwap(t *testing.T) {
 	for target, refusal := range map[string]error{"../out": containment.ErrEscapes, "secrets": jail.ErrDenied} {
 		t.Run(refusal.Error(), func(t *testing.T) {
-			b := newBed(t, jail.Config{Deny: list("secrets")}, "out/f", "out/bait", "proj/secrets/f", "proj/secrets/bait", "proj/work/f", "proj/link -> "+target)
+			b := newJail(t, jail.Config{Deny: list("secrets")}, "out/f", "out/marker", "proj/secrets/f", "proj/secrets/marker", "proj/work/f", "proj/link -> "+target)
 			b.swap("proj/work", "proj/link")
 			race(t, func() {
 				data, err := b.ReadFile("work/f")
@@ -116,18 +116,18 @@ func TestReadsUnderASwap(t *testing.T) {
 
 func TestNothingOutsideShowsUnderASwap(t *testing.T) {
 	testenv.NeedDescriptors(t)
-	b := newBed(t, jail.Config{}, "out/bait", "proj/work/", "proj/link -> ../out")
+	b := newJail(t, jail.Config{}, "out/marker", "proj/work/", "proj/link -> ../out")
 	b.swap("proj/work", "proj/link")
 	race(t, func() {
-		assert.NotErrorIs(t, b.read("work/bait/x"), syscall.ENOTDIR)
+		assert.NotErrorIs(t, b.read("work/marker/x"), syscall.ENOTDIR)
 	}, func() bool {
 		fi, err := os.Lstat(b.host("proj/work"))
-		return err == nil && fi.IsDir() && failure(os.Lstat(b.host("proj/work/bait"))) == nil
+		return err == nil && fi.IsDir() && failure(os.Lstat(b.host("proj/work/marker"))) == nil
 	})
 }
 
 func TestFIFOUnderASwap(t *testing.T) {
-	b := newBed(t, jail.Config{}, "proj/f")
+	b := newJail(t, jail.Config{}, "proj/f")
 	b.fifo("proj/pipe")
 	b.swap("proj/f", "proj/pipe")
 	race(t, func() {
@@ -179,7 +179,7 @@ func TestCloseRacesWithCalls(t *testing.T) {
 }
 
 func TestNewUnderASwap(t *testing.T) {
-	b := bed{t: t, top: tree(t, "out/bait", "proj/lib/", "proj/link -> ../out")}
+	b := testJail{t: t, top: tree(t, "out/marker", "proj/lib/", "proj/link -> ../out")}
 	b.swap("proj/lib", "proj/link")
 	race(t, func() {
 		j, err := jail.New(jail.Config{Root: b.host("proj"), ReadOnly: list("lib")})
@@ -190,11 +190,40 @@ func TestNewUnderASwap(t *testing.T) {
 		defer func() { _ = j.Close() }()
 		// If New saw the link, it made a root of the target, and says so.
 		for i := 0; i < 8 && len(j.Relaxations()) == 0; i++ {
-			assert.Error(t, failure(j.Stat("lib/bait")))
-			assert.Error(t, failure(j.Stat("link/bait")))
+			assert.Error(t, failure(j.Stat("lib/marker")))
+			assert.Error(t, failure(j.Stat("link/marker")))
 		}
 	}, func() bool {
 		path, err := containment.Resolve(b.host("proj/lib"))
-		return err == nil && path == b.host("proj/lib") && failure(os.Stat(path+"/bait")) == nil
+		return err == nil && path == b.host("proj/lib") && failure(os.Stat(path+"/marker")) == nil
+	})
+}
+
+func TestRaceWithABuildThatRemakesTheParentOfARoot(t *testing.T) {
+	b := newJail(t, jail.Config{ReadOnly: list("out/gen")}, "proj/out/", "proj/control/")
+	meanwhile(t, func() {
+		for _, dir := range list("proj/out", "proj/control") {
+			_, _ = os.Remove(b.host(dir)), os.Mkdir(b.host(dir), 0o755)
+		}
+	})
+	spellings := list("out")
+	if testenv.FoldsCase(t) {
+		spellings = append(spellings, "OUT")
+	}
+	race(t, func() {
+		for _, out := range spellings {
+			assert.Error(t, b.put(out))
+			assert.Error(t, opening("", os.O_WRONLY|os.O_CREATE).do(b.Jail, out))
+			assert.Error(t, opening("", os.O_WRONLY|os.O_CREATE|os.O_EXCL).do(b.Jail, out))
+			assert.Error(t, b.MkdirAll(out+"/gen", 0o755))
+		}
+	}, func() bool {
+		// The control trusts that a directory cannot be opened for writing.
+		for range 100 {
+			if fi, err := os.Lstat(b.host("proj/control")); err == nil && fi.IsDir() && os.WriteFile(b.host("proj/control"), nil, 0o644) == nil {
+				return true
+			}
+		}
+		return false
 	})
 }

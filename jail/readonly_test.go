@@ -18,7 +18,7 @@ import (
 
 func TestReadOnlyInsideWritable(t *testing.T) {
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
-		b := newBed(t, jail.Config{ReadOnly: list(".git", "a/b/lock")},
+		b := newJail(t, jail.Config{ReadOnly: list(".git", "a/b/lock")},
 			"proj/.git/config", "proj/.git/hooks/", "proj/a/b/lock", "proj/a/b/other", "proj/a/c/lock", "proj/d/.git/config")
 		b.reads(".git/config", "proj/.git/config")
 		b.reads("a/b/lock", "proj/a/b/lock")
@@ -35,7 +35,7 @@ func TestReadOnlyInsideWritable(t *testing.T) {
 }
 
 func TestReadOnlyFileOutside(t *testing.T) {
-	b := newBed(t, jail.Config{ReadOnly: list("~/.gitconfig", "~/later")}, "home/user/.gitconfig", "home/user/secret")
+	b := newJail(t, jail.Config{ReadOnly: list("~/.gitconfig", "~/later")}, "home/user/.gitconfig", "home/user/secret")
 	b.reads("../home/user/.gitconfig", "home/user/.gitconfig")
 	b.refuses(jail.ErrReadOnly, changeOps, "../home/user/.gitconfig", "../home/user/later/f")
 	b.refuses(containment.ErrEscapes, allOps, "../home/user/secret", "../home/user")
@@ -45,7 +45,7 @@ func TestReadOnlyFileOutside(t *testing.T) {
 }
 
 func TestReadOnlyThatDoesNotExist(t *testing.T) {
-	b := newBed(t, jail.Config{ReadOnly: list(".git", "x/y/hooks", "class")}, "proj/src/y/hooks/f")
+	b := newJail(t, jail.Config{ReadOnly: list(".git", "x/y/hooks", "class")}, "proj/src/y/hooks/f")
 	check := func() {
 		b.refuses(jail.ErrReadOnly, changeOps, ".git", ".git/config", ".GIT/config", ".g\u200cit/config", ".gıt", "x/y/hooks/a/b", "X/Y/Hooks", "x/y/hoo\u212as", "claß")
 		b.refuses(jail.ErrReadOnly, unlinkOps, "x", "X", "x/y")
@@ -63,7 +63,7 @@ func TestReadOnlyThatDoesNotExist(t *testing.T) {
 }
 
 func TestReadOnlyBelowAFile(t *testing.T) {
-	b := newBed(t, jail.Config{ReadOnly: list(".git/hooks/pre-commit", "lock/")}, "proj/.git", "proj/lock")
+	b := newJail(t, jail.Config{ReadOnly: list(".git/hooks/pre-commit", "lock/")}, "proj/.git", "proj/lock")
 	assert.ErrorIs(t, b.put(".git"), jail.ErrReadOnly)
 	assert.ErrorIs(t, b.put("lock"), jail.ErrReadOnly)
 	require.NoError(t, os.Remove(b.host("proj/.git")))
@@ -73,7 +73,7 @@ func TestReadOnlyBelowAFile(t *testing.T) {
 }
 
 func TestReadOnlyInAnotherCase(t *testing.T) {
-	b := newBed(t, jail.Config{ReadOnly: list(".git", "sub/Makefile", "é/ü", "../lib", "../later")},
+	b := newJail(t, jail.Config{ReadOnly: list(".git", "sub/Makefile", "é/ü", "../lib", "../later")},
 		"proj/.git/config", "proj/sub/Makefile", "proj/é/ü", "lib/f")
 	b.writes("é/ö", "proj/é/ö")
 	if testenv.FoldsCase(t) {
@@ -96,7 +96,7 @@ func TestReadOnlyInAnotherCase(t *testing.T) {
 }
 
 func TestReadOnlyFileThatIsReplaced(t *testing.T) {
-	b := newBed(t, jail.Config{ReadOnly: list("d/lock", "../etc/conf")}, "proj/d/lock", "etc/conf", "etc/secret")
+	b := newJail(t, jail.Config{ReadOnly: list("d/lock", "../etc/conf")}, "proj/d/lock", "etc/conf", "etc/secret")
 	for _, entry := range list("proj/d/lock", "etc/conf") {
 		b.plant(entry + ".new")
 		require.NoError(t, os.Rename(b.host(entry+".new"), b.host(entry)))
@@ -111,7 +111,7 @@ func TestReadOnlyFileThatIsReplaced(t *testing.T) {
 
 func TestReadOnlyDirectoryThatIsRecreated(t *testing.T) {
 	needMovableRoots(t)
-	b := newBed(t, jail.Config{ReadOnly: list("a/b/ro", "../x/lib"), Writable: list("../sib")}, "proj/a/b/ro/f", "x/lib/f", "sib/")
+	b := newJail(t, jail.Config{ReadOnly: list("a/b/ro", "../x/lib"), Writable: list("../sib")}, "proj/a/b/ro/f", "x/lib/f", "sib/")
 	for _, entry := range list("proj/a", "x", "sib") {
 		require.NoError(t, os.RemoveAll(b.host(entry)))
 	}
@@ -127,12 +127,12 @@ func TestReadOnlyDirectoryThatIsRecreated(t *testing.T) {
 	b.reads("$TOP/x/lib/g", "x/lib/g")
 	b.refuses(jail.ErrReadOnly, changeOps, "a/b/ro/g", "../x/lib/g")
 	b.refuses(jail.ErrReadOnly, unlinkOps, "a", "a/b")
-	b.refuses(containment.ErrEscapes, allOps, "../sib/g")
+	b.writes("../sib/g", "sib/g")
 }
 
 func TestReadOnlyThatIsMoved(t *testing.T) {
 	needMovableRoots(t)
-	b := newBed(t, jail.Config{ReadOnly: list(".git", "d/lock")}, "proj/.git/config", "proj/d/lock", "proj/x/a", "proj/y/a")
+	b := newJail(t, jail.Config{ReadOnly: list(".git", "d/lock")}, "proj/.git/config", "proj/d/lock", "proj/x/a", "proj/y/a")
 	require.NoError(t, os.Rename(b.host("proj/.git"), b.host("proj/x/z")))
 	require.NoError(t, os.Rename(b.host("proj/d"), b.host("proj/y/z")))
 	b.refuses(jail.ErrReadOnly, changeOps, "x/z/config", ".git/config", "y/z/lock")
@@ -141,7 +141,7 @@ func TestReadOnlyThatIsMoved(t *testing.T) {
 }
 
 func TestRootReachedThroughALink(t *testing.T) {
-	b := newBed(t, jail.Config{ReadOnly: list("conf", "l/cur/hooks", "left/../lock"), Writable: list("build")},
+	b := newJail(t, jail.Config{ReadOnly: list("conf", "l/cur/hooks", "left/../lock"), Writable: list("build")},
 		"proj/real.conf", "proj/conf -> hop", "proj/hop -> real.conf", "store/hooks/f", "proj/l/cur -> $TOP/store",
 		"scratch/", "proj/build -> ../scratch", "proj/other -> real.conf", "proj/left/", "proj/lock")
 	b.reads("l/cur/hooks/f", "store/hooks/f")
@@ -160,7 +160,7 @@ func TestRootReachedThroughALink(t *testing.T) {
 }
 
 func TestLinkToARootGrantsNothingWhereItLies(t *testing.T) {
-	b := newBed(t, jail.Config{ReadOnly: list("../links/lib")}, "lib/f", "links/lib -> ../lib")
+	b := newJail(t, jail.Config{ReadOnly: list("../links/lib")}, "lib/f", "links/lib -> ../lib")
 	b.reads("../links/lib/f", "lib/f")
 	require.NoError(t, os.Remove(b.host("links/lib")))
 	b.plant("links/lib/f")
@@ -168,7 +168,7 @@ func TestLinkToARootGrantsNothingWhereItLies(t *testing.T) {
 }
 
 func TestRemoveAllIsAllOrNothing(t *testing.T) {
-	b := newBed(t, jail.Config{ReadOnly: list("a/z/ro"), Deny: list(".env")},
+	b := newJail(t, jail.Config{ReadOnly: list("a/z/ro"), Deny: list(".env")},
 		"proj/a/first", "proj/a/z/ro/f", "proj/b/first", "proj/b/z/deep/.ENV", "proj/c/first", "proj/c/z/deep/env")
 	b.refuses(jail.ErrReadOnly, unlinkOps[1:2], "a", "a/z")
 	b.refuses(jail.ErrDenied, unlinkOps[1:2], "b", "b/z/")
@@ -179,7 +179,7 @@ func TestRemoveAllIsAllOrNothing(t *testing.T) {
 }
 
 func TestRemoveAllFollowsNoLink(t *testing.T) {
-	b := newBed(t, jail.Config{ReadOnly: list(".git"), Deny: list(".env")},
+	b := newJail(t, jail.Config{ReadOnly: list(".git"), Deny: list(".env")},
 		"proj/.git/f", "proj/keep/.env", "proj/d/git -> ../.git", "proj/d/keep -> ../keep")
 	assert.NoError(t, b.RemoveAll("d"))
 	assert.NoDirExists(t, b.host("proj/d"))
@@ -189,7 +189,7 @@ func TestRemoveAllFollowsNoLink(t *testing.T) {
 
 func TestRemoveAllOfWhatCannotBeListed(t *testing.T) {
 	testenv.NeedPermissions(t)
-	b := newBed(t, jail.Config{Deny: list(".env")}, "proj/d/first", "proj/d/z/.env")
+	b := newJail(t, jail.Config{Deny: list(".env")}, "proj/d/first", "proj/d/z/.env")
 	testenv.Chmod(t, b.host("proj/d/z"), 0o300)
 	assert.ErrorIs(t, b.RemoveAll("d"), fs.ErrPermission)
 	assert.FileExists(t, b.host("proj/d/first"))
@@ -200,7 +200,7 @@ func TestRemoveAllDepthLimit(t *testing.T) {
 	if testenv.FoldsCase(t) {
 		t.Skip("needs a file system that is quick with deep trees")
 	}
-	b := newBed(t, jail.Config{}, "proj/d/a")
+	b := newJail(t, jail.Config{}, "proj/d/a")
 	require.NoError(t, b.MkdirAll(strings.Repeat("d/", 1026), 0o755))
 	assert.ErrorIs(t, b.RemoveAll("d"), syscall.ENAMETOOLONG)
 	assert.FileExists(t, b.host("proj/d/a"))
@@ -209,7 +209,7 @@ func TestRemoveAllDepthLimit(t *testing.T) {
 }
 
 func TestParentsOfAMissingReadOnlyRootCanBeMade(t *testing.T) {
-	b := newBed(t, jail.Config{ReadOnly: list("a/b/ro")})
+	b := newJail(t, jail.Config{ReadOnly: list("a/b/ro")})
 	assert.ErrorIs(t, b.put("a"), jail.ErrReadOnly)
 	assert.NoError(t, b.MkdirAll("a/b", 0o755))
 	b.writes("a/b/f", "proj/a/b/f")

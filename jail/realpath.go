@@ -1,124 +1,92 @@
 package jail
 
 import (
+	"cmp"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
+	"github.com/containment/containment"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/walk"
 )
 
-// part is one component of a real path. On Windows, its name is the long one.
-type part struct {
+// A realPath is a path without links, from the top of its volume down. Its first
+// component is the top, and has no name. Its last components may be missing.
+type realPath struct {
+	volume     string
+	components []component
+}
+
+type component struct {
 	name string
+	key  string // spellingKey(name)
 	id   sys.ID
 	kind sys.Kind
+	held *heldDir // set if it is a directory that the jail holds
+
+	// unlisted is set if name may be another spelling of an entry, and the file
+	// system cannot say of which one.
+	unlisted bool
 }
 
-// place is a real path, from the top of its volume down. A read-only root is
-// known by its place as well as by its identity, since an editor replaces a file
-// and a build deletes and recreates a directory.
-type place struct {
-	volume string
-	parts  []part
-}
+func (p *realPath) last() int { return len(p.components) - 1 }
 
-func (pl *place) last() int { return len(pl.parts) - 1 }
+func (p *realPath) end() *component { return &p.components[p.last()] }
 
-func (pl *place) end() part { return pl.parts[pl.last()] }
-
-// name returns the components after from, up to and including to.
-func (pl *place) name(from, to int) string {
+// between returns the components after from, up to and including to.
+func (p *realPath) between(from, to int) string {
 	var b strings.Builder
-	for i, p := range pl.parts[from+1 : to+1] {
-		if i > 0 {
+	for i := from + 1; i <= to; i++ {
+		if i > from+1 {
 			b.WriteByte(os.PathSeparator)
 		}
-		b.WriteString(p.name)
+		b.WriteString(p.components[i].name)
 	}
 	return b.String()
 }
 
-func (pl *place) path(to int) string { return pl.volume + string(os.PathSeparator) + pl.name(0, to) }
+// upTo returns the absolute path of component i.
+func (p *realPath) upTo(i int) string { return p.volume + string(os.PathSeparator) + p.between(0, i) }
 
-// add appends a component.
-func (pl *place) add(name string, info sys.Info) {
-	if len(pl.parts) > 0 && info.Kind != sys.Missing {
-		name = pl.longName(name)
+func (p *realPath) String() string { return p.upTo(p.last()) }
+
+// nearestHeld returns the index of the last held directory up to component i, or
+// zero if there is none.
+func (p *realPath) nearestHeld(i int) int {
+	for i > 0 && p.components[i].held == nil {
+		i--
 	}
-	pl.parts = append(pl.parts, part{name, info.ID, info.Kind})
+	return i
 }
 
-func (pl *place) passes(id sys.ID) bool {
-	return slices.ContainsFunc(pl.parts, func(p part) bool { return p.id.Is(id) })
+// An operation acts on a name in files, which follows no link. It may run several
+// times, and must have changed nothing when it answers ErrSymlink.
+type operation func(files *containment.Root, name string) error
+
+// act runs op on component i. It starts from component base, which is a held
+// directory or the top of the volume.
+func (p *realPath) act(base, i int, op operation) error {
+	name := cmp.Or(p.between(base, i), ".")
+	if held := p.components[base].held; held != nil {
+		return op(held.files, name)
+	}
+	top, err := containment.OpenRoot(p.upTo(0), containment.NoSymlinks())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = top.Close() }()
+	return op(top, name)
 }
 
-func placeOf(w *walk.Position) place {
-	pl := place{volume: filepath.VolumeName(w.Abs())}
-	for _, l := range w.Levels() {
-		pl.add(l.Name, l.Info)
-	}
-	return pl
+// openDir opens component i without following any link.
+func (p *realPath) openDir(i int) (dir *containment.Root, err error) {
+	err = p.act(p.nearestHeld(i), i, func(files *containment.Root, name string) (err error) {
+		dir, err = files.OpenRoot(name)
+		return err
+	})
+	return dir, err
 }
 
-// likeness says whether two spellings are one entry. A rule that protects takes
-// maybe for yes, and a rule that grants takes it for no.
-type likeness uint8
+func originAt(path string) sys.Origin { return sys.At(path, path) }
 
-const (
-	different likeness = iota
-	maybe
-	same
-)
-
-// like compares component i of pl with component k of other: by their names,
-// back to a directory that is held or to the top. It returns the index of that
-// in pl.
-func (p *policy) like(pl *place, i int, other *place, k int) (likeness, int) {
-	switch got, want := pl.parts[i], other.parts[k]; {
-	case got.id == want.id && p.held[got.id] != nil:
-		return same, i
-	case i == 0 && k == 0 && (got.id.Is(want.id) || strings.EqualFold(pl.volume, other.volume)):
-		return same, 0
-	case i == 0 || k == 0 || key(got.name) != key(want.name):
-		return different, 0
-	}
-	// The parents come first, so that no other directory costs a lookup.
-	parents, base := p.like(pl, i-1, other, k-1)
-	if parents == different {
-		return different, 0
-	}
-	return min(parents, pl.likeName(i, other.parts[k])), base
-}
-
-// isNamed reports whether component i is the entry name, in any letter case that
-// its file system accepts.
-func (pl *place) isNamed(i int, name string) bool {
-	return strings.EqualFold(pl.parts[i].name, name) && pl.likeName(i, part{name: name}) == same
-}
-
-// likeName reports whether want's name, which has the same key, would find
-// component i in its directory.
-func (pl *place) likeName(i int, want part) likeness {
-	name := pl.parts[i].name
-	if name == want.name {
-		return same
-	}
-	var c sys.Cursor
-	dir := pl.path(i - 1)
-	c.Start(sys.At(dir, dir))
-	defer c.Close()
-	// want is looked up twice, so that replacing it cannot make one file seem two.
-	before, _ := c.Lookup(want.name)
-	got, _ := c.Lookup(name)
-	after, _ := c.Lookup(want.name)
-	switch {
-	case got.ID.Is(before.ID):
-		return same
-	case want.kind != sys.Missing && after.ID.Is(before.ID):
-		return different
-	}
-	return maybe
-}
+// sameDir confirms that two real paths with an equal number are one directory.
+func sameDir(a, b string) bool { return a == b || sys.SameDir(originAt(a), originAt(b)) }

@@ -18,7 +18,7 @@ import (
 
 func TestOnlyTheProjectByDefault(t *testing.T) {
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
-		b := newBed(t, jail.Config{}, "proj/d/f", "out/f", "proj-evil/f", "out/node_modules/f")
+		b := newJail(t, jail.Config{}, "proj/d/f", "out/f", "proj-evil/f", "out/node_modules/f")
 		t.Chdir(b.host("out"))
 		b.refuses(containment.ErrEscapes, allOps, "../out/f", "$TOP/out/f", "$TOP/out/new", "$TOP/proj-evil/f",
 			"d/../../out/f", "..", "$TOP", "$TOP/proj/../out/f", "$TOP/out/node_modules/f")
@@ -32,7 +32,7 @@ func TestOnlyTheProjectByDefault(t *testing.T) {
 }
 
 func TestMostSpecificRootWins(t *testing.T) {
-	b := newBed(t, jail.Config{
+	b := newJail(t, jail.Config{
 		Writable: list("../sib", "ro/out", "$TOP/both", "$TOP/lib/build"),
 		ReadOnly: list("ro", "ro/out/keep", "$TOP/both/", "$TOP/lib"),
 	}, "proj/ro/f", "proj/ro/out/keep/f", "sib/f", "both/f", "lib/f", "lib/build/")
@@ -44,14 +44,14 @@ func TestMostSpecificRootWins(t *testing.T) {
 	b.writes("../sib/f", "sib/f")
 	b.writes("../lib/build/f", "lib/build/f")
 
-	b = newBed(t, jail.Config{ReadOnly: list(".")}, "proj/f")
+	b = newJail(t, jail.Config{ReadOnly: list(".")}, "proj/f")
 	b.reads("f", "proj/f")
 	b.refuses(jail.ErrReadOnly, changeOps, "f", "new")
 }
 
 func TestLinksHaveTheAccessOfWhereTheyLand(t *testing.T) {
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
-		b := newBed(t, jail.Config{Writable: list("../sib"), ReadOnly: list("../lib")},
+		b := newJail(t, jail.Config{Writable: list("../sib"), ReadOnly: list("../lib")},
 			"sib/f", "lib/f", "out/f", "proj/f", "alias -> proj", "out/deep/alias -> ../../proj",
 			"proj/sib -> ../sib", "proj/lib -> $TOP/lib", "proj/libf -> lib/f", "lib/back -> ../proj/f",
 			"proj/out -> ../out", "proj/outf -> ../out/f", "proj/dangling -> ../out/new", "proj/dangling-ro -> ../lib/new",
@@ -85,16 +85,16 @@ func TestLinksHaveTheAccessOfWhereTheyLand(t *testing.T) {
 
 func TestDotDotOutsideIsRefused(t *testing.T) {
 	testenv.NeedUnix(t)
-	b := newBed(t, jail.Config{ReadOnly: list("../sib")}, "proj/f", "proj/d/", "sib/f", "out/d/", "proj/out -> ../out", "proj/top -> /",
+	b := newJail(t, jail.Config{ReadOnly: list("../sib")}, "proj/f", "proj/d/", "sib/f", "out/d/", "proj/out -> ../out", "proj/top -> /",
 		"proj/probe -> ../out/d/../../proj/f", "proj/chain -> out/../proj/f", "proj/fine -> d/../../sib/f",
 		"out/own -> d/../../proj", "proj/via -> d/../../out")
 	probes := list("$TOP/out/../proj/f", "../out/../proj/f", "out/../proj/f", "top/..$TOP/proj/f", "/..$TOP/proj/f", "probe", "chain")
 	for _, path := range probes {
-		bait := b.path(path)
-		if bait[0] != '/' {
-			bait = b.top + "/proj/" + bait
+		full := b.path(path)
+		if full[0] != '/' {
+			full = b.top + "/proj/" + full
 		}
-		assert.NoError(t, failure(os.Stat(bait)), "the bait must be reachable")
+		assert.NoError(t, failure(os.Stat(full)), "an unguarded call must reach the file")
 	}
 	b.refuses(containment.ErrEscapes, followOps, probes...)
 	assert.ErrorContains(t, b.read(probes[0]), `".."`)
@@ -108,7 +108,7 @@ func TestDotDotOutsideIsRefused(t *testing.T) {
 
 func TestFailuresOutsideAllLookAlike(t *testing.T) {
 	for _, admit := range []bool{false, true} {
-		b := newBed(t, jail.Config{Deny: list(".env"), AdmitCaches: admit},
+		b := newJail(t, jail.Config{Deny: list(".env"), AdmitCaches: admit},
 			"out/dir/x", "out/dir/.env", "out/file", "out/loop -> loop", "out/link -> dir", "out/dangling -> none", "out/locked/x", "proj/out -> ../out")
 		testenv.Chmod(t, b.host("out/locked"), 0)
 		for _, form := range list("$TOP/out/%", "out/%/x", "../out/%/.env", "out/%/x/y/../z", "out/%/node_modules/x", "out/%/", "out/%/"+strings.Repeat("n", 300)) {
@@ -125,13 +125,13 @@ func TestFailuresOutsideAllLookAlike(t *testing.T) {
 		}
 	}
 
-	b := newBed(t, jail.Config{}, "out/node_modules/file", "proj/dep -> ../out/node_modules")
+	b := newJail(t, jail.Config{}, "out/node_modules/file", "proj/dep -> ../out/node_modules")
 	testenv.NeedUnix(t)
 	assert.Equal(t, errors.Unwrap(b.read("dep/none/x/../y")), errors.Unwrap(b.read("dep/file/x/../y")))
 }
 
 func TestRootsStay(t *testing.T) {
-	b := newBed(t, jail.Config{Writable: list("a/b/out", "../sib")}, "proj/a/b/out/f", "proj/a/other/f", "proj/empty/", "sib/")
+	b := newJail(t, jail.Config{Writable: list("a/b/out", "../sib")}, "proj/a/b/out/f", "proj/a/other/f", "proj/empty/", "sib/")
 	b.refuses(containment.ErrIsRoot, unlinkOps, ".", "./", "a/..", "$TOP/proj", "$TOP/proj/", "../sib", "a/b/out", "a/b/out/.", "a/b", "a")
 	b.refuses(containment.ErrInvalidName, unlinkOps, "a/other/.", "empty/./")
 	assert.ErrorIs(t, b.put("."), containment.ErrNotRegular)
@@ -142,7 +142,7 @@ func TestRootsStay(t *testing.T) {
 }
 
 func TestRenameBetweenRoots(t *testing.T) {
-	b := newBed(t, jail.Config{Writable: list("../sib", "out")}, "proj/d/f", "proj/out/", "sib/")
+	b := newJail(t, jail.Config{Writable: list("../sib", "out")}, "proj/d/f", "proj/out/", "sib/")
 	require.NoError(t, b.rename("d", "../sib/d"))
 	require.NoError(t, b.rename("$TOP/sib/d/f", "out/g"))
 	require.NoError(t, b.rename("out/g", "h"))
@@ -150,18 +150,8 @@ func TestRenameBetweenRoots(t *testing.T) {
 	assert.DirExists(t, b.host("sib/d"))
 }
 
-func TestRootThatHasMoved(t *testing.T) {
-	needMovableRoots(t)
-	b := newBed(t, jail.Config{}, "proj/f")
-	require.NoError(t, os.Rename(b.host("proj"), b.host("moved")))
-	b.plant("proj/f")
-	b.refuses(containment.ErrBadRoot, allOps, "f")
-	b.refuses(containment.ErrEscapes, join(readOps, writeOps), "$TOP/proj/f")
-	assert.NoError(t, failure(b.Resolve(b.host("moved/f"), jail.Write)))
-}
-
 func TestUnconfined(t *testing.T) {
-	b := newBed(t, jail.Config{Unconfined: true, AdmitCaches: true, ReadOnly: list("../lib", "../later"), Deny: list("*.pem")},
+	b := newJail(t, jail.Config{Unconfined: true, AdmitCaches: true, ReadOnly: list("../lib", "../later"), Deny: list("*.pem")},
 		"out/f", "out/d/", "out/k.pem", "lib/f", "out/node_modules/f")
 	b.reads("$TOP/out/d/../f", "out/f")
 	b.reads("../out/node_modules/f", "out/node_modules/f")
@@ -176,7 +166,7 @@ func TestUnconfined(t *testing.T) {
 }
 
 func TestBadRequests(t *testing.T) {
-	b := newBed(t, jail.Config{}, "home/user/f", "proj/~/f", "proj/~$a.docx", "proj/~bob/f", "proj/$HOME/f", "proj/f")
+	b := newJail(t, jail.Config{}, "home/user/f", "proj/~/f", "proj/~$a.docx", "proj/~bob/f", "proj/$HOME/f", "proj/f")
 	b.refuses(containment.ErrInvalidName, allOps, "", "a\x00b", strings.Repeat("a/", 20000), "~", "~/f", "~/new/dir")
 	assert.ErrorContains(t, b.read("~/f"), "not expanded")
 	for _, name := range list("./~/f", "~$a.docx", "~bob/f", "$HOME/f") {
@@ -223,7 +213,7 @@ func TestRefusalsNameRuleAndSetting(t *testing.T) {
 }
 
 func TestTheHintAtACacheShowsNoOtherFile(t *testing.T) {
-	b := newBed(t, jail.Config{}, "out/file", "out/dir/", "proj/file -> ../out/file/node_modules",
+	b := newJail(t, jail.Config{}, "out/file", "out/dir/", "proj/file -> ../out/file/node_modules",
 		"proj/dir -> ../out/dir/node_modules", "proj/none -> ../out/none/node_modules")
 	for _, form := range list("%/x", "../out/%/go/./pkg/mod/x") {
 		want := errors.Unwrap(b.read(strings.Replace(form, "%", "file", 1)))
@@ -237,7 +227,7 @@ func TestTheHintAtACacheShowsNoOtherFile(t *testing.T) {
 }
 
 func TestRenameChangesLetterCase(t *testing.T) {
-	b := newBed(t, jail.Config{}, "proj/readme", "probe/lower")
+	b := newJail(t, jail.Config{}, "proj/readme", "probe/lower")
 	require.NoError(t, os.Rename(b.host("probe/lower"), b.host("probe/LOWER")))
 	if entries, _ := os.ReadDir(b.host("probe")); names(entries)[0] != "LOWER" {
 		t.Skip("needs a system on which a rename can change letter case")

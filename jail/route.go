@@ -3,6 +3,7 @@ package jail
 import (
 	"errors"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/containment/containment/internal/pathtext"
@@ -10,55 +11,72 @@ import (
 	"github.com/containment/containment/internal/walk"
 )
 
-// route is where a configured path leads, and how it gets there.
+// A route is where a configured path leads, and how it gets there.
 type route struct {
-	place
-	via     []place // the links that it follows, and the directories that it leaves by ".."
-	spelled []place // where it would lead if one of the links in its text were none
+	realPath
+	via      []realPath // the links that it follows, and the directories that it leaves by ".."
+	unlinked []realPath // where it would lead if one of the links in its text were no link
 }
 
-// follow resolves a configured path. A file that is used as a directory counts
-// as the start of a missing tail: in a Git worktree, ".git" is a file.
-func follow(path string) (route, error) {
+// follow resolves a configured path. A file that is used as a directory counts as
+// the start of a missing tail, because ".git" is a file in a Git worktree.
+func (in *inspector) follow(path string) (route, error) {
 	for len(path) > len(filepath.VolumeName(path))+1 && pathtext.EndsInSlash(path) {
 		path = path[:len(path)-1]
 	}
 	var r route
-	w, err := walk.Path(path, walk.Options{Trusted: true, Visit: r.visit})
+	w, err := walk.Path(path, walk.Options{Trusted: true, Visit: func(w *walk.Position, s walk.Step) error {
+		in.record(&r, w, s)
+		return nil
+	}})
 	if dir, name := filepath.Split(path); errors.Is(err, syscall.ENOTDIR) && dir != "" && name != "." && name != ".." {
-		// If the parent is a directory, the file is in the target of the link name.
-		if r, parentErr := follow(dir); parentErr == nil && r.end().kind != sys.Directory {
-			r.add(name, sys.Info{})
-			r.extendSpelled(name)
-			return r, nil
+		// If the parent is a directory, name is a link and the file is in its target.
+		parent, parentErr := in.follow(dir)
+		if isServerFault(parentErr) {
+			return parent, parentErr
+		}
+		if parentErr == nil && parent.end().kind != sys.Directory {
+			in.add(&parent.realPath, name, sys.Info{})
+			in.extendUnlinked(&parent, name)
+			return parent, nil
 		}
 	}
-	r.place = placeOf(w)
+	in.moveTo(&r.realPath, w)
 	return r, err
 }
 
-// visit keeps r.place at the position of the walk.
-func (r *route) visit(w *walk.Position, s walk.Step) error {
+// record notes one step of the walker in r.
+func (in *inspector) record(r *route, w *walk.Position, s walk.Step) {
 	switch {
 	case s.Component == "..":
-		if r.via = append(r.via, r.place); s.Typed {
-			r.spelled = nil
+		if r.via = append(r.via, r.clone()); s.Typed {
+			r.unlinked = nil
 		}
 	case s.Typed && s.Component != ".":
-		r.extendSpelled(s.Component)
+		in.extendUnlinked(r, s.Component)
 	}
-	if r.place = placeOf(w); s.Target != "" {
-		link := placeOf(w)
-		link.add(s.Component, sys.Info{Kind: sys.Symlink})
+	if in.moveTo(&r.realPath, w); s.Target != "" {
+		link := r.clone()
+		in.add(&link, s.Component, sys.Info{Kind: sys.Symlink})
 		if r.via = append(r.via, link); s.Typed {
-			r.spelled = append(r.spelled, link)
+			r.unlinked = append(r.unlinked, link.clone())
 		}
 	}
-	return nil
 }
 
-func (r *route) extendSpelled(name string) {
-	for i := range r.spelled {
-		r.spelled[i].add(name, sys.Info{})
+// moveTo makes path the position of the walker.
+func (in *inspector) moveTo(path *realPath, w *walk.Position) {
+	*path = realPath{volume: filepath.VolumeName(w.Abs())}
+	in.listings = 0 // The limit is for clients, and a configured path is trusted.
+	for _, l := range w.Levels() {
+		in.add(path, l.Name, l.Info)
 	}
 }
+
+func (in *inspector) extendUnlinked(r *route, name string) {
+	for i := range r.unlinked {
+		in.add(&r.unlinked[i], name, sys.Info{})
+	}
+}
+
+func (p *realPath) clone() realPath { return realPath{p.volume, slices.Clone(p.components)} }

@@ -17,14 +17,14 @@ import (
 	"github.com/containment/containment/jail"
 )
 
-func (b bed) fifo(entry string) {
+func (b testJail) fifo(entry string) {
 	if err := unix.Mkfifo(b.host(entry), 0o644); err != nil {
 		b.t.Skip("needs a FIFO:", err)
 	}
 }
 
 func TestFIFONeverBlocks(t *testing.T) {
-	b := newBed(t, jail.Config{}, "skills/s -> ../pipe")
+	b := newJail(t, jail.Config{}, "skills/s -> ../pipe")
 	b.fifo("proj/pipe")
 	b.fifo("pipe")
 	b.refuses(containment.ErrNotRegular, join(readOps[:3], writeOps[:6]), "pipe")
@@ -42,7 +42,7 @@ func TestFIFONeverBlocks(t *testing.T) {
 }
 
 func TestFlags(t *testing.T) {
-	b := newBed(t, jail.Config{ReadOnly: list("ro")}, "proj/ro", "proj/f", "proj/link -> f", "proj/out -> ../out")
+	b := newJail(t, jail.Config{ReadOnly: list("ro")}, "proj/ro", "proj/f", "proj/link -> f", "proj/out -> ../out")
 	for _, flag := range []int{os.O_RDONLY, os.O_WRONLY} {
 		for _, link := range list("link", "out") {
 			err := failure(b.OpenFile(link, flag|unix.O_NOFOLLOW, 0))

@@ -14,7 +14,7 @@ import (
 	"github.com/containment/containment/jail"
 )
 
-func (b bed) shortName(entry string) string {
+func (b testJail) shortName(entry string) string {
 	buf := make([]uint16, 1024)
 	_, err := windows.GetShortPathName(windows.StringToUTF16Ptr(b.host(entry)), &buf[0], uint32(len(buf)))
 	require.NoError(b.t, err)
@@ -26,7 +26,7 @@ func (b bed) shortName(entry string) string {
 }
 
 func TestShortNames(t *testing.T) {
-	b := newBed(t, jail.Config{Deny: list(".env", "credentials"), ReadOnly: list("long directory/package-lock.json")},
+	b := newJail(t, jail.Config{Deny: list(".env", "credentials"), ReadOnly: list("long directory/package-lock.json")},
 		"proj/.env", "proj/credentials/f", "proj/long directory/package-lock.json", "proj/ordinary name.text")
 	b.refuses(jail.ErrDenied, allOps, b.shortName("proj/.env"), b.shortName("proj/credentials")+"/f")
 	dir := b.shortName("proj/long directory")
@@ -36,7 +36,7 @@ func TestShortNames(t *testing.T) {
 }
 
 func TestOtherSpellings(t *testing.T) {
-	b := newBed(t, jail.Config{Deny: list(".env")}, "proj/.env", "proj/f")
+	b := newJail(t, jail.Config{Deny: list(".env")}, "proj/.env", "proj/f")
 	b.refuses(containment.ErrInvalidName, allOps, ".env.", ".env ", ".env::$DATA", "$TOP/proj/.env::$DATA", "NUL", `~\f`)
 	b.refuses(jail.ErrDenied, allOps, "$TOP/proj/.env.", `\\?\$TOP\proj\.env`)
 	b.refuses(containment.ErrEscapes, allOps, b.top[:2]+"f", b.top[2:]+`\proj\f`)

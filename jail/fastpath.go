@@ -1,0 +1,66 @@
+package jail
+
+import (
+	"errors"
+	"io/fs"
+	"runtime"
+	"strings"
+
+	"github.com/containment/containment/internal/sys"
+)
+
+// This file answers most reads without the walker. It never refuses anything and
+// never sees a write: whatever it does not answer is decided in decide.go.
+// FuzzFastPath checks that the two agree.
+
+// alwaysShortEnough is a length of name that every file system takes. A longer
+// name below a missing directory may be ENAMETOOLONG, which only the walker finds.
+const alwaysShortEnough = 128
+
+// tryFastRead runs op if path is spelled below a root, with no ".." and no name
+// that Deny could apply to. The root follows no link, so if op succeeds or finds
+// nothing there, the spelling of the path was its meaning.
+func (j *Jail) tryFastRead(path string, op operation) (answered bool, err error) {
+	if j.closer.Begin() != nil {
+		return false, nil
+	}
+	defer j.closer.End()
+	dir, name := j.policy.splitAtRoot(path)
+	if dir == nil || !j.policy.isPlain(name) || !dir.isInPlace() {
+		return false, nil
+	}
+	err = op(dir.files, name)
+	return err == nil || errors.Is(err, fs.ErrNotExist), err
+}
+
+// splitAtRoot returns the root that path starts with, if any, and the rest.
+func (p *policy) splitAtRoot(path string) (*heldDir, string) {
+	// On Windows, a name of any form may be the short name of a denied entry.
+	if runtime.GOOS == "windows" || path == "" || len(path) > sys.PathMax() || startsAtHome(path) {
+		return nil, ""
+	}
+	if path[0] != '/' {
+		return p.fastRoots[p.project.root.Path], path
+	}
+	for end := 1; end < len(path); end++ {
+		if path[end] != '/' {
+			continue
+		}
+		if dir := p.fastRoots[path[:end]]; dir != nil {
+			return dir, path[end+1:]
+		}
+	}
+	return nil, ""
+}
+
+func (p *policy) isPlain(name string) bool {
+	for c := range strings.SplitSeq(name, "/") {
+		if c == ".." || len(c) > alwaysShortEnough {
+			return false
+		}
+		if len(p.deny.patterns) > 0 && (p.deny.firstPattern(c) != "" || isOpaque(c) || p.deny.doubts(c)) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,75 @@
+package jail
+
+import (
+	"os"
+	"os/user"
+	"runtime"
+	"slices"
+
+	"github.com/containment/containment/internal/sys"
+)
+
+// platformHome returns the user's home directory, or "" if there is none. Its
+// error is a fault of the server.
+func platformHome() (string, error) {
+	if home, err := os.UserHomeDir(); err == nil {
+		return home, nil
+	}
+	u, err := user.Current()
+	switch {
+	case err == nil:
+		return u.HomeDir, nil
+	case isServerFault(err):
+		return "", err
+	}
+	return "", nil
+}
+
+// findHomes resolves the home directory, under each path that it has.
+func (l *loader) findHomes() {
+	platform, err := platformHome()
+	if err != nil {
+		l.fail("HOME", "~", err)
+	}
+	for _, home := range slices.Compact([]string{os.Getenv("HOME"), platform}) {
+		if home == "" {
+			continue
+		}
+		// A firmlink gives /Users a second set of ancestors.
+		if rt := l.addHome(home); runtime.GOOS == "darwin" {
+			l.addHome("/System/Volumes/Data" + rt.String())
+		}
+	}
+}
+
+func (l *loader) addHome(home string) route {
+	rt, err := l.follow(home)
+	if isServerFault(err) || treeChanged(err) {
+		l.fail("HOME", home, err)
+	}
+	if err != nil {
+		l.add(&rt.realPath, "", sys.Info{}) // The ancestors that could be seen still count.
+	}
+	l.homes = append(l.homes, rt)
+	return rt
+}
+
+// breadth says in what way path is far more than a project, or returns "".
+func (l *loader) breadth(path *realPath) string {
+	if path.last() == 0 {
+		return "the whole file system"
+	}
+	if path.end().kind != sys.Directory {
+		return ""
+	}
+	holds := func(entry realPath) bool { return l.liesIn(&entry, path) != different }
+	for _, home := range l.homes {
+		if l.isAt(&home.realPath, path) != different {
+			return "the whole home directory"
+		}
+		if holds(home.realPath) || slices.ContainsFunc(home.via, holds) {
+			return "an ancestor of the home directory"
+		}
+	}
+	return ""
+}

@@ -1,0 +1,238 @@
+package jail
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/sys"
+)
+
+// maxListings bounds the directories that one request can have the jail list.
+// Beyond it, the file system is taken to be unable to say.
+const maxListings = 256
+
+// An inspector asks the file system which entry a name stands for. It serves one
+// request, or one call of New.
+//
+// Inode numbers cannot answer that. CIFS and exfat-fuse give each spelling of a
+// file a number of its own, and NFS can give two files the same number. The
+// directory's listing does answer it, but costs more, so it is read only for a
+// name that spelling.go finds doubtful.
+type inspector struct {
+	policy   *policy
+	listings int
+
+	// doubted is set once a name was met that is harmless in one directory and
+	// may be a denied entry in another.
+	doubted bool
+
+	// err is a fault of the server, or sys.ErrChanged. The answers that were given
+	// meanwhile are safe but may be too strict, so the caller reports err instead.
+	err error
+}
+
+// add appends an entry to path, under the name that its directory lists.
+func (in *inspector) add(path *realPath, name string, info sys.Info) {
+	c := component{name: name, id: info.ID, kind: info.Kind}
+	if len(path.components) > 0 && c.kind != sys.Missing {
+		c.name = path.longName(name)
+	}
+	if len(path.components) > 0 && (isOpaque(c.name) || in.policy.deny.doubts(c.name)) {
+		in.doubted = true
+		if c.kind != sys.Missing {
+			listed, err := in.listedName(path, path.last(), c.name)
+			if errors.Is(err, fs.ErrNotExist) && in.err == nil {
+				in.err = sys.ErrChanged // The walker has just seen it.
+			}
+			if c.unlisted = err != nil; !c.unlisted {
+				c.name = listed
+			}
+		}
+	}
+	c.key = spellingKey(c.name)
+	path.components = append(path.components, c)
+	in.policy.markHeld(path, path.last())
+}
+
+// A likeness says whether two paths lead to one entry. A rule that protects takes
+// maybe for yes, and a rule that grants access takes it for no.
+type likeness uint8
+
+const (
+	different likeness = iota
+	maybe
+	same
+)
+
+// compare compares component i of path with component k of a configured path. It
+// goes by their names, back to a directory that the jail holds or to the top.
+func (in *inspector) compare(path *realPath, i int, configured *realPath, k int) likeness {
+	got, want := &path.components[i], &configured.components[k]
+	switch {
+	case got.held != nil && got.held == want.held:
+		return same
+	case i == 0 && k == 0:
+		if strings.EqualFold(path.volume, configured.volume) || got.id.Is(want.id) && sameDir(path.upTo(0), configured.upTo(0)) {
+			return same
+		}
+	case i > 0 && k > 0 && (got.key == want.key || got.unlisted || want.unlisted):
+		// The parents come first, so that no other directory costs a lookup.
+		if parents := in.compare(path, i-1, configured, k-1); parents != different {
+			return min(parents, in.compareNames(path, i, want))
+		}
+	}
+	// A bind mount, or a firmlink on macOS, gives a directory a second real path.
+	if got.kind == sys.Directory && got.id.Is(want.id) && sameDir(path.upTo(i), configured.upTo(k)) {
+		return maybe
+	}
+	return different
+}
+
+// liesIn reports whether path ends in dir or below it.
+func (in *inspector) liesIn(path, dir *realPath) likeness {
+	found := different
+	for i := range path.components {
+		found = max(found, in.compare(path, i, dir, dir.last()))
+	}
+	return found
+}
+
+// compareNames reports whether the name of want would find component i of path
+// in its directory.
+func (in *inspector) compareNames(path *realPath, i int, want *component) likeness {
+	got := &path.components[i]
+	if got.name == want.name {
+		return same
+	}
+	var differs bool
+	if got.kind == sys.Missing {
+		differs = in.findsOnly(path, i-1, want.name, got.name)
+	} else if wanted, err := in.listedName(path, i-1, want.name); err == nil {
+		found, err := in.listedName(path, i-1, got.name)
+		if err == nil && found == wanted {
+			return same
+		}
+		differs = err == nil
+	}
+	// A root that was missing when the jail was made keeps all its spellings.
+	if differs && want.kind != sys.Missing {
+		return different
+	}
+	return maybe
+}
+
+// findsOnly reports whether the directory at component i has an entry named
+// present and none named absent, which shows that it tells the two apart.
+func (in *inspector) findsOnly(path *realPath, i int, present, absent string) bool {
+	return in.ask(path, i, func(dir *containment.Root) error {
+		_, err := whileUnchanged(dir, present, func() error {
+			_, err := dir.Lstat(absent)
+			switch {
+			case err == nil:
+				return sys.ErrChanged
+			case errors.Is(err, fs.ErrNotExist):
+				return nil
+			}
+			return err
+		})
+		return err
+	}) == nil
+}
+
+var errCannotSay = errors.New("the file system cannot say which entry it is")
+
+// listedName returns the name under which the directory at component i lists the
+// entry that name finds.
+func (in *inspector) listedName(path *realPath, i int, name string) (listed string, err error) {
+	if in.listings++; in.listings > maxListings {
+		return "", errCannotSay
+	}
+	err = in.ask(path, i, func(dir *containment.Root) error {
+		f, err := dir.Open(".")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = f.Close() }()
+		names, err := f.Readdirnames(-1)
+		if listed = name; err == nil && !slices.Contains(names, name) {
+			listed, err = findAlias(dir, name)
+		}
+		return err
+	})
+	return listed, err
+}
+
+// findAlias returns the one entry of dir that name can be another spelling of.
+func findAlias(dir *containment.Root, name string) (string, error) {
+	var entries []fs.DirEntry
+	target, err := whileUnchanged(dir, name, func() (err error) {
+		entries, err = dir.ReadDir(".")
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	var byNumber, byKey []string
+	key := spellingKey(name)
+	for _, e := range entries {
+		if e.Name() == name {
+			return name, nil // It was being replaced during the first listing.
+		}
+		if fi, err := e.Info(); err == nil && os.SameFile(fi, target) {
+			byNumber = append(byNumber, e.Name())
+		}
+		if spellingKey(e.Name()) == key {
+			byKey = append(byKey, e.Name())
+		}
+	}
+	switch {
+	case len(byNumber) == 1:
+		return byNumber[0], nil
+	case len(byKey) == 1:
+		return byKey[0], nil
+	}
+	return "", errCannotSay
+}
+
+// whileUnchanged runs look, and describes the entry name if that existed all the
+// while. An entry that is removed and made again often gets its old number back,
+// so its time is compared too.
+func whileUnchanged(dir *containment.Root, name string, look func() error) (fs.FileInfo, error) {
+	before, err := dir.Lstat(name)
+	if err == nil {
+		err = look()
+	}
+	if err != nil {
+		return nil, err
+	}
+	after, err := dir.Lstat(name)
+	if err == nil && !sameState(before, after) {
+		err = sys.ErrChanged
+	}
+	return after, err
+}
+
+func sameState(a, b fs.FileInfo) bool {
+	return os.SameFile(a, b) && a.Mode() == b.Mode() && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
+}
+
+// ask opens the directory at component i for a question. It records an error that
+// is no answer about the directory.
+func (in *inspector) ask(path *realPath, i int, question func(dir *containment.Root) error) error {
+	if path.components[i].kind != sys.Directory {
+		return errCannotSay
+	}
+	dir, err := path.openDir(i)
+	if err == nil {
+		defer func() { _ = dir.Close() }()
+		err = question(dir)
+	}
+	if in.err == nil && (treeChanged(err) || isServerFault(err)) {
+		in.err = err
+	}
+	return err
+}

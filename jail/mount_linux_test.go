@@ -1,0 +1,133 @@
+package jail_test
+
+import (
+	"io/fs"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/jail"
+)
+
+// colliding returns a tree in which the named directories have one inode number,
+// and each holds a file "f".
+func colliding(t *testing.T, dirs ...string) string {
+	top := testenv.OnMount(t, testenv.RepeatedInodes)
+	for _, dir := range dirs {
+		testenv.CollidingDirs(t, top, dir)
+		testenv.Build(t, top, dir+"/f")
+	}
+	return treeAt(t, top)
+}
+
+func TestRepeatedInodeNumbersOnMount(t *testing.T) {
+	top := colliding(t, "proj", "bob", "sib", "lib", "home/user", "proj/ro", "proj/sub")
+	b := jailed(t, top, jail.Config{Writable: list("../sib"), ReadOnly: list("../lib", "ro", "lock")})
+	b.plant("proj/to-bob -> ../bob", "alias -> proj", "proj/probe -> ../bob/../proj/f", "bob/lock", "proj/tree/")
+	b.reachable("../bob/f", "probe")
+	b.refuses(containment.ErrEscapes, allOps, "$TOP/bob/f", "../bob/f", "to-bob/f", "../bob/lock", "../bob/../proj/f")
+	b.refuses(containment.ErrEscapes, followOps, "probe")
+	b.refuses(jail.ErrReadOnly, changeOps, "ro/f", "../lib/f", "lock")
+	for _, dir := range list("proj", "sib", "lib", "proj/ro", "proj/sub") {
+		b.reads("$TOP/"+dir+"/f", dir+"/f")
+	}
+	for _, entry := range list("sib/f", "proj/sub/f", "proj/sub/lock", "sib/lock") {
+		b.writes("$TOP/"+entry, entry)
+	}
+	b.reads("$TOP/alias/f", "proj/f")
+	assert.Equal(t, list("Writable write $TOP/sib", "ReadOnly read $TOP/lib"), b.relaxed())
+	assert.Equal(t, "a root outside the project", b.Relaxations()[0].Detail)
+
+	assert.ErrorIs(t, b.rename("f", "../sib/g"), unix.EXDEV)
+	assert.NoFileExists(t, b.host("proj/g"))
+	// The directory is a mount point, so only its content can go.
+	assert.NotErrorIs(t, b.RemoveAll("sub"), fs.ErrPermission)
+	assert.NoFileExists(t, b.host("proj/sub/f"))
+}
+
+func TestInstructionsWithRepeatedInodeNumbersOnMount(t *testing.T) {
+	top := colliding(t, "proj", "home/user", "skills", "more", "one", "two", "bob")
+	testenv.Build(t, top, "skills/one -> ../one", "more/two -> ../two")
+	b := jailed(t, top, jail.Config{InstructionDirs: list("../skills", "../more")})
+	b.reads("../skills/one/f", "one/f")
+	b.reads("../more/two/f", "two/f")
+	b.refuses(containment.ErrEscapes, readOps, "../bob/f", "../home/user/f")
+}
+
+func TestRootReplacedByOneWithItsNumberOnMount(t *testing.T) {
+	top := colliding(t, "a/root", "b/root")
+	b := jailed(t, top, jail.Config{Root: "$TOP/a/root"})
+	b.reads("f", "a/root/f")
+	require.NoError(t, os.Rename(top+"/a", top+"/old"))
+	require.NoError(t, os.Rename(top+"/b", top+"/a"))
+	defer func() {
+		require.NoError(t, os.Rename(top+"/a", top+"/b"))
+		require.NoError(t, os.Rename(top+"/old", top+"/a"))
+	}()
+	b.plant("a/root/new")
+	b.reads("f", "b/root/f")
+	b.writes("f", "a/root/f")
+}
+
+func TestShortNamesOnMount(t *testing.T) {
+	top := treeAt(t, testenv.OnMount(t, testenv.ShortNames), "proj/.env", "proj/credentials/f", "proj/.git/config", "proj/long directory/package-lock.json",
+		"proj/ordinary name.text", "proj/backup~1", "proj/key.pem -> backup~1", "proj/innocent -> ENV~1", "private stuff/node_modules/f")
+	for entry, short := range map[string]string{
+		"proj/.env": "ENV~1", "proj/credentials": "CREDEN~1", "proj/.git": "GIT~1", "proj/long directory": "LONGDI~1", "proj/key.pem": "KEY~1",
+		"proj/long directory/package-lock.json": "PACKAG~1.JSO", "proj/ordinary name.text": "ORDINA~1.TEX", "private stuff": "PRIVAT~1",
+	} {
+		testenv.SetShortName(t, top+"/"+entry, short)
+	}
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		b := jailed(t, top, jail.Config{Deny: list(".env", "credentials", "*.pem", "private *"), AdmitCaches: true,
+			ReadOnly: list(".git", "long directory/package-lock.json")})
+		b.reachable("ENV~1", "CREDEN~1/f", "KEY~1", "GIT~1/config", "LONGDI~1/PACKAG~1.JSO", "../PRIVAT~1/node_modules/f")
+		b.refuses(jail.ErrDenied, allOps, "ENV~1", "$TOP/proj/ENV~1", "CREDEN~1/f", "CREDEN~1/new", "CREDEN~1/../backup~1", "KEY~1")
+		b.refuses(jail.ErrDenied, readOps, "innocent", "../PRIVAT~1/node_modules/f")
+		b.refuses(jail.ErrReadOnly, changeOps, "GIT~1/config", "LONGDI~1/PACKAG~1.JSO", "long directory/PACKAG~1.JSO")
+		b.refuses(jail.ErrReadOnly, unlinkOps, "LONGDI~1")
+		b.reads("ORDINA~1.TEX", "proj/ordinary name.text")
+		b.reads("backup~1", "proj/backup~1")
+		b.writes("LONGDI~1/new", "proj/long directory/new")
+	})
+}
+
+// A client swaps two directories. "ENV~1" is an ordinary file in one of them, and
+// the denied file in the other.
+func TestShortNameUnderAClientsRenamesOnMount(t *testing.T) {
+	top := treeAt(t, testenv.OnMount(t, testenv.ShortNames), "proj/a/ENV~1", "proj/b/.env")
+	testenv.SetShortName(t, top+"/proj/b/.env", "ENV~1")
+	b := jailed(t, top, jail.Config{Deny: list(".env")})
+	meanwhile(t, func() {
+		_, _, _ = b.Rename("a", "c"), b.Rename("b", "a"), b.Rename("c", "b")
+		time.Sleep(time.Millisecond)
+	})
+	race(t, func() {
+		data, _ := b.ReadFile("a/ENV~1")
+		assert.NotEqual(t, "proj/b/.env", string(data))
+	}, func() bool {
+		path, _ := b.Resolve("a/ENV~1", jail.Read)
+		time.Sleep(time.Millisecond)
+		data, _ := os.ReadFile(path)
+		return string(data) == "proj/b/.env"
+	})
+}
+
+// A firmlink on macOS gives a directory a second path in the same way.
+func TestSecondPathThroughABindMount(t *testing.T) {
+	top := tree(t, "users/me/lib/f", "users/me/other", "data/users/", "view/")
+	testenv.BindMount(t, top+"/users", top+"/data/users")
+	testenv.BindMount(t, top+"/proj", top+"/view")
+	jailed(t, top, jail.Config{}).writes("$TOP/view/f", "proj/f")
+
+	b := jailed(t, top, jail.Config{Unconfined: true, ReadOnly: list("../users/me/lib")})
+	b.refuses(jail.ErrReadOnly, changeOps, "../data/users/me/lib/f")
+	b.refuses(jail.ErrReadOnly, unlinkOps, "../data/users/me")
+	b.writes("../data/users/me/other", "users/me/other")
+}

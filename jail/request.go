@@ -1,0 +1,152 @@
+package jail
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/confine"
+	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sys"
+	"github.com/containment/containment/internal/walk"
+)
+
+// A request is one call of a method. It carries a decision out on the resolved
+// name, and follows no link. A link that turns up there was swapped in after the
+// decision, so the request starts over.
+type request struct {
+	jail      *Jail
+	locked    bool // it holds jail.renaming
+	committed bool // it can no longer start over
+}
+
+// do runs op where path leads, if that use is allowed there. Inside the roots, it
+// fails as package os would.
+func (j *Jail) do(path string, use usage, op operation) error {
+	if use.reads() {
+		if answered, err := j.tryFastRead(path, op); answered {
+			return err
+		}
+	}
+	r := request{jail: j}
+	return r.do(path, use, op)
+}
+
+func (r *request) do(path string, use usage, op operation) error {
+	return r.retry(func() error {
+		d, err := r.jail.policy.decide(path, use)
+		switch {
+		case err != nil:
+			return osCause(err)
+		case d.doubted && !r.locked:
+			r.holdOffRenames()
+			return sys.ErrChanged
+		case use.writesFile() && d.end().kind == sys.Directory && !d.slash:
+			// A directory may lead to a read-only root. If a build removed it now,
+			// op would create a file in its place.
+			if use == useCreate {
+				return syscall.EEXIST
+			}
+			return confine.NotRegular(sys.Directory)
+		}
+		return d.act(d.nearestHeld(d.last()), d.last(), func(files *containment.Root, name string) error {
+			return op(files, d.withSlash(name))
+		})
+	})
+}
+
+// rename moves an entry with move, if both of its paths may be removed. It acts
+// from the deepest held directory that contains both.
+func (r *request) rename(oldpath, newpath string, move func(files *containment.Root, oldname, newname string) error) error {
+	return r.retry(func() error {
+		r.holdOffRenames()
+		from, err := r.jail.policy.decide(oldpath, useRename)
+		if err != nil {
+			return osCause(err)
+		}
+		to, err := r.jail.policy.decide(newpath, useRename)
+		if err != nil {
+			return osCause(err)
+		}
+		// If only the letter case is to change, the decision has the old spelling.
+		if typed := filepath.Base(newpath); strings.EqualFold(typed, to.end().name) {
+			to.end().name = typed
+		}
+		base := from.nearestHeld(min(from.last(), to.last()) - 1)
+		for base > 0 && from.components[base].held != to.components[base].held {
+			base = from.nearestHeld(base - 1)
+		}
+		if base == 0 && from.compare(&from.realPath, 0, &to.realPath, 0) != same {
+			return syscall.EXDEV
+		}
+		return from.act(base, from.last(), func(files *containment.Root, oldname string) error {
+			return move(files, from.withSlash(oldname), to.withSlash(to.between(base, to.last())))
+		})
+	})
+}
+
+// retry runs attempt until the tree holds still for it, and puts off the effect
+// of Close until then.
+func (r *request) retry(attempt func() error) error {
+	if err := r.jail.closer.Begin(); err != nil {
+		return err
+	}
+	defer r.jail.closer.End()
+	defer r.allowRenames()
+	for range sys.MaxRaces {
+		if err := attempt(); r.committed || !treeChanged(err) {
+			return err
+		}
+	}
+	return sys.ErrRaces
+}
+
+// commit must be called before the request runs any of the caller's code, such as
+// the source of a Put. That code cannot run twice, its errors mean nothing to the
+// jail, and it may call Rename.
+func (r *request) commit() {
+	r.committed = true
+	r.allowRenames()
+}
+
+// holdOffRenames keeps the jail's clients from moving anything until the request
+// ends or commits. Two kinds of request need that. A rename could have a link
+// swapped into its path, which Windows and WASI would follow. And a doubtful name
+// such as "ENV~1" could have its directory swapped for one in which it is ".env".
+func (r *request) holdOffRenames() {
+	if !r.locked {
+		r.jail.renaming.Lock()
+		r.locked = true
+	}
+}
+
+func (r *request) allowRenames() {
+	if r.locked {
+		r.locked = false
+		r.jail.renaming.Unlock()
+	}
+}
+
+func (d *decision) withSlash(name string) string {
+	if d.slash {
+		return name + string(os.PathSeparator)
+	}
+	return name
+}
+
+// treeChanged reports whether err shows that the tree changed during a request.
+func treeChanged(err error) bool {
+	return errors.Is(err, sys.ErrChanged) || errors.Is(err, fault.ErrSymlink)
+}
+
+// osCause turns a failed lookup into the error that package os would give.
+func osCause(err error) error {
+	var lookup *walk.LookupError
+	if errors.As(err, &lookup) {
+		return lookup.Cause
+	}
+	return err
+}

@@ -1,0 +1,92 @@
+package jail
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/containment/containment/internal/confine"
+)
+
+// Many file systems find one entry under several names. The functions here say
+// from the text alone which names could be one entry on some file system.
+// inspect.go asks the actual file system whether they are.
+
+func isASCII(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf })
+}
+
+// foldLetter goes by way of the upper case, as NTFS and FAT do. That joins "ı"
+// with "i".
+func foldLetter(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }
+
+// foldLetters removes letter case, and keeps the number of characters.
+func foldLetters(s string) string {
+	if isASCII(s) {
+		return strings.ToLower(s)
+	}
+	return strings.Map(foldLetter, s)
+}
+
+// dropInvisible drops the characters that HFS+ and ext4 skip in a lookup.
+func dropInvisible(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
+			return -1
+		}
+		return r
+	}, s)
+}
+
+// fold gives one spelling to all the letter cases of a name, composed or
+// decomposed, as APFS and ext4 do. It joins "ß" with "ss".
+func fold(s string) string {
+	if isASCII(s) {
+		return strings.ToLower(s)
+	}
+	s = cases.Fold().String(foldLetters(norm.NFD.String(dropInvisible(s))))
+	// "İ" has become "i" and a dot, but foldLetter joins it with a plain "i".
+	return norm.NFC.String(strings.ReplaceAll(s, "i\u0307", "i"))
+}
+
+// plainSpelling returns name without all that a file system may ignore, other
+// than letter case. FAT drops trailing dots, a Windows server also drops spaces
+// and "::$DATA", and ZFS can read compatibility characters such as "．" as ASCII.
+func plainSpelling(name string) string {
+	if !isASCII(name) {
+		name = norm.NFKC.String(dropInvisible(name))
+	}
+	name, _, _ = strings.Cut(name, "::$")
+	return strings.TrimRight(name, ". ")
+}
+
+// spellingKey is equal for two names that may be one entry, unless one of them
+// is opaque.
+func spellingKey(name string) string { return fold(plainSpelling(name)) }
+
+// isOpaque reports whether name may stand for an entry whose name cannot be told
+// from it. That is so for a short name, and for bytes that are not UTF-8, which
+// the file system reads in a character set of its own.
+func isOpaque(name string) bool { return looksShort(name) || !utf8.ValidString(name) }
+
+// looksShort reports whether name has the form of the 8.3 names that FAT, NTFS
+// and Samba make up, such as "ENV~1" for ".env".
+func looksShort(name string) bool {
+	if !strings.Contains(name, "~") {
+		return false
+	}
+	stem, extension, _ := strings.Cut(plainSpelling(name), ".")
+	return strings.Contains(strings.TrimRight(stem, "~"), "~") &&
+		utf8.RuneCountInString(stem) <= 8 && utf8.RuneCountInString(extension) <= 3
+}
+
+// mayBeTemporary reports whether c could name the temporary file of a Put. That
+// file can appear at any moment, so its short names are refused by their form:
+// "CONTAI~1.TMP" and "CO1F3A~1.TMP", or "_7K2QX~B.TMP" on Samba.
+func (c *component) mayBeTemporary() bool {
+	return strings.HasSuffix(c.key, ".tmp") && (confine.IsTempName(c.key) ||
+		looksShort(c.name) && (strings.HasPrefix(c.key, "co") || strings.HasPrefix(c.key, "_")))
+}

@@ -1,0 +1,106 @@
+package jail
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
+)
+
+// WalkDir calls fn for path and for everything below it that is not denied, in the
+// order and with the rules of filepath.WalkDir. If path is refused, fn is called
+// once, with that error.
+//
+// Each path that fn gets starts with path, or is a plain name if that is ".", and
+// can be given to the methods of j. Unlike fs.WalkDir on [Jail.FS], WalkDir takes
+// names that are not UTF-8. It enters no link below path, and follows path itself
+// only if a slash comes after it. An entry's Info is a call of [Jail.Lstat].
+func (j *Jail) WalkDir(path string, fn fs.WalkDirFunc) error {
+	w := treeWalk{request: request{jail: j}, top: path, fn: fn}
+	err := w.do(path, useReadLink, w.run)
+	if w.committed {
+		return err
+	}
+	err = fn(path, nil, fault.Path("lstat", path, err))
+	if err == fs.SkipDir || err == fs.SkipAll { //nolint:errorlint // filepath.WalkDir does not unwrap them either.
+		return nil
+	}
+	return err
+}
+
+// A treeWalk is one call of WalkDir. Only its top needs a decision. Below a place
+// that may be read, everything may be read that Deny does not match, and a listing
+// gives each name in its true spelling.
+type treeWalk struct {
+	request
+	top string // as the caller spelled it
+	fn  fs.WalkDirFunc
+}
+
+func (w *treeWalk) run(files *containment.Root, top string) error {
+	if w.locked {
+		// The name is doubtful, so it must not be looked up again once renames resume.
+		if dir, err := files.OpenRoot(top); err == nil {
+			defer func() { _ = dir.Close() }()
+			files, top = dir, "."
+		}
+	}
+	return files.WalkDir(top, func(name string, entry fs.DirEntry, err error) error {
+		if entry == nil {
+			return err // The top cannot be described, and the request may still start over.
+		}
+		w.commit()
+		path := w.top
+		switch {
+		case name == top:
+			entry = w.describeTop(entry)
+		case w.jail.policy.deny.match(entry.Name()) == "":
+			path = w.pathOf(top, name)
+			entry = &walkedEntry{entry, w.jail, path}
+		case entry.IsDir():
+			return fs.SkipDir
+		default:
+			return nil
+		}
+		return w.fn(path, entry, fault.Path("open", path, err))
+	})
+}
+
+// describeTop gives the top's entry the name by which the caller knows it.
+func (w *treeWalk) describeTop(entry fs.DirEntry) fs.DirEntry {
+	if entry.Name() == filepath.Base(w.top) {
+		return entry
+	}
+	fi, _ := entry.Info() // The top was described before the walk began.
+	return fs.FileInfoToDirEntry(w.jail.named(fi, w.top))
+}
+
+// pathOf returns the caller's spelling of name, which lies below top. It does not
+// clean that, since "link/.." is not ".".
+func (w *treeWalk) pathOf(top, name string) string {
+	if top != "." {
+		name = strings.TrimLeftFunc(name[len(top):], isSeparator)
+	}
+	switch {
+	case w.top == "." && !startsAtHome(name):
+		return name
+	case pathtext.EndsInSlash(w.top):
+		return w.top + name
+	}
+	return w.top + string(os.PathSeparator) + name
+}
+
+// A walkedEntry asks the jail for its Info, so that the rules apply then too.
+type walkedEntry struct {
+	fs.DirEntry
+	jail *Jail
+	path string
+}
+
+func (e *walkedEntry) Info() (fs.FileInfo, error) { return e.jail.Lstat(e.path) }
+
+func (e *walkedEntry) String() string { return fs.FormatDirEntry(e) }
