@@ -13,6 +13,7 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sys"
 )
 
 var (
@@ -82,11 +83,7 @@ func prepare(ctx context.Context, root *containment.Root, dir string, o Options)
 		err = d.stageIn(root, name, ".")
 	}
 	if !exists || errors.Is(err, fs.ErrPermission) && name != "." {
-		above, rest := ".", name
-		if parent, _ := split(firstMissing(root, name)); parent != "." {
-			above, rest = parent, name[len(parent)+1:]
-		}
-		err = d.stageIn(root, above, rest)
+		err = d.stageAbove(root, name)
 	}
 	if err != nil {
 		return nil, err
@@ -118,7 +115,7 @@ func (d *destination) existsIn(root *containment.Root, name string) (bool, error
 
 // firstMissing returns the first parent of name that does not exist, or else name.
 // It bisects, because looking up each parent would take time quadratic in the depth.
-func firstMissing(root *containment.Root, name string) string {
+func firstMissing(root *containment.Root, name string) (missing string, failed error) {
 	var prefixes []string
 	for i := range len(name) {
 		if name[i] == '/' {
@@ -127,9 +124,22 @@ func firstMissing(root *containment.Root, name string) string {
 	}
 	first := sort.Search(len(prefixes), func(i int) bool {
 		_, err := root.Lstat(prefixes[i])
-		return errors.Is(err, fs.ErrNotExist) // The next step meets any other error again.
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			failed = err
+		}
+		return err != nil
 	})
-	return append(prefixes, name)[first]
+	return append(prefixes, name)[first], failed
+}
+
+// stageAbove makes the staging directory in the nearest parent of name that exists.
+func (d *destination) stageAbove(root *containment.Root, name string) error {
+	missing, err := firstMissing(root, name)
+	if err != nil {
+		return err
+	}
+	home, base := split(missing)
+	return d.stageIn(root, home, base+name[len(missing):])
 }
 
 // stageIn makes the staging directory in home. Other users cannot enter it.
@@ -185,6 +195,9 @@ func (d *destination) hasEntries() (bool, error) {
 			inside, err := d.firstNames(name, 1)
 			if err == nil && len(inside) == 0 || errors.Is(err, syscall.EACCES) {
 				continue
+			}
+			if err != nil && !sys.BlamesName(err) {
+				return false, err
 			}
 		}
 		if name != d.staging {

@@ -161,8 +161,8 @@ func TestNamesInMemory(t *testing.T) {
 
 func TestLinkChainBomb(t *testing.T) {
 	needLinks(t)
-	if runtime.GOOS != "linux" {
-		t.Skip("needs a system that follows long chains of long links")
+	if testing.Short() || runtime.GOOS != "linux" {
+		t.Skip("follows long chains of long links, which only Linux can")
 	}
 	members := list{"l0 -> f"}
 	for i := 1; i < 39; i++ {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"runtime"
 	"strings"
 
 	"github.com/containment/containment"
@@ -57,9 +58,14 @@ func (s *stage) addSymlink(m *member, name string) error {
 		return err
 	}
 	s.dest.links = append(s.dest.links, stagedLink{strings.Clone(name), strings.Clone(m.name), strings.Count(m.target, "..")})
-	// The whole name is given, because Windows looks at the target to choose the
-	// kind of link, and the target may lie above s.dir.
-	if err := s.create(name, func(string) error { return s.root.Symlink(m.target, name) }); err != nil {
+	err := s.create(name, func(base string) error {
+		if runtime.GOOS == "windows" {
+			// The kind of link depends on the target, which may lie above s.dir.
+			return s.root.Symlink(m.target, name)
+		}
+		return s.dir.Symlink(m.target, base)
+	})
+	if err != nil {
 		return err
 	}
 	dir, err := s.dir.Open(".")

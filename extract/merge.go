@@ -118,9 +118,6 @@ func (m *merge) move(name string, e fs.DirEntry) (shared bool, err error) {
 	if !e.IsDir() {
 		return false, m.failAt(name, m.replace(name))
 	}
-	if shared, err = m.compare(name, e); shared || err != nil {
-		return shared, m.failAt(name, err)
-	}
 	mode, err := m.unlock(name)
 	if err == nil {
 		err = renameDirectory(m.home, m.from(name), m.to(name))
@@ -128,11 +125,12 @@ func (m *merge) move(name string, e fs.DirEntry) (shared bool, err error) {
 	if err == nil {
 		return false, m.failAt(name, m.restrict(m.to(name), mode))
 	}
-	// Another merge may have just added a directory of this name.
-	if shared, _ = m.compare(name, e); shared {
+	// Looking only now also finds a directory that another merge has just added.
+	shared, inTheWay := m.compare(name, e)
+	if shared {
 		return true, nil
 	}
-	return false, m.failAt(name, err)
+	return false, m.failAt(name, cmp.Or(inTheWay, err))
 }
 
 // replace moves a staged file into the store, over the file of that name if any.

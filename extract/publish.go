@@ -1,6 +1,7 @@
 package extract
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"path"
@@ -97,16 +98,17 @@ func (d *destination) renameWithParents() error {
 	if err != nil {
 		return err
 	}
-	// Other calls may be making some of the same parents. Each try goes deeper.
-	for tried := ""; ; {
-		top := firstMissing(d.home, d.name)
-		if len(top) <= len(tried) {
-			break
-		}
+	// Other calls may have made some of the same parents. Each try goes deeper.
+	for top, _, _ := strings.Cut(d.name, "/"); ; {
 		if err = renameDirectory(d.home, outer+"/"+top, top); !errors.Is(err, fs.ErrExist) {
 			break
 		}
-		tried = top
+		next, failed := firstMissing(d.home, d.name)
+		if failed != nil || len(next) <= len(top) {
+			err = cmp.Or(failed, err)
+			break
+		}
+		top = next
 	}
 	if err != nil {
 		_ = d.home.Rename(inner, d.staging) // A merge can still use it, or close removes it.

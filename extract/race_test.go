@@ -2,6 +2,7 @@ package extract_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -71,6 +72,32 @@ func TestStagedFilesRemovedMeanwhile(t *testing.T) {
 			}
 		}
 	}
+}
+
+// With a read-only directory in the archive, the last look comes after the count.
+func TestStagedFileRemovedWhileMergeMoves(t *testing.T) {
+	s := newStore(t, "out/")
+	require.ErrorContains(t, atLastLook(t, s, "out", tarOf(t, "f", "g", "ro/ @555"), merging, func() {
+		require.NoError(t, s.Remove(s.stagingIn("out")+"/f"))
+	}), "removed or changed")
+}
+
+func TestParentsMadeMeanwhile(t *testing.T) {
+	s := newStore(t)
+	require.NoError(t, atLastLook(t, s, "a/b/c/out", tarOf(t, "f"), nil, func() {
+		require.NoError(t, s.MkdirAll("a/b/theirs", 0o755))
+	}))
+	s.holds(".", "a/", "a/b/", "a/b/theirs/", "a/b/c/", "a/b/c/out/", "a/b/c/out/f")
+}
+
+func TestParentOfLinkSwappedBeforeTheCheck(t *testing.T) {
+	s := newStore(t, "decoy/b/l", "link -> ../decoy")
+	err := asTar.unpack(t.Context(), s.Root, "out", tarOf(t, "a/b/l -> f", "last"), &extract.Options{AllowLinks: true, Progress: func(name string, _ int64) {
+		if a := s.stagingIn(".") + "/a"; name == "last" {
+			require.NoError(t, errors.Join(s.Rename(a, a+"-aside"), s.Rename("link", a)))
+		}
+	}})
+	require.ErrorContains(t, err, "removed or changed")
 }
 
 func TestParentRemovedMeanwhile(t *testing.T) {
@@ -176,6 +203,12 @@ func TestEmptyDestinationFilledMeanwhile(t *testing.T) {
 		}), containment.ErrSymlink)
 		s.holds("out", "theirs/")
 	}
+
+	// This staging directory is not in the destination, so another merge cannot see it.
+	s := newStore(t)
+	require.ErrorIs(t, atLastLook(t, s, "out", tarOf(t, "l -> f"), mergingLinks, func() {
+		require.NoError(t, s.Mkdir("out", 0o755))
+	}), containment.ErrSymlink)
 }
 
 func TestFailedMergeTakesItsLinksBack(t *testing.T) {

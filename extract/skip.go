@@ -17,9 +17,10 @@ type skippable struct{ error }
 func (s *stage) skip(m *member, name string, refusal error) error {
 	// A member below a link is refused for where it is, whatever else it is.
 	_, err := s.root.Lstat(cmp.Or(name, "."))
+	err = aboutParents(err)
 	isFree := errors.Is(err, fs.ErrNotExist)
 	if err != nil && !isFree {
-		return aboutParents(err)
+		return err
 	}
 	if err := s.askSkip(m.name, refusal); err != nil {
 		return err

@@ -139,8 +139,8 @@ func (s *stage) keepOpen(dir *containment.Root, name string) {
 
 // enter is open, but creates name and its parents if no member has listed them.
 func (s *stage) enter(name string) error {
-	if err := s.open(name); !errors.Is(err, fs.ErrNotExist) {
-		return aboutParents(err)
+	if err := aboutParents(s.open(name)); !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
 	parent, base := split(name)
 	if err := cmp.Or(s.countEntry(), s.countName(name)); err != nil {
@@ -161,7 +161,8 @@ func (s *stage) enter(name string) error {
 	return err
 }
 
-// aboutParents rewords a failure to pass through the parents of a member.
+// aboutParents rewords a failure to pass through the parents of a member. It must
+// come before a test for fs.ErrNotExist, which ENOTDIR matches on Windows.
 func aboutParents(err error) error {
 	switch {
 	case errors.Is(err, containment.ErrSymlink):

@@ -2,7 +2,7 @@ package main
 
 import "context"
 
-// cancelOnSignals has nothing to catch with GOOS=js.
+// cancelOnSignals has nothing to catch in WebAssembly.
 func cancelOnSignals() (ctx context.Context, stop func()) {
 	return context.WithCancel(context.Background())
 }
