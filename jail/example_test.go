@@ -1,8 +1,10 @@
 package jail_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log"
 	"os"
@@ -18,7 +20,7 @@ func workspace() (project string, cleanup func()) {
 	top, err := os.MkdirTemp("", "jail")
 	if err == nil {
 		err = os.CopyFS(top, fstest.MapFS{
-			"app/main.go": {}, "app/.env": {}, "app/.git/config": {},
+			"app/main.go": {}, "app/.env": {}, "app/.env.example": {}, "app/.git/config": {},
 			"lib/lib.go": {Data: []byte("package lib")}, "other/node_modules/left-pad/index.js": {},
 		})
 	}
@@ -90,4 +92,112 @@ func ExampleJail_Relaxations() {
 	// Output:
 	// ReadOnly read lib
 	// AdmitCaches read node_modules
+}
+
+func ExampleJail_WalkDir() {
+	project, cleanup := workspace()
+	defer cleanup()
+
+	j, err := jail.New(jail.Config{
+		Root:       project,
+		Deny:       []string{".env*", ".git"},
+		DenyExcept: []string{".env.example"},
+	})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer func() { _ = j.Close() }()
+
+	err = j.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			fmt.Println(path)
+		}
+		return err
+	})
+	fmt.Println(err)
+	// Output:
+	// .env.example
+	// main.go
+	// <nil>
+}
+
+func ExampleJail_PutFunc() {
+	project, cleanup := workspace()
+	defer cleanup()
+	j, err := jail.New(jail.Config{Root: project})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer func() { _ = j.Close() }()
+
+	err = j.PutFunc("settings.json", 0o644, func(w io.Writer) error {
+		return json.NewEncoder(w).Encode(map[string]int{"tabs": 4})
+	})
+	data, _ := j.ReadFile("settings.json")
+	fmt.Println(err, string(data))
+	// Output: <nil> {"tabs":4}
+}
+
+func ExampleJail_RenameNew() {
+	project, cleanup := workspace()
+	defer cleanup()
+	j, err := jail.New(jail.Config{Root: project})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer func() { _ = j.Close() }()
+
+	// The error is fs.ErrExist, or errors.ErrUnsupported on a system that has no such rename.
+	if err := j.RenameNew(".env.example", "main.go"); err != nil {
+		fmt.Println("main.go was not replaced")
+	}
+	// Output: main.go was not replaced
+}
+
+func ExampleJail_Roots() {
+	project, cleanup := workspace()
+	defer cleanup()
+	j, err := jail.New(jail.Config{Root: project, ReadOnly: []string{"../lib", ".gti"}})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer func() { _ = j.Close() }()
+
+	roots, unmatched := j.Roots()
+	for _, r := range roots {
+		fmt.Println(r.Access, filepath.Base(r.Path))
+	}
+	for _, u := range unmatched {
+		fmt.Println(u.Entry, "in", u.Source, "matches nothing")
+	}
+	// Output:
+	// write app
+	// read lib
+	// read .gti
+	// .gti in ReadOnly matches nothing
+}
+
+func ExampleConfig_literal() {
+	tenants, cleanup := workspace()
+	defer cleanup()
+	const id = "$SHLVL"
+	if err := os.Mkdir(filepath.Join(tenants, id), 0o755); err != nil {
+		fmt.Println(err)
+		return
+	}
+
+	j, err := jail.New(jail.Config{Root: filepath.Join(tenants, id), Literal: true})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer func() { _ = j.Close() }()
+
+	root, _ := j.Resolve(".", jail.Read)
+	fmt.Println(filepath.Base(root))
+	// Output: $SHLVL
 }

@@ -74,7 +74,11 @@ func TestRequestsWithoutEnoughDescriptors(t *testing.T) {
 		b := newJail(t, jail.Config{ReadOnly: list("d/lock"), Deny: list(".env"), AdmitCaches: true},
 			"proj/d/lock", "proj/d/.env", "proj/link -> d", "c/node_modules/f")
 		failed := 0
-		for _, path := range list("d/e/f", "link/e/f", "d/e/f~1", "../c/node_modules/f") {
+		paths := list("link/e/f~1", "d/e/f", "link/e/f", "../c/node_modules/f")
+		if testing.Short() {
+			paths = paths[:1]
+		}
+		for _, path := range paths {
 			for _, o := range allOps {
 				reset := func() {
 					for _, entry := range list("proj/d/e", "proj/moved", "proj/spare") {

@@ -49,8 +49,11 @@ func (b testJail) swap(one, other string) {
 // lost, until the control has lost often enough to show that the race is real.
 func race(t *testing.T, guarded func(), control func() bool) {
 	t.Helper()
-	lost := 0
-	for start := time.Now(); lost < 20 && time.Since(start) < 3*time.Second; {
+	lost, limit := 0, 3*time.Second
+	if testing.Short() {
+		limit = time.Second / 2
+	}
+	for start := time.Now(); lost < 20 && time.Since(start) < limit; {
 		if guarded(); t.Failed() {
 			return
 		}
@@ -129,7 +132,15 @@ func TestNothingOutsideShowsUnderASwap(t *testing.T) {
 func TestFIFOUnderASwap(t *testing.T) {
 	b := newJail(t, jail.Config{}, "proj/f")
 	b.fifo("proj/pipe")
+	require.NoError(t, os.Link(b.host("proj/pipe"), b.host("peer")))
 	b.swap("proj/f", "proj/pipe")
+	blocked := time.AfterFunc(20*time.Second, func() {
+		t.Error("an open has blocked on the FIFO")
+		if peer, err := os.OpenFile(b.host("peer"), os.O_RDWR, 0); err == nil {
+			t.Cleanup(func() { _ = peer.Close() })
+		}
+	})
+	defer blocked.Stop()
 	race(t, func() {
 		for _, flag := range []int{os.O_WRONLY, os.O_RDWR} {
 			if f, err := b.OpenFile("f", flag, 0); err == nil {

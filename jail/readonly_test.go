@@ -197,8 +197,8 @@ func TestRemoveAllOfWhatCannotBeListed(t *testing.T) {
 
 func TestRemoveAllDepthLimit(t *testing.T) {
 	needMovableRoots(t) // Those systems are too slow with such paths, too.
-	if testenv.FoldsCase(t) {
-		t.Skip("needs a file system that is quick with deep trees")
+	if testing.Short() || testenv.FoldsCase(t) {
+		t.Skip("needs time, and a file system that is quick with deep trees")
 	}
 	b := newJail(t, jail.Config{}, "proj/d/a")
 	require.NoError(t, b.MkdirAll(strings.Repeat("d/", 1026), 0o755))

@@ -31,10 +31,12 @@ func init() {
 			list(&config.Writable, "writable", "a further writable `directory`")
 			list(&config.ReadOnly, "read-only", "a read-only `path`")
 			list(&config.Deny, "deny", "a `pattern` for components that are denied")
+			list(&config.DenyExcept, "deny-except", "a `pattern` for components that -deny lets through")
 			list(&config.InstructionDirs, "instruction-dir", "a read-only `directory` whose links admit their targets")
 			flags.StringVar(&config.EnvPrefix, "env-prefix", "", "also take roots from `PREFIX`_WRITABLE and PREFIX_READ_ONLY")
 			flags.BoolVar(&config.AdmitCaches, "admit-caches", false, "admit package caches for reading, on first use")
 			flags.BoolVar(&config.Unconfined, "unconfined", false, "allow every path that is neither read-only nor denied")
+			flags.BoolVar(&config.Literal, "literal", false, "expand no ~ or variable in any path")
 			asJSON := flags.Bool("json", false, "print one JSON object a line")
 			return func(c console, args []string) int {
 				if len(args) == 1 {
@@ -46,7 +48,7 @@ func init() {
 	}
 }
 
-// diagnosis is one line of output.
+// A diagnosis is one line of output.
 type diagnosis struct {
 	Kind   string `json:"kind"` // root, relaxation, unmatched or note
 	Source string `json:"source"`
@@ -61,7 +63,7 @@ func (diagnosis) isRecord() {}
 func doctor(c console, config jail.Config, asJSON bool) int {
 	j, err := jail.New(config)
 	if err != nil {
-		for line := range strings.SplitSeq(err.Error(), "\n") { // One for each bad entry.
+		for line := range strings.SplitSeq(err.Error(), "\n") { // There is one for each bad entry.
 			c.fail(exitUsage, errors.New(line))
 		}
 		return exitUsage

@@ -97,3 +97,12 @@ func TestDoctorReportsEachBadEntry(t *testing.T) {
 	assert.Contains(t, got.err, "contain: Deny [")
 	assert.NotContains(t, got.err, "\x1b")
 }
+
+func TestDoctorTakesLiteralAndExceptions(t *testing.T) {
+	top := testenv.Tree(t, "$DOCTOR_ID/.env.example")
+	root := filepath.Join(top, "$DOCTOR_ID")
+	assert.Contains(t, contain("", "doctor", root).err, "ambiguous")
+	args := []string{"doctor", "-literal", "-deny", ".env*", "-read-only", ".env.example"}
+	assert.Equal(t, exitRefused, contain("", append(args, root)...).status)
+	assert.Equal(t, exitOK, contain("", append(args, "-deny-except", ".env.example", root)...).status)
+}

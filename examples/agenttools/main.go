@@ -1,10 +1,11 @@
-// Agenttools is an MCP server, over standard input and output, with four file
-// tools that a jail confines: read, write, list and move.
+// Agenttools is an MCP server, over standard input and output, with file tools
+// that a jail confines: read, list, search, write, move and roots.
 //
 //	agenttools PROJECT
 //
-// The project's .git is read-only, and .env and *.pem are denied. The path lists
-// in AGENTTOOLS_WRITABLE and AGENTTOOLS_READ_ONLY add roots.
+// The project's .git is read-only, and .env* and *.pem are denied, except for
+// .env.example. The path lists in AGENTTOOLS_WRITABLE and AGENTTOOLS_READ_ONLY add
+// roots.
 package main
 
 import (
@@ -31,10 +32,11 @@ func main() {
 
 func serve(project string) error {
 	j, err := jail.New(jail.Config{
-		Root:      project,
-		ReadOnly:  []string{".git"},
-		Deny:      []string{".env", "*.pem"},
-		EnvPrefix: "AGENTTOOLS",
+		Root:       project,
+		ReadOnly:   []string{".git"},
+		Deny:       []string{".env*", "*.pem"},
+		DenyExcept: []string{".env.example"},
+		EnvPrefix:  "AGENTTOOLS",
 	})
 	if err != nil {
 		return err

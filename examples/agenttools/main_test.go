@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -69,7 +70,7 @@ func TestTools(t *testing.T) {
 	c := connect(t, cmd)
 	listed, err := c.ListTools(t.Context(), nil)
 	require.NoError(t, err)
-	assert.Len(t, listed.Tools, 4)
+	assert.Len(t, listed.Tools, 6)
 
 	c.call(false, "write", args{"path": "src/new/a.txt", "content": "hello"})
 	c.call(false, "move", args{"from": "src/new/a.txt", "to": filepath.Join(top, "proj", "b.txt")})
@@ -77,9 +78,41 @@ func TestTools(t *testing.T) {
 	assert.JSONEq(t, `{"content": "lib/f"}`, c.call(false, "read", args{"path": "../lib/f"}))
 	assert.JSONEq(t, `{"entries": [".git/", "b.txt", "src/"]}`, c.call(false, "list", args{"path": "."}))
 	assert.JSONEq(t, `{"entries": []}`, c.call(false, "list", args{"path": "src/new"}))
+	var got rootList
+	require.NoError(t, json.Unmarshal([]byte(c.call(false, "roots", args{})), &got))
+	assert.Equal(t, []root{{filepath.Join(top, "proj"), "write"}, {filepath.Join(top, "proj", ".git"), "read"}, {filepath.Join(top, "lib"), "read"}}, got.Roots)
 
 	require.NoError(t, c.Close())
 	assert.Contains(t, stderr.String(), "source=AGENTTOOLS_READ_ONLY")
+}
+
+func TestSearch(t *testing.T) {
+	top := testenv.Tree(t, "proj/.env", "proj/.env.example", "proj/d/key.pem", "out/f", "proj/d/out -> ../../out", "proj/link -> d")
+	for name, content := range map[string]string{
+		"d/crlf": "\ufeffone\r\ntwo proj\r\n", "d/binary": "proj\xff", "big": strings.Repeat("proj", maxRead), "many": strings.Repeat("x\n", maxMatches+1),
+		"long": strings.Repeat("y", 1000) + "needle" + strings.Repeat("é", 1000),
+	} {
+		require.NoError(t, os.WriteFile(filepath.Join(top, "proj", name), []byte(content), 0o644))
+	}
+	cmd, _ := server(t, top)
+	c := connect(t, cmd)
+	search := func(path, text string) (result searchResult) {
+		require.NoError(t, json.Unmarshal([]byte(c.call(false, "search", args{"path": path, "text": text})), &result))
+		return result
+	}
+	assert.Equal(t, searchResult{
+		Matches: []match{{".env.example", 1, "proj/.env.example"}, {filepath.FromSlash("d/crlf"), 2, "two proj"}},
+		Skipped: []string{"big: " + errTooLarge.Error(), filepath.FromSlash("d/binary: ") + errNotText.Error()},
+	}, search(".", "proj"))
+	assert.Empty(t, search(".", "out/f").Matches)
+	assert.Equal(t, []match{{filepath.FromSlash("d/crlf"), 1, "one"}}, search(filepath.FromSlash("d/crlf"), "one").Matches)
+	assert.Len(t, search("link", "two").Matches, 1)
+	many := search("many", "x")
+	assert.Len(t, many.Matches, maxMatches)
+	assert.True(t, many.Truncated)
+	long := search("long", "needle").Matches[0].Text
+	assert.Contains(t, long, "needle")
+	assert.Less(t, len(long), 500)
 }
 
 func TestRefusals(t *testing.T) {
@@ -103,6 +136,9 @@ func TestRefusals(t *testing.T) {
 		{"write", args{"path": "../out/f", "content": "x"}, "AGENTTOOLS_WRITABLE"},
 		{"write", args{"path": ".git/hooks/pre-commit", "content": "x"}, "read-only"},
 		{"write", args{"path": "new/key.pem", "content": "x"}, "Deny"},
+		{"search", args{"path": "../out", "text": "f"}, "outside every root"},
+		{"search", args{"path": ".", "text": ""}, "empty"},
+		{"move", args{"from": "f", "to": "big"}, "exists"},
 		{"move", args{"from": ".env", "to": "env"}, "Deny"},
 		{"move", args{"from": "f", "to": ".git/config"}, "read-only"},
 	} {

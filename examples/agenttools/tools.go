@@ -18,7 +18,7 @@ import (
 const maxRead = 1 << 20
 
 // tools hands each path to the jail as the model typed it, and each refusal back
-// to the model: it says what would be allowed.
+// to the model, since a refusal says what would be allowed.
 type tools struct{ jail *jail.Jail }
 
 func newServer(j *jail.Jail) *mcp.Server {
@@ -27,8 +27,10 @@ func newServer(j *jail.Jail) *mcp.Server {
 	s := mcp.NewServer(&mcp.Implementation{Name: "agenttools", Version: "0.1.0"}, nil)
 	mcp.AddTool(s, &mcp.Tool{Name: "read", Description: "Read a text file of up to 1 MiB.", Annotations: reads}, t.read)
 	mcp.AddTool(s, &mcp.Tool{Name: "list", Description: "List a directory.", Annotations: reads}, t.list)
+	mcp.AddTool(s, &mcp.Tool{Name: "search", Description: "Find the lines that contain a text, in the text files below a path.", Annotations: reads}, t.search)
+	mcp.AddTool(s, &mcp.Tool{Name: "roots", Description: "List the paths that these tools can reach, starting with the project.", Annotations: reads}, t.roots)
 	mcp.AddTool(s, &mcp.Tool{Name: "write", Description: "Create or replace a file, with any directories that it lacks."}, t.write)
-	mcp.AddTool(s, &mcp.Tool{Name: "move", Description: "Move a file or a directory, replacing a file at the destination."}, t.move)
+	mcp.AddTool(s, &mcp.Tool{Name: "move", Description: "Move a file or a directory. The destination must not exist."}, t.move)
 	return s
 }
 
@@ -57,21 +59,31 @@ type listing struct {
 type done struct{}
 
 func (t tools) read(_ context.Context, _ *mcp.CallToolRequest, in pathInput) (*mcp.CallToolResult, text, error) {
-	f, err := t.jail.Open(in.Path)
+	content, err := t.readText(in.Path)
+	return nil, text{content}, err
+}
+
+var (
+	errTooLarge = errors.New("the file is larger than 1 MiB")
+	errNotText  = errors.New("the file is not UTF-8 text")
+)
+
+func (t tools) readText(path string) (string, error) {
+	f, err := t.jail.Open(path)
 	if err != nil {
-		return nil, text{}, err
+		return "", err
 	}
 	defer func() { _ = f.Close() }()
 	data, err := io.ReadAll(io.LimitReader(f, maxRead+1))
 	switch {
 	case err != nil:
-		return nil, text{}, errors.Unwrap(err) // The file's own error holds a host path.
+		return "", errors.Unwrap(err) // The file's own error holds a host path.
 	case len(data) > maxRead:
-		return nil, text{}, errors.New("the file is larger than 1 MiB")
+		return "", errTooLarge
 	case !utf8.Valid(data):
-		return nil, text{}, errors.New("the file is not UTF-8 text")
+		return "", errNotText
 	}
-	return nil, text{string(data)}, nil
+	return string(data), nil
 }
 
 func (t tools) list(_ context.Context, _ *mcp.CallToolRequest, in pathInput) (*mcp.CallToolResult, listing, error) {
@@ -99,5 +111,23 @@ func (t tools) write(_ context.Context, _ *mcp.CallToolRequest, in writeInput) (
 }
 
 func (t tools) move(_ context.Context, _ *mcp.CallToolRequest, in moveInput) (*mcp.CallToolResult, done, error) {
-	return nil, done{}, t.jail.Rename(in.From, in.To)
+	return nil, done{}, t.jail.RenameNew(in.From, in.To)
+}
+
+type root struct {
+	Path   string `json:"path"`
+	Access string `json:"access" jsonschema:"read or write; where roots nest, the most specific one applies"`
+}
+
+type rootList struct {
+	Roots []root `json:"roots"`
+}
+
+func (t tools) roots(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, rootList, error) {
+	var out rootList
+	roots, _ := t.jail.Roots()
+	for _, r := range roots {
+		out.Roots = append(out.Roots, root{r.Path, r.Access.String()})
+	}
+	return nil, out, nil
 }
