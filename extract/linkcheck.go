@@ -3,6 +3,7 @@ package extract
 import (
 	"errors"
 	"io/fs"
+	"path/filepath"
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/confine"
@@ -111,7 +112,7 @@ func (s *stage) skipStagedLink(link stagedLink, refusal error) error {
 		return nil // The archive has two links of this name, and the first was skipped.
 	}
 	if err == nil {
-		err = s.askSkip(link.member, aboutTarget(target, refusal))
+		err = s.askSkip(link.member, aboutTarget(filepath.ToSlash(target), refusal))
 	}
 	if err != nil {
 		return err

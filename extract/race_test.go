@@ -91,6 +91,7 @@ func TestParentsMadeMeanwhile(t *testing.T) {
 }
 
 func TestParentOfLinkSwappedBeforeTheCheck(t *testing.T) {
+	testenv.NeedUnix(t)
 	s := newStore(t, "decoy/b/l", "link -> ../decoy")
 	err := asTar.unpack(t.Context(), s.Root, "out", tarOf(t, "a/b/l -> f", "last"), &extract.Options{AllowLinks: true, Progress: func(name string, _ int64) {
 		if a := s.stagingIn(".") + "/a"; name == "last" {

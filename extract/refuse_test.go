@@ -120,6 +120,7 @@ func TestRefusedLinkWouldLeadOut(t *testing.T) {
 
 // On gVisor, O_NOFOLLOW does not stop an open with O_DIRECTORY from following a link.
 func TestLinkThenMemberBelowIt(t *testing.T) {
+	testenv.NeedUnix(t) // On Windows l is a link to a file, and nothing lies below it.
 	for _, member := range (list{"l/secret = x", "l/store/new = x", "l/new/", "l/new -> x", "l/new => f", "h => l/secret"}) {
 		members := list{"f", "l -> ../..", member}
 		eachFormat(t, members, func(t *testing.T, f format) {
