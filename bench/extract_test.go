@@ -100,6 +100,19 @@ func withGNUTar(flags ...string) unpacker {
 	}
 }
 
+type namedUnpacker struct {
+	name   string
+	unpack unpacker
+}
+
+var unpackers = []namedUnpacker{
+	{"containment", withExtract},
+	{"os.Root", withPlainLoop},
+	{"GNU-tar", withGNUTar()},
+	// These flags turn off the chown and chmod that GNU tar does as root.
+	{"GNU-tar-no-owner", withGNUTar("--no-same-owner", "--no-same-permissions")},
+}
+
 // BenchmarkExtract cannot use compare, since clearing up must not be timed. A
 // tmpfs as TMPDIR gives steadier figures than a disk.
 func BenchmarkExtract(b *testing.B) {
@@ -107,16 +120,7 @@ func BenchmarkExtract(b *testing.B) {
 	for _, files := range []int{10_000, 100_000} {
 		b.Run(fmt.Sprint("files-", files), func(b *testing.B) {
 			archive, last := sourceTree(b, files)
-			for _, c := range []struct {
-				name   string
-				unpack unpacker
-			}{
-				{"containment", withExtract},
-				{"os.Root", withPlainLoop},
-				{"GNU-tar", withGNUTar()},
-				// Without the chown and chmod that it does as root.
-				{"GNU-tar-no-owner", withGNUTar("--no-same-owner", "--no-same-permissions")},
-			} {
+			for _, c := range unpackers {
 				b.Run(c.name, func(b *testing.B) {
 					if strings.HasPrefix(c.name, "GNU-tar") && !bytes.Contains(version, []byte("GNU tar")) {
 						b.Skip("needs GNU tar")
