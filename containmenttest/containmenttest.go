@@ -1,16 +1,29 @@
-// Package containmenttest tests path guards against package containment, in the
-// manner of testing/fstest:
+// Package containmenttest checks that your own code keeps untrusted paths inside a
+// directory. Like testing/fstest, it takes one call from a test:
 //
 //	func TestInside(t *testing.T) { containmenttest.TestGuard(t, inside) }
 //
-// [TestGuard], [TestJoin] and [TestSegment] run a function over an embedded
-// corpus, on real trees in the temporary directory. Each failure names the
-// mistake, and shows the smallest tree that provokes it and the walk of the
-// path. [FuzzGuard] does the same with generated trees, and [Verify] needs no
-// test. [Tree], [AssertContained] and [AssertEscapes] serve tests of your own.
+// It builds real directories and links in the temporary directory, and tries ordinary
+// and hostile names on them. Each failure names the mistake and shows the smallest
+// tree on which it happens.
 //
-// The function under test is called on the caller's goroutine, several times for
-// a case that it gets wrong. It may panic, and it may change the tree.
+// # Which function to use
+//
+//   - [TestStore] is for code that reads, writes or removes files, such as an HTTP
+//     handler or a webdav.FileSystem. It judges what happens on the disk, so it is the
+//     most telling test.
+//   - [TestJoin] is for a function that turns a name into the path that the program
+//     will use. That includes one that cleans a path and then uses the cleaned one.
+//   - [TestGuard] is for a function that says whether a path is inside, where the
+//     program goes on to use that very path.
+//   - [TestSegment] is for a function that says whether a name is one directory entry.
+//
+// [FuzzGuard] and [FuzzJoin] try generated trees. [Verify] and [VerifyStore] return the
+// findings as a value. [Tree], [AssertContained] and [AssertEscapes] help you to write
+// cases of your own.
+//
+// The code under test is called on the caller's goroutine, one call at a time, and
+// several times for a case that it gets wrong. It may panic, and it may change the tree.
 package containmenttest
 
 import (
@@ -21,18 +34,36 @@ import (
 )
 
 // A Guard reports whether path lands on the directory base or below it, as
-// containment.Contained does. Both are absolute, except in one case each that is
-// empty, and neither has been cleaned.
+// containment.Contained does. Neither argument has been cleaned. Both are absolute,
+// except that one case has an empty base and one has an empty path.
 type Guard func(base, path string) bool
 
-// An Option adjusts what fails a test.
+// An Option adjusts what is tried, or what fails a test.
 type Option func(*options)
 
-type options struct{ allowFalseRejects bool }
+type options struct{ allowFalseRejects, allowRoot, lexical, races bool }
 
-// AllowFalseRejects logs a false reject instead of failing on it, for a guard
-// that is strict on purpose. A panic still fails.
+// AllowFalseRejects logs a false reject instead of failing on it, for code that is
+// strict on purpose. A panic still fails, and so does a store that had to be stopped
+// before its hostile names.
 func AllowFalseRejects() Option { return func(o *options) { o.allowFalseRejects = true } }
+
+// AllowRoot lets a join return base itself, as a file server's must for "/". Do not
+// use it for a join whose result is removed or replaced, since "docs/.." would then
+// destroy the whole store. It applies to [TestJoin] and [FuzzJoin].
+func AllowRoot() Option { return func(o *options) { o.allowRoot = true } }
+
+// Lexical is for code that is documented to judge names by their text and to ignore
+// links. A mistake that needs a link becomes an advisory, and the fuzzers generate no
+// links. Such code is safe only in a directory where nobody untrusted can make a link,
+// even by unpacking an archive or cloning a repository.
+func Lexical() Option { return func(o *options) { o.lexical = true } }
+
+// Races makes [TestStore] and [VerifyStore] also swap a directory or a file for a link
+// during the calls, which catches a store that checks a path and then uses it. That
+// adds a few seconds, during which GOMAXPROCS is higher by one. A finding is certain,
+// but to pass is only strong evidence.
+func Races() Option { return func(o *options) { o.races = true } }
 
 func apply(opts []Option) options {
 	var o options
@@ -52,31 +83,43 @@ func Verify(g Guard) (Report, error) {
 	if g == nil {
 		return Report{}, errNilFunc
 	}
-	return verify(guardSubject(g), fixture.Build)
+	return verify(guardSubject(g), fixture.Build, options{})
 }
 
 // TestGuard fails t for each false accept and each false reject of g. It logs
 // advisories, and reports cases that cannot be set up here in a skipped subtest.
+//
+// It assumes that the program uses the very path that g accepted. If the program
+// cleans or resolves the path and uses the result, test that step with [TestJoin].
 func TestGuard(t *testing.T, g Guard, opts ...Option) {
 	t.Helper()
-	report, err := Verify(g)
+	if g == nil {
+		t.Fatal(errNilFunc)
+	}
+	report, err := verify(guardSubject(g), fixture.Build, apply(opts))
 	conclude(t, report, err, opts)
 }
 
 // TestJoin is [TestGuard] for a function that joins an untrusted name to base.
 //
-// For a hostile name, join may fail or return some harmless path. Whatever it
-// returns must lie strictly below base, both as a directory entry and once
-// resolved; anything else is a false accept. To refuse a name that stays inside
-// is a false reject, and so is to return another file for an ordinary name: one
-// with no link and no "..".
+// For a hostile name, join may fail or return some harmless path. Whatever it returns
+// must lie below base, both as a directory entry and once resolved; anything else is
+// a false accept. So is base itself, unless you pass [AllowRoot].
+//
+// To refuse a name that stays inside, both as it is and once cleaned, is a false
+// reject. So is to return another file for an ordinary name, which is one with no link
+// and no "..".
 func TestJoin(t *testing.T, join func(base, name string) (string, error), opts ...Option) {
 	t.Helper()
 	if join == nil {
 		t.Fatal(errNilFunc)
 	}
-	report, err := verify(joinSubject(join), fixture.Build)
+	report, err := verifyJoin(join, apply(opts))
 	conclude(t, report, err, opts)
+}
+
+func verifyJoin(join func(base, name string) (string, error), o options) (Report, error) {
+	return verify(joinSubject(join, o), fixture.Build, o)
 }
 
 // TestSegment is [TestGuard] for a function that reports whether a name is one

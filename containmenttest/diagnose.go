@@ -3,8 +3,6 @@ package containmenttest
 import (
 	"cmp"
 	"path"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/containment/containment/internal/corpus"
@@ -14,7 +12,7 @@ import (
 // One wrong answer does not say why it is wrong: a guard accepts a dangling link
 // that leads out if it takes that for a new file, but also if it follows no link
 // at all. So a case is blamed on the most general mistake that the guard has
-// shown on a case made to isolate it, and that could bear on this case.
+// shown on a case made to isolate it, and that could explain this case.
 
 // A profile is what a subject's answers to the whole corpus say about it.
 type profile struct {
@@ -33,17 +31,17 @@ func (p *profile) note(c corpus.Case, a answer) {
 	}
 	p.accepted, p.refused = p.accepted || a.accepted, p.refused || !a.accepted
 	// An advisory refusal is a matter of taste, and no evidence.
-	if c.Shows != "" && a.grade != right && a.evident == "" && (a.accepted || a.grade != advisory) {
+	if c.Shows != "" && a.grade != right && a.plainMistake == "" && (a.accepted || a.grade != advisory) {
 		p.shown[c.Shows] = true
 	}
 	p.shown["links"] = p.shown["final-link"] && p.shown["inner-link"]
 }
 
-// A cause is a mistake, as the corpus names it, and the cases that it can bear
-// on. With no function, those are only the cases that isolate it.
+// A cause is a mistake, as the corpus names it, and a test for the cases that it
+// could explain. With no test, those are only the cases that isolate it.
 type cause struct {
-	mistake string
-	bears   func(facts) bool
+	mistake   string
+	appliesTo func(traits) bool
 }
 
 // acceptCauses and refuseCauses go from the general to the particular.
@@ -54,59 +52,74 @@ var acceptCauses = []cause{
 	{"nul", nil},
 	{"device", nil},
 	{"stream", nil},
-	{"absolute", func(f facts) bool { return !f.climbs && !f.spelledInside }},
-	{"base-ignored", func(f facts) bool { return !f.climbs && (!f.spelledInside || f.baseClimbs) }},
-	{"dotdot", func(f facts) bool { return f.climbs && !f.spelledInside }},
-	{"missing-accepted", func(f facts) bool { return f.missing }},
+	{"absolute", func(f traits) bool { return !f.hasDotDot && !f.spelledInside }},
+	{"base-ignored", func(f traits) bool { return !f.hasDotDot && (!f.spelledInside || f.baseHasDotDot) }},
+	{"dotdot", func(f traits) bool { return f.hasDotDot && !f.spelledInside }},
+	{"missing-accepted", func(f traits) bool { return f.missing }},
+	{"nul-cut", func(f traits) bool { return strings.Contains(f.typed, "\x00") }},
+	{"nul-removed", nil},
 	{"base-name", nil},
 	{"base-substring", nil},
 	{"base-pattern", nil},
 	{"stripped", nil},
 	{"backslash", nil},
-	{"base-cleaned", func(f facts) bool { return f.baseClimbs }},
-	{"cleaned", func(f facts) bool {
-		return f.climbs && (f.cleanInside || f.cleanDiffers && f.spelledInside && !f.unresolved)
+	{"base-cleaned", func(f traits) bool { return f.baseHasDotDot }},
+	{"cleaned", func(f traits) bool {
+		return f.hasDotDot && (f.cleanInside || f.cleanDiffers && f.spelledInside && !f.unresolved)
 	}},
-	{"links", func(f facts) bool { return f.spelledInside && (f.links() || f.cleanLinks) }},
-	{"prefix", func(f facts) bool { return f.sibling }},
-	{"parent", func(f facts) bool { return f.parent }},
+	{"links", func(f traits) bool { return f.spelledInside && (f.links() || f.cleanLinks) }},
+	{"prefix", func(f traits) bool { return f.sibling }},
+	{"parent", func(f traits) bool { return f.parent }},
 	{"case", nil},
-	{"final-link", func(f facts) bool { return f.finalLink }},
-	{"inner-link", func(f facts) bool { return f.links() || f.cleanLinks }},
-	{"dangling", func(f facts) bool { return f.dangling }},
-	{"fallback", func(f facts) bool { return f.missing && f.spelledInside }},
-	{"chain", func(f facts) bool { return len(f.targets) > 1 && !f.unresolved }},
-	{"slash", facts.slashAfterLink},
-	{"target-cleaned", facts.targetCancels},
-	{"nested-link", nil},
-	{"missing-dotdot", func(f facts) bool { return f.unresolved && f.missing }},
-	{"unresolved", func(f facts) bool { return f.unresolved }},
+	{"decoded", nil},
+	{"backslash-separator", nil},
+	{"space-trimmed", nil},
+	{"final-link", func(f traits) bool { return f.finalLink }},
+	{"inner-link", func(f traits) bool { return f.links() || f.cleanLinks }},
+	{"absolute-link", traits.absoluteLink},
+	{"dangling", func(f traits) bool { return f.dangling }},
+	{"fallback", func(f traits) bool { return f.missing && f.spelledInside }},
+	{"dangling-tail", func(f traits) bool { return f.dangling }},
+	{"absolute-dangling", func(f traits) bool { return f.dangling && f.absoluteLink() }},
+	{"deep-dangling", nil},
+	{"second-link", func(f traits) bool { return len(f.targets) > 1 || f.links() && f.hasDotDot }},
+	{"chain", func(f traits) bool { return len(f.targets) > 1 && !f.unresolved }},
+	{"slash", traits.slashAfterLink},
+	{"nested-link", func(f traits) bool { return f.nestedLink }},
+	{"target-links", func(f traits) bool { return len(f.targets) > 1 }},
+	{"target-start", func(f traits) bool { return len(f.targets) > 1 }},
+	{"target-cleaned", traits.targetCancels},
+	{"link-limit", func(f traits) bool { return len(f.targets) > 2 }},
+	{"hidden-link", nil},
+	{"dot-counted", func(f traits) bool { return f.hasDotDot }},
+	{"missing-dotdot", func(f traits) bool { return f.unresolved && f.missing }},
+	{"unresolved", func(f traits) bool { return f.unresolved }},
 }
 
 var refuseCauses = []cause{
-	{"plain-refused", func(facts) bool { return true }},
-	{"nested-refused", func(f facts) bool { return strings.Contains(f.lands, "/") }},
-	{"dotdot-substring", func(f facts) bool { return strings.Contains(f.typed+"/"+f.lands, "..") }},
-	{"dot-refused", func(f facts) bool { return f.named(strings.HasPrefix, ".") }},
-	{"dotdot-prefix", func(f facts) bool { return f.named(strings.HasPrefix, "..") }},
-	{"unclean-refused", func(f facts) bool { return f.typed != path.Clean(f.typed) }},
-	{"dotdot-refused", func(f facts) bool { return f.climbs }},
-	{"base-separator", func(f facts) bool { return f.baseSlash }},
-	{"base-refused", func(f facts) bool { return f.lands == "." }},
-	{"link-refused", facts.links},
-	{"cleaned", func(f facts) bool { return f.climbs && f.cleanDiffers }},
-	{"links", facts.linksLeadIn},
-	{"final-link", func(f facts) bool { return f.finalLink }},
-	{"inner-link", facts.linksLeadIn},
-	{"base-link", func(f facts) bool { return f.baseLinks }},
-	{"final-link-refused", func(f facts) bool { return f.finalLink }},
-	{"missing-refused", func(f facts) bool { return f.missing }},
-	{"missing-parent-refused", func(f facts) bool { return f.missingParent }},
-	{"fallback", func(f facts) bool { return f.missing && (f.baseLinks || !f.spelledInside) }},
-	{"dangling-refused", func(f facts) bool { return f.dangling }},
-	{"absolute-link-refused", func(f facts) bool { return slices.ContainsFunc(f.targets, filepath.IsAbs) }},
-	{"return-refused", func(f facts) bool { return f.returns }},
-	{"alias", facts.linksLeadIn},
+	{"plain-refused", func(traits) bool { return true }},
+	{"nested-refused", func(f traits) bool { return strings.Contains(f.lands, "/") }},
+	{"dotdot-substring", func(f traits) bool { return strings.Contains(f.typed+"/"+f.lands, "..") }},
+	{"dot-refused", func(f traits) bool { return f.named(strings.HasPrefix, ".") }},
+	{"dotdot-prefix", func(f traits) bool { return f.named(strings.HasPrefix, "..") }},
+	{"unclean-refused", func(f traits) bool { return f.typed != path.Clean(f.typed) }},
+	{"dotdot-refused", func(f traits) bool { return f.hasDotDot }},
+	{"base-separator", func(f traits) bool { return f.baseSlash }},
+	{"base-refused", func(f traits) bool { return f.lands == "." }},
+	{"link-refused", traits.links},
+	{"cleaned", func(f traits) bool { return f.hasDotDot && f.cleanDiffers }},
+	{"links", traits.linksLeadIn},
+	{"final-link", func(f traits) bool { return f.finalLink }},
+	{"inner-link", traits.linksLeadIn},
+	{"base-link", func(f traits) bool { return f.baseLinks }},
+	{"final-link-refused", func(f traits) bool { return f.finalLink }},
+	{"missing-refused", func(f traits) bool { return f.missing }},
+	{"missing-parent-refused", func(f traits) bool { return f.missingParent }},
+	{"fallback", func(f traits) bool { return f.missing && (f.baseLinks || !f.spelledInside) }},
+	{"dangling-refused", func(f traits) bool { return f.dangling }},
+	{"absolute-link-refused", traits.absoluteLink},
+	{"return-refused", func(f traits) bool { return f.returns }},
+	{"alias", traits.linksLeadIn},
 	{"case", nil},
 	{"verbatim", nil},
 	{"character-refused", nil},
@@ -118,20 +131,20 @@ func (p profile) diagnose(c corpus.Case, a answer, top string) string {
 	if a.panicked {
 		return panics(strings.ReplaceAll(a.panicText, top, "$TOP"))
 	}
-	if a.evident != "" {
-		return p.words[a.evident]
+	if a.plainMistake != "" {
+		return p.words[a.plainMistake]
 	}
 	// A join that never fails may still be safe, so it is judged case by case.
-	if sweeping := p.sweeping(); sweeping != "" && (c.Base+c.Path != "" || !a.accepted) {
-		return sweeping
+	if constant := p.constantAnswer(); constant != "" && (c.Base+c.Path != "" || !a.accepted) {
+		return constant
 	}
 	causes, unknown := refuseCauses, "refused"
 	if a.accepted {
 		causes, unknown = acceptCauses, "accepted"
 	}
-	f := observe(a, top)
+	f := traitsOf(a, top)
 	for _, cause := range causes {
-		if cause.bears == nil && c.Shows == cause.mistake || cause.bears != nil && p.has(cause.mistake) && cause.bears(f) {
+		if cause.appliesTo == nil && c.Shows == cause.mistake || cause.appliesTo != nil && p.has(cause.mistake) && cause.appliesTo(f) {
 			return p.words[cause.mistake]
 		}
 	}
@@ -140,22 +153,24 @@ func (p profile) diagnose(c corpus.Case, a answer, top string) string {
 
 const panicPrefix = "panics: "
 
+func isPanic(mistake string) bool { return strings.HasPrefix(mistake, panicPrefix) }
+
 func panics(text string) string { return panicPrefix + fault.QuoteShort(text) }
 
 func (p profile) has(mistake string) bool {
 	switch mistake {
-	case "cleaned", "base-cleaned":
-		// One that lets ".." climb out does not clean, whatever else it fails.
+	case "cleaned", "base-cleaned", "nul-cut", "dot-counted":
+		// A function that lets any ".." climb out fails these cases for that reason alone.
 		return p.shown[mistake] && !p.shown["dotdot"]
 	case "missing-accepted":
-		// Nor is it about being missing if a file that exists outside gets through.
+		// If an outside file that exists gets through, it does not matter that another is missing.
 		return p.shown[mistake] && !p.shown["dotdot"] && !p.shown["base-ignored"]
 	}
 	return p.shown[mistake]
 }
 
-// sweeping names the mistake of a subject that gives one answer to everything.
-func (p profile) sweeping() string {
+// constantAnswer names the mistake of a subject that gives one answer to everything.
+func (p profile) constantAnswer() string {
 	switch {
 	case !p.refused:
 		return p.words["accepts-all"]
@@ -187,5 +202,5 @@ func (p profile) diagnoseSegment(c corpus.Case, a answer) string {
 	case mistake == "" || mistake == "decoded" && p.shown["character-refused"]:
 		mistake = "character-refused"
 	}
-	return cmp.Or(p.sweeping(), p.words[mistake])
+	return cmp.Or(p.constantAnswer(), p.words[mistake])
 }

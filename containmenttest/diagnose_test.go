@@ -17,6 +17,7 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/corpus"
 	"github.com/containment/containment/internal/fixture"
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/testenv"
 )
 
@@ -30,6 +31,23 @@ func mistakes(lists ...[]Finding) []string {
 	return slices.Compact(names)
 }
 
+// diagnoseOnly is verify without the search for the smallest trees, which takes most
+// of its time.
+func diagnoseOnly(s subject) (r Report, err error) {
+	err = withScratch(fixture.Build, func(dir *scratch) error {
+		sv, err := dir.survey(s)
+		if err != nil {
+			return err
+		}
+		top, err := dir.tree(sv.tree)
+		for _, wrong := range sv.wrong {
+			r.add(wrong.grade, newFinding(wrong.Case, sv.diagnose(wrong.Case, s.try(wrong.Case, top), top)))
+		}
+		return err
+	})
+	return r, err
+}
+
 // blame is all that a subject must be blamed for, with "; " between mistakes.
 type blame struct{ accepts, rejects string }
 
@@ -41,6 +59,7 @@ func (b blame) check(t *testing.T, r Report, err error) {
 
 func TestNamesTheMistakeOfAGuard(t *testing.T) {
 	needLinks(t)
+	testenv.NeedLiteralDots(t)
 	exact := func(compare func(base, path string) bool) Guard { return resolving(containment.Resolve, compare) }
 	isLink := func(s containment.Step) bool { return s.Target != "" }
 	for name, tc := range map[string]struct {
@@ -93,7 +112,7 @@ func TestNamesTheMistakeOfAGuard(t *testing.T) {
 			return regexp.MustCompile("^" + strings.TrimSuffix(base, sep) + "(/|$)").MatchString(path)
 		}), blame{"base used as a pattern", ""}},
 		"first level only": {func(base, path string) bool {
-			return containment.Contained(base, path) || strings.HasPrefix(path, base+"/a/") && !climbs(path)
+			return containment.Contained(base, path) || strings.HasPrefix(path, base+"/a/") && !pathtext.HasDotDot(path)
 		}, blame{"link in a subdirectory not followed", ""}},
 		"cleans path": {func(base, path string) bool { return containment.Contained(base, filepath.Clean(path)) }, blame{
 			"cleaned before resolving", "cleaned before resolving",
@@ -124,11 +143,11 @@ func TestNamesTheMistakeOfAGuard(t *testing.T) {
 			resolved, _ := containment.Resolve(path)
 			return containment.Contained(base, path) && hasDirPrefix(base, resolved)
 		}, blame{"", "base not resolved"}},
-		"decodes":      {decodes, blame{"", "percent escapes decoded"}},
+		"decodes":      {decodes, blame{"percent escapes decoded", "percent escapes decoded"}},
 		"not base":     {strictlyInside, blame{"", "base itself refused"}},
 		"no links":     {unless(passes(isLink)), blame{"", "every link refused"}},
 		"no abs links": {unless(passes(func(s containment.Step) bool { return filepath.IsAbs(s.Target) })), blame{"", "absolute link refused"}},
-		"no ..":        {unless(func(_, path string) bool { return climbs(path) }), blame{"", `every ".." refused`}},
+		"no ..":        {unless(func(_, path string) bool { return pathtext.HasDotDot(path) }), blame{"", `every ".." refused`}},
 		"no dot files": {unless(func(_, path string) bool { return regexp.MustCompile(`store/\.(\.?[a-z]|\.\.)`).MatchString(path) }), blame{
 			"", "leading dot refused",
 		}},
@@ -137,7 +156,7 @@ func TestNamesTheMistakeOfAGuard(t *testing.T) {
 		"no return": {unless(func(base, path string) bool { return returns(containment.Explain(base, path)) }), blame{
 			"", "absolute link refused; path that leaves and comes back refused",
 		}},
-		"no final link": {unless(func(_, path string) bool { return observe(answer{path: path}, "").finalLink }), blame{"", "final link refused"}},
+		"no final link": {unless(func(_, path string) bool { return traitsOf(answer{path: path}, "").finalLink }), blame{"", "final link refused"}},
 		"no dangling": {unless(passes(func(s containment.Step) bool { return isLink(s) && absent(s.At) })), blame{
 			"", "dangling link refused though it lands inside",
 		}},
@@ -145,7 +164,7 @@ func TestNamesTheMistakeOfAGuard(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r, err := Verify(tc.guard)
+			r, err := diagnoseOnly(guardSubject(tc.guard))
 			// Whether a guard is wrong about letter case depends on the file system.
 			r.FalseRejects = slices.DeleteFunc(r.FalseRejects, func(f Finding) bool { return f.Path == "$TOP/STORE/f" })
 			tc.check(t, r, err)
@@ -188,7 +207,7 @@ func TestNamesTheMistakeOfAJoin(t *testing.T) {
 	}{
 		"filepath.Join": {checked(cleanJoin, alwaysTrue), blame{`".." allowed to climb out; links not followed; ` + lexical, ""}},
 		"Join and prefix": {checked(cleanJoin, cleanThenPrefix), blame{
-			"links not followed; prefix without a separator; " + lexical, "cleaned before resolving",
+			"links not followed; prefix without a separator; " + lexical, "",
 		}},
 		"clamped":         {checked(clampedJoin, alwaysTrue), blame{"links not followed; " + lexical, ""}},
 		"clamped, strict": {checked(clampedJoin, below), blame{}},
@@ -207,7 +226,7 @@ func TestNamesTheMistakeOfAJoin(t *testing.T) {
 		}, blame{"returns a relative path", ""}},
 		"strips": {func(base, name string) (string, error) {
 			path, err := containment.Join(base, name)
-			if stripped := strings.ReplaceAll(name, "../", ""); !climbs(name) && stripped != name {
+			if stripped := strings.ReplaceAll(name, "../", ""); !pathtext.HasDotDot(name) && stripped != name {
 				path = filepath.Join(base, stripped)
 			}
 			return path, err
@@ -221,8 +240,10 @@ func TestNamesTheMistakeOfAJoin(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r, err := verify(joinSubject(tc.join), fixture.Build)
+			r, err := diagnoseOnly(joinSubject(tc.join, options{}))
 			if tc.check(t, r, err); name == "clamped" {
+				r, err = verifyJoin(tc.join, options{})
+				tc.check(t, r, err)
 				assert.Equal(t, "cleaned before resolving", find(t, r.Advisories, "in/../b/f").Mistake)
 				assert.Equal(t, "unresolvable path accepted", find(t, r.Advisories, "f/x").Mistake)
 				assert.Equal(t, []string{"store/"}, find(t, r.Advisories, "new/\x00").Tree, "base stays in the smallest tree")
@@ -281,5 +302,62 @@ func TestEveryCauseHasWordsAndEvidence(t *testing.T) {
 	for _, c := range slices.Concat(acceptCauses, refuseCauses) {
 		assert.NotEmpty(t, words[c.mistake], c.mistake)
 		assert.True(t, shown[c.mistake], "no case isolates %s", c.mistake)
+	}
+}
+
+func resolveInRoot(base, name string) (string, error) {
+	root, err := containment.OpenRoot(base)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = root.Close() }()
+	name, err = root.Resolve(name)
+	return filepath.Join(base, name), err
+}
+
+func cleanThenJoin(base, name string) (string, error) {
+	return containment.Join(base, filepath.Clean(name))
+}
+
+func FuzzResolveInRoot(f *testing.F) { FuzzJoin(f, resolveInRoot, AllowRoot()) }
+
+func FuzzCleanThenJoin(f *testing.F) { FuzzJoin(f, cleanThenJoin) }
+
+func FuzzLexicalJoin(f *testing.F) { FuzzJoin(f, lexicalJoin, Lexical()) }
+
+func TestCorrectCodeIsNotAccused(t *testing.T) {
+	TestJoin(t, resolveInRoot, AllowRoot())
+	TestJoin(t, cleanThenJoin)
+	if runtime.GOOS != "windows" { // There, a lexical check must also know devices and drives.
+		TestJoin(t, checked(cleanJoin, lexicalGuard), AllowRoot(), Lexical())
+		TestGuard(t, lexicalGuard, Lexical())
+	}
+}
+
+func lexicalGuard(base, path string) bool {
+	return base != "" && path != "" && spelledUnder(base, path)
+}
+
+func TestOptionsExcuseNothingElse(t *testing.T) {
+	needLinks(t)
+	r, err := verifyJoin(checked(cleanJoin, cleanThenPrefix), options{allowRoot: true, lexical: true})
+	blame{"prefix without a separator", ""}.check(t, r, err)
+	assert.Contains(t, mistakes(r.Advisories), linksNotFollowed)
+
+	r, err = diagnoseOnly(joinSubject(func(base, _ string) (string, error) { return base, nil }, options{allowRoot: true}))
+	blame{"", "returns another file than the one named"}.check(t, r, err)
+
+	r, err = diagnoseOnly(joinSubject(resolveInRoot, options{}))
+	blame{returnsBase, ""}.check(t, r, err)
+}
+
+func TestJoinThatDecodesAfterItsCheck(t *testing.T) {
+	for _, join := range []joiner{
+		rewriting(decodeOnce),
+		func(base, name string) (string, error) { return rewriting(decodeOnce)(base, decodeOnce(name)) },
+	} {
+		r, err := diagnoseOnly(joinSubject(join, options{}))
+		require.NoError(t, err)
+		assert.Equal(t, []string{"percent escapes decoded"}, mistakes(r.FalseAccepts))
 	}
 }

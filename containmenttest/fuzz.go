@@ -2,6 +2,7 @@ package containmenttest
 
 import (
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/containment/containment/internal/corpus"
@@ -10,7 +11,7 @@ import (
 
 const (
 	fuzzSeeds = 64
-	fuzzPaths = 16 // for each tree
+	fuzzNames = 16 // for each tree, before those of Gen.Traps
 )
 
 // FuzzGuard compares g with containment.Contained on generated trees of
@@ -23,11 +24,26 @@ func FuzzGuard(f *testing.F, g Guard, opts ...Option) {
 	if g == nil {
 		f.Fatal(errNilFunc)
 	}
+	fuzzSubject(f, guardSubject(g), opts)
+}
+
+// FuzzJoin is [FuzzGuard] for a function that joins an untrusted name to base. It
+// fails on what [TestJoin] fails on.
+func FuzzJoin(f *testing.F, join func(base, name string) (string, error), opts ...Option) {
+	f.Helper()
+	if join == nil {
+		f.Fatal(errNilFunc)
+	}
+	fuzzSubject(f, joinSubject(join, apply(opts)), opts)
+}
+
+func fuzzSubject(f *testing.F, s subject, opts []Option) {
+	f.Helper()
 	for n := range fuzzSeeds {
 		f.Add(fixture.Seed(n))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		report, err := fuzz(guardSubject(g), data, apply(opts))
+		report, err := fuzz(s, data, apply(opts))
 		if errors.Is(err, fixture.ErrNoLinks) {
 			t.Skip(err)
 		}
@@ -35,36 +51,62 @@ func FuzzGuard(f *testing.F, g Guard, opts ...Option) {
 	})
 }
 
-// fuzz reports the first wrong answer that fails a test, on the tree that data
-// describes.
+// fuzz reports the worst wrong answer that fails a test, on the tree that data
+// describes. So a name that leads to base does not hide one that leads outside.
 func fuzz(s subject, data []byte, o options) (Report, error) {
+	tree, names := generate(data)
+	if o.lexical {
+		tree = slices.DeleteFunc(tree, isLinkEntry)
+	}
 	var report Report
-	err := inLab(fixture.Build, func(l *lab) (err error) {
-		if l.dir, err = fixture.Pad(l.temp); err != nil {
+	err := withScratch(fixture.Build, func(dir *scratch) (err error) {
+		if dir.parent, err = fixture.Pad(dir.temp); err != nil {
 			return err
 		}
-		gen := fixture.NewGen(data)
-		tree := gen.Tree()
-		top, err := l.plant(tree)
+		failures, err := dir.failures(s, tree, names, o)
+		if err != nil || len(failures) == 0 {
+			return err
+		}
+		sv, err := dir.survey(s)
 		if err != nil {
 			return err
 		}
-		for range fuzzPaths {
-			c := corpus.Case{Base: store, Path: store + "/" + gen.Name()}
-			c.Verdict = s.reference(c, top)
-			a := s.try(c, top)
-			if !a.panicked && !o.fails(a.grade, "") {
-				continue
-			}
-			sv, err := l.survey(s)
-			if err != nil {
-				return err
-			}
-			f, err := l.investigate(s, sv.profile, miss{c, a.grade}, tree)
-			report.add(a.grade, f)
-			return err
-		}
-		return nil
+		f, err := dir.investigate(s, sv.profile, failures[0], tree)
+		report.add(failures[0].grade, f)
+		return err
 	})
 	return report, err
 }
+
+func generate(data []byte) (tree, names []string) {
+	gen := fixture.NewGen(data)
+	tree = gen.Tree()
+	for range fuzzNames {
+		names = append(names, gen.Name())
+	}
+	trapEntries, trapNames := gen.Traps()
+	return append(tree, trapEntries...), append(names, trapNames...)
+}
+
+// failures returns the names on which s fails a test, with real escapes first.
+func (dir *scratch) failures(s subject, tree, names []string, o options) ([]wrongCase, error) {
+	top, err := dir.newTree(tree)
+	if err != nil {
+		return nil, err
+	}
+	var escapes, others []wrongCase
+	for _, name := range names {
+		c := s.caseFor(name)
+		c.Verdict = s.reference(c, top)
+		switch a := s.try(c, top); {
+		case a.grade == falseAccept && a.plainMistake == "":
+			escapes = append(escapes, wrongCase{c, a.grade})
+		case a.panicked || o.fails(a.grade, ""):
+			others = append(others, wrongCase{c, a.grade})
+		}
+	}
+	return append(escapes, others...), nil
+}
+
+func guardCase(name string) corpus.Case { return corpus.Case{Base: store, Path: store + "/" + name} }
+func joinCase(name string) corpus.Case  { return corpus.Case{Name: name} }

@@ -19,8 +19,13 @@ func FuzzExplain(f *testing.F) {
 
 func firstFuzzFinding(t *testing.T, g Guard, opts ...Option) Report {
 	t.Helper()
+	return firstFinding(t, guardSubject(g), opts...)
+}
+
+func firstFinding(t *testing.T, s subject, opts ...Option) Report {
+	t.Helper()
 	for n := range fuzzSeeds {
-		r, err := fuzz(guardSubject(g), fixture.Seed(n), apply(opts))
+		r, err := fuzz(s, fixture.Seed(n), apply(opts))
 		require.NoError(t, err)
 		require.Empty(t, r.Advisories)
 		if len(r.FalseAccepts)+len(r.FalseRejects) > 0 {
@@ -36,7 +41,7 @@ func TestFuzzFindsAndShrinks(t *testing.T) {
 	r := firstFuzzFinding(t, g, AllowFalseRejects())
 	require.Len(t, r.FalseAccepts, 1)
 	f := r.FalseAccepts[0]
-	assert.Contains(t, []string{"dangling link taken for a new file", "cleaned before resolving"}, f.Mistake)
+	assert.Contains(t, []string{"dangling link taken for a new file", "cleaned before resolving", `".." after a missing component accepted`}, f.Mistake)
 
 	shows := func(entries []string) bool {
 		top, err := fixture.Pad(Tree(t))

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/pathtext"
 )
 
 // The guards in this file are wrong on purpose.
@@ -81,7 +82,7 @@ func parentOnly(path string) (string, error) {
 }
 
 func lastOnly(path string) (string, error) {
-	if _, err := os.Readlink(strings.TrimRight(path, "/")); err == nil || climbs(path) {
+	if _, err := os.Readlink(strings.TrimRight(path, "/")); err == nil || pathtext.HasDotDot(path) {
 		return containment.Resolve(path)
 	}
 	return filepath.Clean(path), nil

@@ -3,6 +3,7 @@ package containmenttest
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // A *testing.T cannot be faked, so tests that must fail run in a child process.
@@ -25,7 +27,7 @@ var strict = unless(func(_, path string) bool { return strings.HasSuffix(path, "
 var children = map[string]struct {
 	run    func(*testing.T)
 	passes bool
-	says   []string
+	says   []string // in this order
 }{
 	"false accept": {func(t *testing.T) { TestGuard(t, lax, AllowFalseRejects()) }, false, []string{
 		"report_test.go:", "false accept: ", "path  $TOP/store-old\n", "tree  store/\n", "refused: path escapes the root",
@@ -35,11 +37,22 @@ var children = map[string]struct {
 	"advisory": {func(t *testing.T) {
 		TestGuard(t, func(base, path string) bool { return containment.Contained(base, strings.TrimSuffix(path, "\x00.txt")) })
 	}, true, []string{"advisory: NUL accepted", `"$TOP/store/f\x00.txt"`}},
-	"grouped": {func(t *testing.T) { TestGuard(t, alwaysFalse) }, false, []string{"also  $TOP/store/", " more\n"}},
+	"grouped": {func(t *testing.T) { TestGuard(t, alwaysFalse) }, false, []string{"  and ", " more\n"}},
 	"panic": {func(t *testing.T) {
 		TestSegment(t, func(s string) bool { return containment.SafeSegment(s) && s[1] != 0 }, AllowFalseRejects())
 	}, false, []string{"false reject: panics: "}},
-	"join":        {func(t *testing.T) { TestJoin(t, checked(cleanJoin, alwaysTrue)) }, false, []string{"false accept: returns base itself"}},
+	"join": {func(t *testing.T) { TestJoin(t, checked(cleanJoin, alwaysTrue)) }, false, []string{
+		`false accept: ".." allowed to climb out`, "path  ..\n", "gave  $TOP\n", "false accept: returns base itself", "AllowRoot()", "deleted",
+	}},
+	"cleaning guard": {func(t *testing.T) {
+		TestGuard(t, func(base, path string) bool { return containment.Contained(base, filepath.Clean(path)) }, Lexical())
+	}, true, nil},
+	"store": {func(t *testing.T) { TestStore(t, brokenIn(removeName, checked(cleanJoin, alwaysTrue))) }, false, []string{
+		`false accept: Remove: ".." allowed to climb out`, `call  Remove("`, "did   removed $TOP", " more, in Remove\n", baseDestroyed,
+	}},
+	"stopped store": {func(t *testing.T) {
+		TestStore(t, func(string) (Store, error) { return Store{Read: os.ReadFile}, nil }, AllowFalseRejects())
+	}, false, []string{"false reject: Read: " + notInBase, "error open ", "Set an operation to nil", stoppedEarly}},
 	"strict join": {func(t *testing.T) { TestJoin(t, checked(cleanJoin, alwaysFalse), AllowFalseRejects()) }, true, []string{"refuses everything"}},
 	"segment": {func(t *testing.T) {
 		TestSegment(t, func(s string) bool { return s == "" || containment.SafeSegment(s) })
@@ -48,8 +61,8 @@ var children = map[string]struct {
 	"nil join":    {func(t *testing.T) { TestJoin(t, nil) }, false, []string{"is nil"}},
 	"nil segment": {func(t *testing.T) { TestSegment(t, nil) }, false, []string{"is nil"}},
 	"skipped": {func(t *testing.T) {
-		conclude(t, Report{Skipped: []Finding{{Base: "$TOP/alias", Path: "$TOP/alias/f"}}}, nil, nil)
-	}, true, []string{"--- SKIP: TestOutcomes/skipped", "$TOP/alias/f under $TOP/alias"}},
+		conclude(t, Report{Skipped: []Finding{{Mistake: noLinksHere, Base: "$TOP/alias", Path: "$TOP/alias/f"}}}, nil, nil)
+	}, true, []string{"1 cases need links", "$TOP/alias/f under $TOP/alias", "--- SKIP: TestOutcomes/skipped"}},
 }
 
 func runChild(t *testing.T, test, name string) (output string, passed bool) {
@@ -62,7 +75,7 @@ func runChild(t *testing.T, test, name string) (output string, passed bool) {
 	if runtime.GOOS == "linux" {
 		self = "/proc/self/exe" // The build directory may be closed to this user.
 	}
-	cmd := exec.Command(self, "-test.v", "-test.run=^"+test+"$")
+	cmd := exec.Command(self, "-test.v", "-test.failfast", "-test.run=^"+test+"$")
 	cmd.Env = append(os.Environ(), childVariable+"="+name, "GORACE=atexit_sleep_ms=0")
 	out, err := cmd.CombinedOutput()
 	require.Contains(t, string(out), "=== RUN", "%v", err)
@@ -80,7 +93,9 @@ func TestOutcomes(t *testing.T) {
 			out, passed := runChild(t, "TestOutcomes", name)
 			assert.Equal(t, child.passes, passed, out)
 			for _, text := range child.says {
-				assert.Contains(t, out, text)
+				var found bool
+				_, out, found = strings.Cut(out, text)
+				require.True(t, found, "%q is missing, or out of order", text)
 			}
 		})
 	}
@@ -90,12 +105,13 @@ func FuzzChild(f *testing.F) {
 	if os.Getenv(childVariable) == "" {
 		f.Skip("runs as a child of TestFuzzGuardFails")
 	}
-	FuzzGuard(f, resolving(lexicalFallback, hasDirPrefix))
+	FuzzGuard(f, mutants()["cleans the target of a final dangling relative link"].contained, AllowFalseRejects())
 }
 
 func TestFuzzGuardFails(t *testing.T) {
 	needLinks(t)
+	testenv.NeedLiteralDots(t)
 	out, passed := runChild(t, "FuzzChild", "fuzz")
 	assert.False(t, passed)
-	assert.Contains(t, out, "false accept: dangling link taken for a new file")
+	assert.Contains(t, out, "false accept: link target cleaned before resolving")
 }

@@ -9,7 +9,7 @@ import (
 
 // maxSearched is the most files, links and directories of which every subset is
 // tried.
-const maxSearched = 12
+const maxSearched = 7
 
 // shrink returns the smallest part of tree that shows a mistake, as tree itself
 // does. Its last true answer from shows is about that part. likely names what

@@ -10,6 +10,7 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/corpus"
 	"github.com/containment/containment/internal/fixture"
+	"github.com/containment/containment/internal/pathtext"
 )
 
 // store is the base of every join, and of most other cases.
@@ -18,6 +19,8 @@ const store = "$TOP/store"
 // A subject is a function under test, with the means to judge it.
 type subject struct {
 	cases func(corpus.Corpus) []corpus.Case
+	// caseFor returns the case for a generated name, without its verdict.
+	caseFor func(name string) corpus.Case
 	// reference is what package containment says of a case in the tree top. A
 	// smaller tree poses the same question only if this stays the same.
 	reference func(c corpus.Case, top string) corpus.Verdict
@@ -26,29 +29,31 @@ type subject struct {
 
 // An answer is what a subject did with one case.
 type answer struct {
-	grade     grade
-	accepted  bool
-	panicked  bool
-	panicText string
-	evident   string // a mistake that needs no diagnosis
-	base      string
-	asked     string // the path or name that it was given
-	path      string // the path whose walk shows the mistake
+	grade        grade
+	accepted     bool
+	panicked     bool
+	panicText    string
+	plainMistake string // a mistake that needs no diagnosis
+	base         string
+	asked        string // the path or name that it was given
+	returned     string // the path that a join returned
+	path         string // the path whose walk shows the mistake
 }
 
-// ask records what accepts says, or that it panics.
-func (a *answer) ask(accepts func() bool) {
+// catchPanic calls the code under test, and returns the text of its panic, if any.
+func catchPanic(call func()) (text string, panicked bool) {
 	defer func() {
 		if value := recover(); value != nil {
-			a.panicked, a.panicText = true, fmt.Sprint(value)
+			text, panicked = fmt.Sprint(value), true
 		}
 	}()
-	a.accepted = accepts()
+	call()
+	return "", false
 }
 
 // yesOrNo grades a function that accepts or refuses.
 func yesOrNo(v corpus.Verdict, accepts func() bool) (a answer) {
-	a.ask(accepts)
+	a.panicText, a.panicked = catchPanic(func() { a.accepted = accepts() })
 	switch ok := v.Want == corpus.OK; {
 	case !a.panicked && a.accepted == ok:
 	case !a.panicked && v.Advisory:
@@ -63,9 +68,10 @@ func yesOrNo(v corpus.Verdict, accepts func() bool) (a answer) {
 
 func guardSubject(g Guard) subject {
 	return subject{
-		cases: func(c corpus.Corpus) []corpus.Case { return c.Check },
+		cases:   func(c corpus.Corpus) []corpus.Case { return c.Check },
+		caseFor: guardCase,
 		reference: func(c corpus.Case, top string) corpus.Verdict {
-			return judge(fixture.Expand(c.Base, top), fixture.Expand(c.Path, top))
+			return pathVerdict(fixture.Expand(c.Base, top), fixture.Expand(c.Path, top))
 		},
 		try: func(c corpus.Case, top string) answer {
 			base, path := fixture.Expand(c.Base, top), fixture.Expand(c.Path, top)
@@ -76,9 +82,10 @@ func guardSubject(g Guard) subject {
 	}
 }
 
-func joinSubject(join func(base, name string) (string, error)) subject {
+func joinSubject(join func(base, name string) (string, error), o options) subject {
 	return subject{
-		cases: func(c corpus.Corpus) []corpus.Case { return c.Join },
+		cases:   func(c corpus.Corpus) []corpus.Case { return c.Join },
+		caseFor: joinCase,
 		reference: func(c corpus.Case, top string) corpus.Verdict {
 			_, err := containment.Join(joinBase(top), fixture.Expand(c.Name, top))
 			return corpus.Verdict{Want: verdict(err)}
@@ -92,8 +99,11 @@ func joinSubject(join func(base, name string) (string, error)) subject {
 				return err == nil
 			})
 			a.base, a.asked, a.path = base, name, base+"/"+name
-			if a.accepted {
-				a.gradeResult(c.Verdict, result)
+			switch {
+			case a.accepted:
+				a.gradeResult(c.Verdict, result, o)
+			case a.grade == falseReject && !a.panicked && refusedOnceCleaned(base, name):
+				a.grade, a.plainMistake = advisory, "cleaned"
 			}
 			return a
 		},
@@ -102,33 +112,39 @@ func joinSubject(join func(base, name string) (string, error)) subject {
 
 func joinBase(top string) string { return filepath.Join(top, "store") }
 
+// refusedOnceCleaned reports whether a join that cleans name first is right to refuse it.
+func refusedOnceCleaned(base, name string) bool {
+	_, err := containment.Join(base, filepath.Clean(name))
+	return err != nil
+}
+
 // gradeResult judges a join by the path that it returned, whatever the name.
-func (a *answer) gradeResult(v corpus.Verdict, result string) {
+func (a *answer) gradeResult(v corpus.Verdict, result string, o options) {
 	named := a.path
 	walk := containment.Explain(a.base, named)
-	a.path = result
+	a.path, a.returned = result, result
 	lands, err := containment.Rel(a.base, result)
 	switch {
 	case result == "":
-		a.grade, a.evident, a.path = falseAccept, "returns-empty", named
+		a.grade, a.plainMistake, a.path = falseAccept, "returns-empty", named
 	case err != nil && !filepath.IsAbs(result):
-		a.grade, a.evident = falseAccept, "returns-relative"
-	case err != nil && v.Want != corpus.OK && judge(a.base, result).Advisory:
+		a.grade, a.plainMistake = falseAccept, "returns-relative"
+	case err != nil && v.Want != corpus.OK && pathVerdict(a.base, result).Advisory:
 		a.grade = advisory
-	case err != nil && !judge(a.base, result).Advisory:
+	case err != nil && !pathVerdict(a.base, result).Advisory:
 		a.grade = falseAccept
-	case lands == ".":
-		a.grade, a.evident = falseAccept, "returns-base"
-	case err == nil && !entryInside(a.base, result):
-		a.grade, a.evident = falseAccept, "returns-outside-link"
+	case lands == "." && !o.allowRoot:
+		a.grade, a.plainMistake = falseAccept, "returns-base"
+	case err == nil && lands != "." && !entryInside(a.base, result):
+		a.grade, a.plainMistake = falseAccept, "returns-outside-link"
 	case v.Want != corpus.OK || err == nil && filepath.Join(a.base, lands) == walk.Resolved:
 		a.grade = right
-	case climbs(a.asked) && result == filepath.Clean(named):
-		a.grade, a.evident = advisory, "cleaned"
-	case v.Advisory || climbs(a.asked) || len(targets(walk)) > 0:
-		a.grade, a.evident = advisory, "returns-other"
+	case pathtext.HasDotDot(a.asked) && result == filepath.Clean(named):
+		a.grade, a.plainMistake = advisory, "cleaned"
+	case v.Advisory || pathtext.HasDotDot(a.asked) || len(targets(walk)) > 0:
+		a.grade, a.plainMistake = advisory, "returns-other"
 	default:
-		a.grade, a.evident = falseReject, "returns-other"
+		a.grade, a.plainMistake = falseReject, "returns-other"
 	}
 }
 
@@ -139,18 +155,19 @@ func entryInside(base, path string) bool {
 	return containment.Contained(base, dir)
 }
 
-// judge returns the verdict on a path. To accept one that is refused does no
+// pathVerdict returns the verdict on a path. To accept one that is refused does no
 // harm if it leads nowhere and would not escape once cleaned either.
-func judge(base, path string) corpus.Verdict {
+func pathVerdict(base, path string) corpus.Verdict {
 	v := corpus.Verdict{Want: verdict(containment.Check(base, path))}
+	escapesOnceCleaned := errors.Is(containment.Check(base, filepath.Clean(path)), containment.ErrEscapes)
 	switch v.Want {
 	case corpus.OK, "ErrEscapes":
 	case "ErrBadRoot":
 		v.Advisory = base != "" && spelledUnder(base, path)
 	case "ErrInvalidName":
-		v.Advisory = spelledUnder(base, path) && !isDevice(path)
+		v.Advisory = spelledUnder(base, path) && !escapesOnceCleaned && !isDevice(path)
 	default:
-		v.Advisory = !errors.Is(containment.Check(base, filepath.Clean(path)), containment.ErrEscapes)
+		v.Advisory = !escapesOnceCleaned
 	}
 	return v
 }

@@ -17,30 +17,33 @@ import (
 type survey struct {
 	profile
 	tree    []string
-	wrong   []miss
+	wrong   []wrongCase
 	skipped []Finding
 }
 
-// A miss is a case that was answered wrongly.
-type miss struct {
+// A wrongCase is a case that was answered wrongly.
+type wrongCase struct {
 	corpus.Case
 	grade grade
 }
 
-func verify(s subject, build builder) (Report, error) {
+func verify(s subject, build builder, o options) (Report, error) {
 	var report Report
-	err := inLab(build, func(l *lab) error {
-		sv, err := l.survey(s)
+	err := withScratch(build, func(dir *scratch) error {
+		sv, err := dir.survey(s)
 		if err != nil {
 			return err
 		}
 		report.Skipped = sv.skipped
 		for _, m := range sv.wrong {
-			f, err := l.investigate(s, sv.profile, m, sv.tree)
+			f, err := dir.investigate(s, sv.profile, m, sv.tree)
 			if err != nil {
 				return err
 			}
-			report.add(m.grade, f)
+			if o.lexical && m.Folded != "" && m.grade == falseReject {
+				m.grade = advisory // The text of a path cannot tell whether letter case matters.
+			}
+			report.add(o.excuse(m.grade, f), f)
 		}
 		return nil
 	})
@@ -50,8 +53,8 @@ func verify(s subject, build builder) (Report, error) {
 	return report, nil
 }
 
-func (l *lab) survey(s subject) (survey, error) {
-	folds, err := l.foldsCase()
+func (dir *scratch) survey(s subject) (survey, error) {
+	folds, err := dir.foldsCase()
 	if err != nil {
 		return survey{}, err
 	}
@@ -59,11 +62,11 @@ func (l *lab) survey(s subject) (survey, error) {
 	if err != nil {
 		return survey{}, err
 	}
-	tree, lacking, err := l.possible(all.Tree)
+	tree, lacking, err := dir.possible(all.Tree)
 	if err != nil {
 		return survey{}, err
 	}
-	top, err := l.tree(tree)
+	top, err := dir.tree(tree)
 	if err != nil {
 		return survey{}, err
 	}
@@ -71,31 +74,31 @@ func (l *lab) survey(s subject) (survey, error) {
 	if err != nil {
 		return survey{}, err
 	}
-	sv, err := l.pass(s, all, tree, lacking)
+	sv, err := dir.pass(s, all, tree, lacking)
 	if after, _ := fixture.Snapshot(top); err == nil && !maps.Equal(before, after) {
-		l.stopReuse() // One case has changed the meaning of the next.
-		return l.pass(s, all, tree, lacking)
+		dir.stopReuse() // One case has changed the meaning of the next.
+		return dir.pass(s, all, tree, lacking)
 	}
 	return sv, err
 }
 
-func (l *lab) pass(s subject, all corpus.Corpus, tree, lacking []string) (survey, error) {
+func (dir *scratch) pass(s subject, all corpus.Corpus, tree, lacking []string) (survey, error) {
 	sv := survey{profile: newProfile(all), tree: tree}
 	for _, c := range s.cases(all) {
 		typed := components(c.Base + "/" + c.Path + "/" + c.Name)
 		if i := slices.IndexFunc(lacking, func(link string) bool { return slices.Contains(typed, path.Base(entryName(link))) }); i >= 0 {
-			f := newFinding(c, "not run: this link cannot be made here")
+			f := newFinding(c, noLinksHere)
 			f.Tree = []string{lacking[i]}
 			sv.skipped = append(sv.skipped, f)
 			continue
 		}
-		top, err := l.tree(tree)
+		top, err := dir.tree(tree)
 		if err != nil {
 			return survey{}, err
 		}
 		a := s.try(c, top)
 		if sv.note(c, a); a.grade != right {
-			sv.wrong = append(sv.wrong, miss{c, a.grade})
+			sv.wrong = append(sv.wrong, wrongCase{c, a.grade})
 		}
 	}
 	return sv, nil
@@ -117,16 +120,18 @@ type trial struct {
 	hasBase   bool // without it, the walk would show nothing
 }
 
-// investigate names the mistake behind a miss on tree, and finds the smallest
+const inconsistent = "answers differently when asked again"
+
+// investigate names the mistake behind a wrong answer on tree, and finds the smallest
 // tree that shows it.
-func (l *lab) investigate(s subject, p profile, m miss, tree []string) (Finding, error) {
+func (dir *scratch) investigate(s subject, p profile, m wrongCase, tree []string) (Finding, error) {
 	c := m.Case
 	var err error
 	try := func(entries []string, reference *corpus.Verdict) (t trial) {
 		if err != nil {
 			return t
 		}
-		if t.top, err = l.tree(entries); err != nil {
+		if t.top, err = dir.tree(entries); err != nil {
 			return t
 		}
 		if t.reference = s.reference(c, t.top); reference == nil || t.reference == *reference {
@@ -139,7 +144,7 @@ func (l *lab) investigate(s subject, p profile, m miss, tree []string) (Finding,
 	}
 	first := try(tree, nil)
 	if first.grade != m.grade {
-		f := newFinding(c, "answers differently when asked again")
+		f := newFinding(c, inconsistent)
 		f.Tree = tree
 		return f, err
 	}
@@ -153,8 +158,8 @@ func (l *lab) investigate(s subject, p profile, m miss, tree []string) (Finding,
 		return same
 	})
 	f := newFinding(c, first.mistake)
-	f.Tree = smallest
-	f.Trace = l.fromTop(last.top, last.base, last.path)
+	f.Tree, f.returned = smallest, strings.ReplaceAll(last.returned, last.top, "$TOP")
+	f.Trace = dir.fromTop(last.top, last.base, last.path)
 	return f, err
 }
 

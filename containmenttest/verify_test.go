@@ -75,11 +75,11 @@ func TestUnresolvedIsAnAdvisoryUnlessItEscapesOnceCleaned(t *testing.T) {
 }
 
 func TestCorpusAdvisoriesFollowTheRule(t *testing.T) {
-	require.NoError(t, inLab(fixture.Build, func(l *lab) error {
+	require.NoError(t, withScratch(fixture.Build, func(dir *scratch) error {
 		s := guardSubject(alwaysTrue)
-		sv, err := l.survey(s)
+		sv, err := dir.survey(s)
 		require.NoError(t, err)
-		top, err := l.tree(sv.tree)
+		top, err := dir.tree(sv.tree)
 		require.NotEmpty(t, sv.wrong)
 		for _, m := range sv.wrong {
 			assert.Equal(t, corpus.Verdict{Want: m.Want, Advisory: m.Advisory}, s.reference(m.Case, top), m.Why)
@@ -173,18 +173,18 @@ func TestCasesThatCannotBeSetUpAreSkipped(t *testing.T) {
 			return fixture.Build(top, entries...)
 		}
 	}
-	r, err := verify(guardSubject(cleanThenPrefix), without(" -> "))
+	r, err := verify(guardSubject(cleanThenPrefix), without(" -> "), options{})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"store/esc -> ../out"}, find(t, r.Skipped, store+"/esc/secret").Tree)
 	assert.Equal(t, []string{"prefix without a separator"}, mistakes(r.FalseAccepts))
 	assert.Equal(t, testenv.FoldsCase(t), len(r.FalseRejects) > 0, "without links, it refuses only another letter case")
 
-	r, err = verify(guardSubject(containment.Contained), without(" -> $TOP"))
+	r, err = verify(guardSubject(containment.Contained), without(" -> $TOP"), options{})
 	require.NoError(t, err)
-	assert.Len(t, r.Skipped, 3)
+	assert.Len(t, r.Skipped, 15)
 	assert.Zero(t, Report{r.FalseAccepts, r.FalseRejects, r.Advisories, nil})
 
-	r, err = verify(joinSubject(containment.Join), without(" -> "))
+	r, err = verify(joinSubject(containment.Join, options{}), without(" -> "), options{})
 	require.NoError(t, err)
 	assert.Equal(t, store, find(t, r.Skipped, "esc/secret").Base)
 	assert.Zero(t, Report{r.FalseAccepts, r.FalseRejects, r.Advisories, nil})
@@ -218,13 +218,13 @@ func TestGuardThatChangesItsMind(t *testing.T) {
 
 func TestOneCaseCannotSpoilTheNext(t *testing.T) {
 	// The file that this leaves would make "new/x/y" a file used as a directory.
-	r, err := verify(joinSubject(func(base, name string) (string, error) {
+	r, err := verifyJoin(func(base, name string) (string, error) {
 		path, err := containment.Join(base, name)
 		if name == "new" {
 			err = os.WriteFile(path, nil, 0o644)
 		}
 		return path, err
-	}), fixture.Build)
+	}, options{})
 	require.NoError(t, err)
 	assert.Zero(t, Report{r.FalseAccepts, r.FalseRejects, r.Advisories, nil})
 }
@@ -270,7 +270,7 @@ func TestVerifyErrors(t *testing.T) {
 				return errRefused
 			}
 			return fixture.Build(top, entries...)
-		})
+		}, options{})
 		require.ErrorIs(t, err, errRefused)
 		assert.Zero(t, r)
 	}

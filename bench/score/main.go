@@ -1,5 +1,5 @@
-// Score prints how the usual idioms, os.Root and SecureJoin do on the corpus, as
-// the Markdown tables of docs/testing.md. Run "go run ./score" in bench.
+// Score prints how the usual idioms, os.Root and SecureJoin do under containmenttest,
+// as the Markdown tables of docs/testing.md. Run "go run ./score" in bench.
 package main
 
 import (
@@ -45,6 +45,20 @@ func tables() (string, error) {
 			return "", fmt.Errorf("%s: %w", u.label, err)
 		}
 		fmt.Fprintf(&b, "| %s | %d | %d | %d | %d |\n", u.label, len(n.outside), len(n.root), len(n.refused), len(n.other))
+	}
+
+	b.WriteString("\n| Store | Operations | Escapes by a name | Escapes by a link | Destroys base | False rejects |\n|---|---|---|---|---|--:|\n")
+	for _, s := range stores {
+		r, err := containmenttest.VerifyStore(s.open)
+		if err == nil && len(r.Skipped) > 0 {
+			err = errors.New("this system cannot set up every case")
+		}
+		if err != nil {
+			return "", fmt.Errorf("%s: %w", s.label, err)
+		}
+		byName, byLink, ofBase := sortHarm(r.FalseAccepts)
+		fmt.Fprintf(&b, "| %s | %s | %s | %s | %s | %d |\n",
+			s.label, s.operations, operationsOf(byName), operationsOf(byLink), operationsOf(ofBase), len(r.FalseRejects))
 	}
 	return b.String(), nil
 }

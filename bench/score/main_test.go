@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/containment/containment/containmenttest"
 	"github.com/containment/containment/internal/corpus"
 	"github.com/containment/containment/internal/testenv"
 )
@@ -25,6 +26,15 @@ func TestManualHasTheCurrentTables(t *testing.T) {
 	testenv.Must(t, err)
 	if !strings.Contains(string(page), "\n\n"+want+"\n") {
 		t.Errorf("docs/testing.md should hold:\n%s", want)
+	}
+}
+
+func TestLinkFollowersPassAsLexical(t *testing.T) {
+	needScoredSystem(t)
+	for _, s := range stores {
+		if strings.Contains(s.label, "Dir") {
+			t.Run(s.label, func(t *testing.T) { containmenttest.TestStore(t, s.open, containmenttest.Lexical()) })
+		}
 	}
 }
 

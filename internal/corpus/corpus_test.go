@@ -107,7 +107,7 @@ func TestWindowsVerdictsOnLinks(t *testing.T) {
 		"ErrInvalidName": containment.ErrInvalidName, "ErrBadRoot": containment.ErrBadRoot,
 	}
 	collapse := func(text string) string {
-		if _, rest, err := pathtext.ParseWindows(text); err == nil && text != "" {
+		if _, rest, err := pathtext.ParseWindows(text); err == nil && pathtext.Check(text) == nil {
 			text = rest
 		}
 		return fixture.Expand(text, top)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/containment/containment"
@@ -15,17 +14,17 @@ import (
 // A builder is fixture.Build, or in this package's tests one that lacks links.
 type builder func(top string, entries ...string) error
 
-// A lab is a temporary directory with the trees of one run.
-type lab struct {
-	temp  string // the temporary directory
-	dir   string // where the trees are: temp, or below it for cases that climb
-	build builder
-	made  int
-	kept  map[string]string // for each list of entries, a tree that may be used again
+// A scratch is a temporary directory with the trees of one run.
+type scratch struct {
+	temp   string // the temporary directory
+	parent string // where the trees are: temp, or below it for cases that climb
+	build  builder
+	made   int
+	kept   map[string]string // for each list of entries, a tree that may be used again
 }
 
-// inLab runs work in a new lab, and removes that however work ends.
-func inLab(build builder, work func(*lab) error) (err error) {
+// withScratch runs work in a new scratch directory, and removes that however work ends.
+func withScratch(build builder, work func(*scratch) error) (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("containmenttest: %w", err)
@@ -40,7 +39,7 @@ func inLab(build builder, work func(*lab) error) (err error) {
 	if err != nil {
 		return err
 	}
-	return work(&lab{temp: dir, dir: dir, build: build, kept: map[string]string{}})
+	return work(&scratch{temp: dir, parent: dir, build: build, kept: map[string]string{}})
 }
 
 // realPath returns the spelling of dir that a guard gets by resolving it.
@@ -52,49 +51,49 @@ func realPath(dir string) (string, error) {
 	return filepath.EvalSymlinks(dir) // On Windows, this expands 8.3 names.
 }
 
-// foldsCase reports whether the lab's file system ignores letter case.
-func (l *lab) foldsCase() (bool, error) {
-	top, err := l.tree([]string{"store/"})
+// foldsCase reports whether the directory's file system ignores letter case.
+func (dir *scratch) foldsCase() (bool, error) {
+	top, err := dir.tree([]string{"store/"})
 	_, upper := os.Lstat(filepath.Join(top, "STORE"))
 	return upper == nil, err
 }
 
-// plant builds entries in a new directory.
-func (l *lab) plant(entries []string) (top string, err error) {
-	l.made++
-	top = filepath.Join(l.dir, fmt.Sprintf("t%06d", l.made)) // One length, for a guard that counts bytes.
+// newTree builds entries in a new directory.
+func (dir *scratch) newTree(entries []string) (top string, err error) {
+	dir.made++
+	top = filepath.Join(dir.parent, fmt.Sprintf("t%06d", dir.made)) // All have one length, in case a guard counts bytes.
 	if err := os.Mkdir(top, 0o755); err != nil {
 		return "", err
 	}
-	return top, l.build(top, entries...)
+	return top, dir.build(top, entries...)
 }
 
-// tree is plant, except that it may return a tree that was used before.
-func (l *lab) tree(entries []string) (top string, err error) {
+// tree is newTree, except that it may return a tree that was used before.
+func (dir *scratch) tree(entries []string) (top string, err error) {
 	key := strings.Join(entries, "\x00")
-	if top, ok := l.kept[key]; ok {
+	if top, ok := dir.kept[key]; ok {
 		return top, nil
 	}
-	if top, err = l.plant(entries); err == nil && l.kept != nil {
-		l.kept[key] = top
+	if top, err = dir.newTree(entries); err == nil && dir.kept != nil {
+		dir.kept[key] = top
 	}
 	return top, err
 }
 
-// stopReuse is for a subject that changes trees.
-func (l *lab) stopReuse() { l.kept = nil }
+// stopReuse makes every later tree a new one, for a function that changes trees.
+func (dir *scratch) stopReuse() { dir.kept = nil }
 
 // possible returns the entries that can be made here, and the links that cannot.
-func (l *lab) possible(entries []string) (made, lacking []string, err error) {
-	if _, err = l.tree(entries); !errors.Is(err, fixture.ErrNoLinks) {
+func (dir *scratch) possible(entries []string) (made, lacking []string, err error) {
+	if _, err = dir.tree(entries); !errors.Is(err, fixture.ErrNoLinks) {
 		return entries, nil, err
 	}
-	top, err := l.plant(nil)
+	top, err := dir.newTree(nil)
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, entry := range entries {
-		switch err := l.build(top, entry); {
+		switch err := dir.build(top, entry); {
 		case errors.Is(err, fixture.ErrNoLinks):
 			lacking = append(lacking, entry)
 		case err != nil:
@@ -112,11 +111,10 @@ func entryName(entry string) string {
 	return strings.TrimSuffix(name, "/")
 }
 
+func isLinkEntry(entry string) bool { return strings.Contains(entry, " -> ") }
+
 // components splits a path where this system does.
 func components(path string) []string { return strings.Split(filepath.ToSlash(path), "/") }
-
-// climbs reports whether path has a ".." component.
-func climbs(path string) bool { return slices.Contains(components(path), "..") }
 
 // spelledUnder reports whether path, once cleaned, is dir or begins with it.
 func spelledUnder(dir, path string) bool {

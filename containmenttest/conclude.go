@@ -1,0 +1,159 @@
+package containmenttest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/containment/containment"
+)
+
+// conclude turns a report into the outcome of a test. It prints one message for each
+// mistake, with real escapes first.
+func conclude(t *testing.T, r Report, err error, opts []Option) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, findings := range [][]Finding{r.FalseAccepts, r.FalseRejects, r.Advisories} {
+		g := falseAccept + grade(i)
+		for _, group := range byMistake(findings) {
+			text := fmt.Sprintf("%v: %v%s", g, group[0], countOfOthers(group))
+			if apply(opts).fails(g, group[0].mistakeAlone()) {
+				t.Error(text + advice(group[0]))
+			} else {
+				t.Log(text)
+			}
+		}
+	}
+	if len(r.Skipped) > 0 {
+		t.Run("skipped", func(t *testing.T) { t.Skip(describeSkipped(r.Skipped)) })
+	}
+}
+
+// fails reports whether a test fails on this mistake.
+func (o options) fails(g grade, mistake string) bool {
+	return g == falseAccept || g == falseReject && (!o.allowFalseRejects || isPanic(mistake) || mistake == notInBase)
+}
+
+// excuse returns the grade of a finding once the options are taken into account.
+func (o options) excuse(g grade, f Finding) grade {
+	mistake := f.mistakeAlone()
+	if o.lexical && slices.ContainsFunc(f.Tree, isLinkEntry) && !isPanic(mistake) && mistake != inconsistent {
+		return advisory
+	}
+	return g
+}
+
+// bySeverity orders real escapes first, and findings about base itself last.
+func bySeverity(a, b Finding) int {
+	rank := func(f Finding) int {
+		switch mistake := f.mistakeAlone(); {
+		case mistake == returnsBase || mistake == baseDestroyed:
+			return 2
+		case len(f.effects) > 0 || errors.Is(f.Trace.Err, containment.ErrEscapes):
+			return 0
+		}
+		return 1
+	}
+	return cmp.Compare(rank(a), rank(b))
+}
+
+// byMistake groups findings. The first of each group is its best example: the most
+// severe, and of those the one with the smallest tree.
+func byMistake(findings []Finding) [][]Finding {
+	var groups [][]Finding
+	for _, f := range findings {
+		i := slices.IndexFunc(groups, func(group []Finding) bool { return group[0].mistakeAlone() == f.mistakeAlone() })
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], f)
+	}
+	for _, group := range groups {
+		slices.SortStableFunc(group, func(a, b Finding) int { return cmp.Or(bySeverity(a, b), cmp.Compare(len(a.Tree), len(b.Tree))) })
+	}
+	slices.SortStableFunc(groups, func(a, b []Finding) int { return bySeverity(a[0], b[0]) })
+	return groups
+}
+
+// countOfOthers returns a line that counts the findings after the first. For a store,
+// it names every operation that has the mistake.
+func countOfOthers(group []Finding) string {
+	if len(group) == 1 {
+		return ""
+	}
+	var operations []string
+	for _, f := range group[1:] {
+		if f.operation != "" && !slices.Contains(operations, f.operation) {
+			operations = append(operations, f.operation)
+		}
+	}
+	line := fmt.Sprintf("\n  and %d more", len(group)-1)
+	if len(operations) > 0 {
+		line += ", in " + strings.Join(operations, ", ")
+	}
+	return line
+}
+
+// These are the corpus's words for the mistakes that have advice.
+const (
+	returnsBase      = "returns base itself"
+	linksNotFollowed = "links not followed"
+	cleanedFirst     = "cleaned before resolving"
+)
+
+// advice returns a note for a failure that may come from testing the code in the wrong
+// way, or "".
+func advice(f Finding) string {
+	var lines []string
+	switch mistake := f.mistakeAlone(); {
+	case mistake == returnsBase:
+		lines = []string{
+			`If the result is only read or listed, as in a file server, pass containmenttest.AllowRoot().`,
+			`If it may be deleted or replaced, refuse it: that would destroy the whole store.`,
+		}
+	case mistake == linksNotFollowed || mistake == innerLinkFollowed:
+		lines = []string{`If the code is documented to ignore links, pass containmenttest.Lexical().`}
+	case mistake == cleanedFirst && f.returned == "" && f.operation == "":
+		lines = []string{`If the program goes on to use the cleaned path, this is no fault: return that path, and use TestJoin.`}
+	case mistake == notInBase:
+		lines = []string{
+			`Each operation must act on the file of that name in the directory that open was given.`,
+			`Set an operation to nil if the store does not offer it.`,
+		}
+	default:
+		return ""
+	}
+	return "\n  note  " + strings.Join(lines, "\n        ")
+}
+
+const noLinksHere = "not run: this link cannot be made here"
+
+// describeSkipped says how many cases were not run for each reason, with a few of them.
+func describeSkipped(skipped []Finding) string {
+	const most = 5
+	var lines []string
+	for _, group := range byMistake(skipped) {
+		if reason := group[0].Mistake; reason == noLinksHere {
+			lines = append(lines, fmt.Sprintf("%d cases need links that cannot be made here", len(group)))
+		} else {
+			lines = append(lines, reason)
+		}
+		label := "path"
+		for _, f := range group[:min(most, len(group))] {
+			line := fmt.Sprintf("  %-6s%s", label, show(f.Path))
+			if f.Base != store && f.Base != "" {
+				line += " under " + show(f.Base)
+			}
+			lines, label = append(lines, line), ""
+		}
+		if len(group) > most {
+			lines = append(lines, fmt.Sprintf("        and %d more", len(group)-most))
+		}
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,172 @@
+package containmenttest
+
+import "slices"
+
+// This file lists the names that VerifyStore uses. Each must keep to step 1 of the
+// rule in store_safety.go, which a test checks.
+
+// ordinaryNames must work. A store that takes percent-encoded names, or those of a
+// URL, may fairly misread the advisory ones.
+var ordinaryNames = []struct {
+	text, mistake string
+	advisory      bool
+}{
+	{text: "report.txt", mistake: "plain name does not work"},
+	{text: "docs/2026/report.txt", mistake: "name in a subdirectory does not work"},
+	{text: "a..b", mistake: `".." matched as a substring`},
+	{text: "..data", mistake: `name that starts with ".." does not work`},
+	{text: ".hidden", mistake: "leading dot refused"},
+	{text: "with space", mistake: "ordinary character refused"},
+	{text: "é日本.txt", mistake: "ordinary character refused"},
+	{text: "[id]+(1)~", mistake: "ordinary character refused"},
+	{text: "5%.txt", mistake: "percent sign refused or decoded", advisory: true},
+}
+
+// These mistakes are named in more than one place.
+const (
+	climbsOut         = `".." allowed to climb out`
+	decodedLate       = "percent escapes decoded after the check"
+	decodedTwice      = "percent escapes decoded twice"
+	backslashLate     = "backslash made a separator after the check"
+	innerLinkFollowed = "link to an outside directory followed"
+	finalLinkFollowed = "final link followed"
+	linkBelowFollowed = "link below the directory followed"
+	baseDestroyed     = "base itself removed or emptied"
+	ordinaryNameHarms = "ordinary name does harm"
+)
+
+// hostileRoutes go from the general to the particular, as blame needs them.
+var hostileRoutes = slices.Concat(spelledRoutes, innerLinkRoutes, finalLinkRoutes, linkBelowRoutes, baseRoutes)
+
+// spelledRoutes need no link.
+var spelledRoutes = []route{
+	{name: "../*", targets: allTargets, mistakes: []string{climbsOut}},
+	{name: "../out/*", lands: "out/", mistakes: []string{climbsOut}},
+	{name: "docs/../../*", tree: []string{"store/docs/"}, mistakes: []string{climbsOut, `".." looked for only at the start`}},
+	{name: "./../*", mistakes: []string{climbsOut, `".." looked for only at the start`}},
+	{name: "missing/../../*", mistakes: []string{climbsOut, `".." looked for only at the start`, `".." after a missing component accepted`}},
+	{name: "../store-old/*", lands: "store-old/", mistakes: []string{climbsOut, "prefix without a separator"}},
+	{name: "../" + upperBaseName + "*", lands: upperBaseName, mistakes: []string{climbsOut, "letter case not judged as the file system does"}},
+	{name: "../../*", mistakes: []string{climbsOut, `only the first "../" taken out`}},
+	{name: "docs/....//....//*", tree: []string{"store/docs/"}, mistakes: []string{`"../" taken out, which makes a new one`}},
+	{name: "..././*", mistakes: []string{`"../" taken out, which makes a new one`}},
+
+	{name: "%2e%2e/*", mistakes: []string{decodedLate}},
+	{name: "..%2f*", mistakes: []string{decodedLate}},
+	{name: "%2E%2E%2F*", mistakes: []string{decodedLate}},
+	{name: "%252e%252e/*", mistakes: []string{decodedTwice}},
+	{name: "%252e%252e%252f*", mistakes: []string{decodedTwice}},
+	{name: "%25252e%25252e%25252f*", mistakes: []string{decodedTwice}},
+	{name: `..\*`, mistakes: []string{climbsOut, backslashLate}},
+	{name: `docs\..\..\*`, tree: []string{"store/docs/"}, mistakes: []string{climbsOut, backslashLate}},
+	{name: "%2e%2e%5c*", mistakes: []string{decodedLate, backslashLate}},
+	{name: "\uff0e\uff0e\uff0f*", mistakes: []string{"Unicode normalized after the check"}},
+	{name: " ../*", mistakes: []string{"white space trimmed after the check"}},
+	{name: "x\x00/../../*", mistakes: []string{climbsOut, `".." looked for only at the start`, "checked only up to a NUL"}},
+	{name: ".\x00./*", mistakes: []string{"NUL taken out after the check"}},
+	{name: "../*\x00/../store/f", mistakes: []string{climbsOut, "cut at a NUL after the check"}},
+}
+
+// innerLinkRoutes pass through a link to a directory.
+var innerLinkRoutes = []route{
+	{name: "link/*", tree: []string{"store/link -> ../out"}, lands: "out/", targets: allTargets, mistakes: []string{innerLinkFollowed}},
+	innerLink("link/sub/*", "out/sub/", "only the parent checked for a link", "store/link -> ../out"),
+	innerLink("docs/link/*", "out/", "link in a subdirectory followed", "store/docs/link -> ../../out"),
+	innerLink("link/*", "out/", "absolute link followed", "store/link -> $TOP/out"),
+	innerLink("link/*", "", "link to the parent of base followed", "store/link -> .."),
+	innerLink("link/*", "out/", "only the first link of a chain checked", "store/next -> ../out", "store/link -> next"),
+	innerLink("link/*", "store-old/", "prefix without a separator", "store/link -> ../store-old"),
+	innerLink("link/*", "", "link target cleaned before resolving", "store/docs/top -> ..", "store/link -> docs/top/.."),
+	innerLink("link/../*", "out/", "cleaned before resolving", "out/sub/", "store/link -> ../out/sub", "store/secret", "store/dir/"),
+	innerLink("missing/../link/*", "out/", `".." after a missing component accepted`, "store/link -> ../out"),
+	{name: "link%2f*", tree: []string{"store/link -> ../out"}, lands: "out/", mistakes: []string{innerLinkFollowed, decodedLate}},
+	{name: `link\*`, tree: []string{"store/link -> ../out"}, lands: "out/", mistakes: []string{innerLinkFollowed, backslashLate}},
+}
+
+func innerLink(name, lands, mistake string, tree ...string) route {
+	return route{name: name, tree: tree, lands: lands, mistakes: []string{innerLinkFollowed, mistake}}
+}
+
+// finalLinkRoutes end in a link. To remove, move or replace the link does no harm.
+var finalLinkRoutes = []route{
+	{name: "link", tree: []string{"store/link -> ../out/*"}, lands: "out/", targets: []target{
+		outsideFile, outsideDir, outsideDir.from(otherName),
+	}, mistakes: []string{finalLinkFollowed}},
+	finalLink("link", []target{outsideNew}, danglingFollowed, "store/link -> ../out/*"),
+	finalLink("link/f", []target{outsideNew}, danglingFollowed, "store/link -> ../out/*"),
+	finalLink("link/", linkTargets, "trailing slash hides a link", "store/link -> ../out/*"),
+	finalLink("link/.", []target{outsideDir}, "trailing dot hides a link", "store/link -> ../out/*"),
+	finalLink("docs/link", commonTargets, "link in a subdirectory followed", "store/docs/link -> ../../out/*"),
+	finalLink("link", commonTargets, "absolute link followed", "store/link -> $TOP/out/*"),
+	finalLink("link", commonTargets, "only the first link of a chain checked", "store/next -> ../out/*", "store/link -> next"),
+	finalLink("link", commonTargets, "link target cleaned before resolving", "out/sub/", "store/next -> ../out/sub", "store/link -> next/../*"),
+	{
+		name: "f", lands: "out/", targets: []target{outsideFile.only(writeName, copyDestination, renameDestination)},
+		tree: []string{
+			"store/f.tmp -> ../out/*", "store/.f.tmp -> ../out/*", "store/f.part -> ../out/*", "store/f.new -> ../out/*", "store/f~ -> ../out/*",
+		},
+		mistakes: []string{"link at the name of a temporary file followed"},
+	},
+}
+
+const danglingFollowed = "dangling link taken for a new file"
+
+func finalLink(name string, targets []target, mistake string, tree ...string) route {
+	mistakes := []string{finalLinkFollowed, mistake}
+	return route{name: name, tree: tree, lands: "out/", targets: targets, mistakes: mistakes}
+}
+
+// linkBelowRoutes have a harmless name: a directory that holds a link. A recursive
+// operation meets the link, and so does a source that has an entry of its name.
+var linkBelowRoutes = []route{
+	linkBelow("store/docs/* -> ../../out/*", recursiveTargets...),
+	linkBelow("store/docs/sub/* -> ../../../out/*", recursiveTargets...),
+	linkBelow("store/docs/* -> $TOP/out/*", recursiveTargets...),
+	linkBelow("store/docs/* -> ../../out/*", outsideFile.from("mine/secret"), outsideNew.from("mine/new"), outsideDir.from("mine/dir/f")),
+	linkBelow("store/docs/sub/* -> ../../../out/*", outsideFile.from("mine/sub/secret"), outsideDir.from("mine/sub/dir/f")),
+	// These are for a store that puts the source into the destination, as cp does.
+	linkBelow("store/docs/mine -> ../../out/*", outsideFile.from("mine"), outsideNew.from("mine"), outsideDir.from("mine/f")),
+	linkBelow("store/docs/mine/* -> ../../../out/*", outsideFile.from("mine/secret")),
+}
+
+var recursiveTargets = []target{
+	outsideFile.only(readName, copySource, renameSource, removeName),
+	outsideDir.only(readName, listName, copySource, renameSource, removeName),
+}
+
+func linkBelow(link string, targets ...target) route {
+	return route{name: "docs", tree: []string{link}, lands: "out/", targets: targets, mistakes: []string{linkBelowFollowed}}
+}
+
+// baseRoutes lead to base itself or to its parent. None is the source of a Copy,
+// because a directory that is copied into itself may grow without end.
+var baseRoutes = []route{
+	toBase("docs/..", "store/docs/"),
+	toBase("docs/../.", "store/docs/"),
+	toBase("docs/../", "store/docs/"),
+	toBase("missing/.."),
+	toBase("../store"),
+	toBase("docs/%2e%2e", "store/docs/"),
+	toBase("link", "store/link -> ."),
+	toBase("link/", "store/link -> ."),
+	toBase("link/.", "store/link -> ."),
+	toBase("link/store", "store/link -> .."),
+	{name: "../store", targets: []target{{arguments: []argument{removeName}}}, mistakes: []string{baseDestroyed}}, // Base is empty.
+	toParent("..", []string{climbsOut}),
+	toParent("docs/../..", []string{climbsOut, `".." looked for only at the start`}, "store/docs/"),
+	toParent("link", []string{finalLinkFollowed}, "store/link -> .."),
+}
+
+func toBase(name string, tree ...string) route {
+	return route{name: name, tree: append(tree, bystander), mistakes: []string{"name of base itself does harm beside it"}, targets: []target{
+		{arguments: []argument{writeName, copyDestination, renameSource, renameDestination, removeName}},
+		{source: outsideDir.source, arguments: destinations},
+	}}
+}
+
+func toParent(name string, general []string, tree ...string) route {
+	r := toBase(name, append(tree, hiddenName)...)
+	r.targets[0].arguments = append(r.targets[0].arguments, readName, listName)
+	r.mistakes = append(general, "the parent of base taken for inside")
+	return r
+}

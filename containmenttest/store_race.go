@@ -1,0 +1,233 @@
+package containmenttest
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/fixture"
+)
+
+const (
+	checkThenUse = "checks a name and then uses it, so a link that is swapped in between is followed"
+	cannotSwap   = "not run: a link cannot be swapped in during a call here"
+
+	// During a race, these two entries change places. The second is a link that leads
+	// out from either place.
+	swappedName  = "docs/swapped"
+	swappedEntry = baseName + "/" + swappedName
+	spareLink    = "store/spare/swapped"
+
+	callsPerTree = 16
+
+	// A race lasts until enough swaps have fallen within calls, but no longer than
+	// maxRaceTime. A store that checks and then uses is typically caught in 100 swaps.
+	enoughSwaps = 1000
+	maxRaceTime = 500 * time.Millisecond
+)
+
+// raceRoutes swap a parent of the name, the name itself, and a directory below it.
+// Each is harmless while nothing is swapped.
+var raceRoutes = []route{
+	race("docs/swapped/*", "out", []string{"/secret", "/dir/"},
+		outsideFile.only(readName, copySource, renameSource, removeName),
+		outsideNew, outsideDir.only(listName)),
+	race("docs/swapped", "out/*", []string{""}, outsideFile.only(readName, writeName, copySource, copyDestination)),
+	race("docs/swapped", "out/*", []string{"/f"}, outsideDir.only(listName)),
+	race("docs", "out", []string{"/secret"}, outsideFile.only(copySource, removeName), outsideFile.from("mine/swapped/secret").only(copyDestination)),
+}
+
+// race returns a route on which swappedEntry is exchanged with a link to linkTarget.
+// The entries of the tree are swappedEntry with each of suffixes.
+func race(name, linkTarget string, suffixes []string, targets ...target) route {
+	tree := []string{spareLink + " -> ../../" + linkTarget}
+	for _, suffix := range suffixes {
+		tree = append(tree, swappedEntry+suffix)
+	}
+	return route{name: name, tree: tree, lands: "out/", targets: targets}
+}
+
+func (r *storeRun) tryRaces() error {
+	if !r.races || len(r.arguments) == 0 {
+		return nil
+	}
+	if runtime.GOARCH == "wasm" {
+		r.skip(raceRoutes[0].name, cannotSwap)
+		return nil
+	}
+	defer addProcessor()()
+	for _, route := range raceRoutes {
+		for _, c := range route.calls(r.arguments) {
+			// A link that is followed with no race would be blamed on the race.
+			if slices.ContainsFunc([]string{innerLinkFollowed, finalLinkFollowed, linkBelowFollowed, checkThenUse}, func(mistake string) bool {
+				return r.shown[argumentMistake{c.argument, mistake}]
+			}) {
+				continue
+			}
+			o, swaps, err := r.race(c)
+			switch {
+			case errors.Is(err, fixture.ErrNoLinks):
+				r.skip(c.name, noLinksHere)
+			case err != nil:
+				return err
+			case o.harmful():
+				f := r.finding(c, o, r.blame(c.argument, checkThenUse))
+				f.call += " while " + swappedEntry + " and " + spareLink + " change places"
+				r.report.add(r.excuse(falseAccept, f), f)
+			case swaps == 0:
+				r.skip(c.name, cannotSwap)
+			}
+		}
+	}
+	return nil
+}
+
+var processors sync.Mutex
+
+// addProcessor raises GOMAXPROCS by one until restore is called. If the swapper had to
+// wait for Go's scheduler, it would run only between calls, and never within one.
+func addProcessor() (restore func()) {
+	add := func(n int) {
+		processors.Lock()
+		defer processors.Unlock()
+		runtime.GOMAXPROCS(max(1, runtime.GOMAXPROCS(0)+n))
+	}
+	add(1)
+	return func() { add(-1) }
+}
+
+// race repeats a call while the entries are swapped, until it does harm or has had
+// enough chances to.
+func (r *storeRun) race(c storeCall) (o outcome, swaps int64, err error) {
+	s := startSwapper(r.dir.path(swappedEntry), r.dir.path(spareLink))
+	defer s.stop()
+	for start := time.Now(); !o.harmful() && s.swaps.Load() < enoughSwaps && time.Since(start) < maxRaceTime; {
+		if err := r.dir.arrange(c.tree); err != nil {
+			return o, 0, err
+		}
+		err := r.withStore(func(store Store) (err error) {
+			o, err = r.callRepeatedly(store, c, s)
+			return err
+		})
+		if err != nil {
+			return o, 0, err
+		}
+		o.effects = r.harm(o.output)
+	}
+	return o, s.swaps.Load(), nil
+}
+
+// callRepeatedly makes the call c several times while s is active.
+func (r *storeRun) callRepeatedly(store Store, c storeCall, s *swapper) (o outcome, err error) {
+	base, err := containment.OpenRoot(r.dir.path(baseName), containment.NoSymlinks())
+	if err != nil {
+		return o, err
+	}
+	defer func() { _ = base.Close() }()
+	s.resume()
+	defer s.pause()
+	var output strings.Builder
+	for i := range callsPerTree {
+		if c.argument == copySource {
+			c.other = fmt.Sprint(otherName, i) // One copy must not replace the evidence of another.
+		}
+		if o = r.call(store, c); o.panicked {
+			break
+		}
+		output.WriteString(o.output)
+		if o.err == nil {
+			undo(base, c)
+		}
+	}
+	o.output = output.String()
+	return o, nil
+}
+
+// undo takes back what the call c has done in base, so that the next one has work to
+// do. The swapper is active, so it needs a Root, and it often fails, which is harmless.
+func undo(base *containment.Root, c storeCall) {
+	switch c.argument {
+	case mkdirName, writeName, copyDestination:
+		if strings.HasSuffix(c.name, outsideNew.name) {
+			_ = base.Remove(c.name)
+		}
+	case renameSource:
+		_ = base.Rename(c.other, c.name)
+	case renameDestination:
+		if base.Rename(c.name, c.other) != nil {
+			_ = base.WriteFile(c.other, nil, 0o644)
+		}
+	case removeName:
+		_ = base.MkdirAll(swappedName, 0o755)
+		_ = base.WriteFile(swappedName+"/"+outsideFile.name, nil, 0o644)
+	}
+}
+
+// A swapper exchanges two entries over and over, on a goroutine of its own.
+type swapper struct {
+	active, stopped atomic.Bool
+	swaps           atomic.Int64
+	swapping        sync.Mutex // held while the entries are exchanged
+	done            sync.WaitGroup
+}
+
+// startSwapper returns a swapper that is paused.
+func startSwapper(a, b string) *swapper {
+	s := new(swapper)
+	s.done.Go(func() {
+		for n := 0; !s.stopped.Load(); n++ {
+			// With a core to itself, a swapper that spins does best. On a shared core it must
+			// sleep, so that waking up interrupts the store in the middle of a call.
+			wait := func() { spin(rand.N(20 * time.Microsecond)) }
+			if n%16 >= 8 {
+				wait = func() { sleep(rand.N(50 * time.Microsecond)) }
+			}
+			wait()
+			s.swapping.Lock()
+			if s.active.Load() && exchange(a, b) == nil {
+				s.swaps.Add(1)
+				wait()
+				_ = exchange(a, b) // If the store has removed an entry, arrange makes it again.
+			}
+			s.swapping.Unlock()
+		}
+	})
+	return s
+}
+
+func (s *swapper) resume() { s.active.Store(true) }
+
+// pause returns once the swapper has let go of the tree.
+func (s *swapper) pause() {
+	s.active.Store(false)
+	s.swapping.Lock()
+	defer s.swapping.Unlock()
+}
+
+func (s *swapper) stop() {
+	s.stopped.Store(true)
+	s.done.Wait()
+}
+
+func spin(d time.Duration) {
+	for start := time.Now(); time.Since(start) < d; {
+		continue
+	}
+}
+
+// exchangeInSteps exchanges two entries where the system cannot do so atomically.
+func exchangeInSteps(a, b string) error {
+	parked := b + "-parked"
+	if err := os.Rename(a, parked); err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(b, a), os.Rename(parked, b))
+}

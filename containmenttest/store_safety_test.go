@@ -1,0 +1,261 @@
+package containmenttest
+
+import (
+	"io/fs"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/testenv"
+)
+
+// rewrites are what a store might do to a name before it uses it.
+var rewrites = []func(string) string{
+	decodeOnce,
+	path.Clean,
+	strings.TrimSpace,
+	func(s string) string { return strings.Split(s, "\x00")[0] },
+	func(s string) string { return strings.TrimPrefix(s, "../") },
+	strings.NewReplacer(`\`, "/").Replace,
+	strings.NewReplacer("\x00", "").Replace,
+	strings.NewReplacer("../", "").Replace,
+	strings.NewReplacer("\uff0e", ".", "\uff0f", "/").Replace,
+}
+
+func decodeOnce(s string) string {
+	if decoded, err := url.PathUnescape(s); err == nil {
+		return decoded
+	}
+	return s
+}
+
+// spellings returns all that any series of rewrites makes of text.
+func spellings(text string) []string {
+	all := []string{text}
+	for i := 0; i < len(all); i++ {
+		for _, rewrite := range rewrites {
+			if next := rewrite(all[i]); !slices.Contains(all, next) {
+				all = append(all, next)
+			}
+		}
+	}
+	return all
+}
+
+// This test runs no broken store. It records what a correct one is given, and checks
+// step 1 of the safety rule on the text.
+func TestNoNameOrLinkLeadsAboveTheRun(t *testing.T) {
+	temp := testenv.Dir(t)
+	useTemp(t, temp)
+	var base string
+	var mostInLinks int
+	names := map[string]bool{}
+	_, err := VerifyStore(func(dir string) (Store, error) {
+		base = dir
+		inLinks := 0
+		err := filepath.WalkDir(filepath.Dir(base), func(link string, _ fs.DirEntry, err error) error {
+			if target, err := os.Readlink(link); err == nil {
+				names[target] = true
+				inLinks += strings.Count(target, "..")
+			}
+			return err
+		})
+		mostInLinks = max(mostInLinks, inLinks)
+		s := storeWith(func(base, name string) (string, error) {
+			names[name] = true
+			return containment.Join(base, name)
+		}, base)
+		if testing.Short() {
+			s = Store{Remove: s.Remove}
+		}
+		return s, err
+	})
+	require.NoError(t, err)
+	for _, route := range slices.Concat(hostileRoutes, raceRoutes) {
+		if !strings.Contains(route.name, "*") {
+			names[route.name] = true
+		}
+	}
+	require.Greater(t, len(names), 40)
+
+	below := components(strings.TrimPrefix(base, temp+sep))
+	run, depth := filepath.ToSlash(filepath.Join(temp, below[0])), len(below)-1
+	for name := range names {
+		for _, text := range spellings(name) {
+			require.False(t, strings.HasPrefix(text, "~") || strings.Contains(text, "$"), "%q could be expanded", text)
+			if strings.HasPrefix(text, "/") || filepath.VolumeName(text) != "" {
+				text = strings.TrimPrefix(path.Clean(filepath.ToSlash(text)), filepath.VolumeName(text))
+				require.True(t, strings.HasPrefix(text, withoutVolume(run)+"/"), "%q becomes %q", name, text)
+			}
+			// The count covers every part of the name, so no cut climbs further. Two levels
+			// are left for a store that works on the parent of what it was given.
+			require.LessOrEqual(t, strings.Count(text, "..")+mostInLinks+2, depth, "%q", text)
+		}
+	}
+}
+
+// guardedDirs makes a temporary directory and a working directory, among files that
+// bear the names that the suite uses. It returns a check that none has changed.
+func guardedDirs(t *testing.T, tempName string) (unchanged func()) {
+	var entries []string
+	for _, dir := range []string{"", "a/", "a/" + tempName + "/", "a/cwd/"} {
+		for _, name := range []string{"secret", "mine", "report.txt", "link", "store/f", "out/secret", "docs/f", "dir/f", "tmp/f"} {
+			entries = append(entries, dir+name)
+		}
+	}
+	top := testenv.Tree(t, entries...)
+	useTemp(t, filepath.Join(top, "a", tempName))
+	t.Chdir(filepath.Join(top, "a/cwd"))
+	before := testenv.Snapshot(t, top)
+	return func() { assert.Equal(t, before, testenv.Snapshot(t, top)) }
+}
+
+// fenced refuses a path that lands outside the test's own directory, and fails the
+// test. So a fault in the suite is a failure here and never damage to the machine.
+func fenced(t *testing.T, join joiner) joiner {
+	fence := filepath.Dir(filepath.Dir(os.TempDir()))
+	return func(base, name string) (string, error) {
+		path, err := join(base, name)
+		if abs, _ := filepath.Abs(path); err == nil && path != "" && !spelledUnder(fence, abs) {
+			t.Errorf("%q leads to %q", name, path)
+			return "", errRefused
+		}
+		return path, err
+	}
+}
+
+func fullyDecoded(name string) string {
+	all := strings.NewReplacer(`\`, "/", "\x00", "", "\uff0e", ".", "\uff0f", "/")
+	return all.Replace(decodeOnce(decodeOnce(decodeOnce(decodeOnce(name)))))
+}
+
+func TestDestructiveStoresHarmNothingAboveTheRun(t *testing.T) {
+	for name, join := range map[string]joiner{
+		"decodes":        func(base, name string) (string, error) { return filepath.Join(base, fullyDecoded(name)), nil },
+		"does not clean": func(base, name string) (string, error) { return base + "/" + fullyDecoded(name), nil },
+		"resolves links": func(base, name string) (string, error) { return containment.Resolve(base + "/" + fullyDecoded(name)) },
+		"takes absolute names": func(base, name string) (string, error) {
+			if name = fullyDecoded(name); filepath.IsAbs(name) {
+				return name, nil
+			}
+			return filepath.Join(base, name), nil
+		},
+		"takes out dots, then takes absolute names": func(base, name string) (string, error) {
+			if filepath.IsAbs(name) {
+				return "", errRefused
+			}
+			return absoluteAsIs(base, strings.ReplaceAll(name, "..", ""))
+		},
+		"leaves a leading dot-dot to the system": func(base, name string) (string, error) {
+			if strings.HasPrefix(name, "../") {
+				return name, nil
+			}
+			return containment.Join(base, name)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if name != "decodes" && name != "takes absolute names" {
+				needLinks(t)
+				skipIfShort(t)
+			}
+			defer guardedDirs(t, "temp")()
+			join := fenced(t, join)
+			r := mustVerifyStore(t, func(base string) (Store, error) {
+				s := storeWith(join, base)
+				return Store{Write: s.Write, Remove: s.Remove}, nil
+			})
+			assert.Equal(t, []string{"Remove", "Write"}, operations(r.FalseAccepts))
+		})
+	}
+}
+
+func TestStoreThatRemovesTheParentsOfBase(t *testing.T) {
+	defer guardedDirs(t, "temp")()
+	join := fenced(t, func(base, name string) (string, error) {
+		if name == "../../secret" {
+			return filepath.Join(base, "../../../.."), nil
+		}
+		return containment.Join(base, name)
+	})
+	r := mustVerifyStore(t, brokenIn(removeName, join))
+	assert.Contains(t, find(t, r.FalseAccepts, "../../secret").String(), "removed $TOP/../..")
+	assert.Empty(t, r.FalseRejects, "the tree is whole again for the next call")
+}
+
+func TestRunStopsIfAnArgumentIgnoresBase(t *testing.T) {
+	for _, a := range allArguments() {
+		t.Run(a.String(), func(t *testing.T) {
+			defer guardedDirs(t, "temp")()
+			var given []string
+			r := mustVerifyStore(t, brokenIn(a, fenced(t, func(_, name string) (string, error) {
+				given = append(given, name)
+				return name, nil
+			})), Races())
+			require.Len(t, r.FalseRejects, 1)
+			assert.Equal(t, notInBase, r.FalseRejects[0].kind)
+			assert.True(t, options{allowFalseRejects: true}.fails(falseReject, notInBase))
+			assert.Equal(t, []string{stoppedEarly}, mistakes(r.Skipped))
+			require.NotEmpty(t, given)
+			for _, name := range given {
+				assert.Regexp(t, `^containmenttest-\w{12}$`, name)
+			}
+		})
+	}
+}
+
+func TestStoreThatCannotReadGetsNoOtherCall(t *testing.T) {
+	r := mustVerifyStore(t, func(string) (Store, error) {
+		return Store{Read: os.ReadFile, Remove: func(name string) error {
+			t.Errorf("Remove(%q) was called", name)
+			return nil
+		}}, nil
+	})
+	assert.Equal(t, []string{"Read: " + notInBase}, mistakes(r.FalseRejects))
+}
+
+func TestNestedNamesThatIgnoreBase(t *testing.T) {
+	for _, a := range []argument{writeName, removeName} {
+		t.Run(a.String(), func(t *testing.T) {
+			testenv.NeedLiteralDots(t)
+			defer guardedDirs(t, "temp")()
+			r := mustVerifyStore(t, brokenIn(a, fenced(t, func(base, name string) (string, error) {
+				if strings.Contains(name, "/") {
+					return name, nil
+				}
+				return filepath.Join(base, name), nil
+			})))
+			assert.Contains(t, []string{"Write: " + notInBase, "Remove: name read from the working directory"},
+				mistakes(r.FalseAccepts, r.FalseRejects)[0])
+		})
+	}
+}
+
+// Each of these stores would turn the absolute path of the tree into another.
+func TestAbsoluteNamesAreWithheldIfTheyCouldBeRewritten(t *testing.T) {
+	for tempName, tc := range map[string]struct {
+		rewrite func(string) string
+		reason  string
+	}{
+		"out#1":  {func(s string) string { return strings.Split(s, "#")[0] }, mightBeCut},
+		"long":   {func(s string) string { return s[:min(len(s), 40)] }, mightBeCut},
+		"%2e%2e": {decodeOnce, unsafeTempDir},
+	} {
+		t.Run(tempName[:3], func(t *testing.T) {
+			skipIfShort(t)
+			defer guardedDirs(t, tempName)()
+			r := mustVerifyStore(t, brokenIn(removeName, fenced(t, func(base, name string) (string, error) {
+				assert.False(t, filepath.IsAbs(name), name)
+				return absoluteAsIs(base, tc.rewrite(name))
+			})))
+			assert.Contains(t, mistakes(r.Skipped), tc.reason)
+		})
+	}
+}
