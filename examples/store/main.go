@@ -3,8 +3,14 @@
 //	go run ./examples/store [-port 8080] DIR
 //
 //	PUT    /{tenant}/{path...}   stores a document
+//	POST   /{tenant}/{path...}   stores the files of a multipart form in a directory
 //	GET    /{tenant}/{path...}   returns a document, or a directory as a JSON list
 //	DELETE /{tenant}/{path...}   removes a document or a directory
+//
+// An upload replaces nothing. Each file's name is made safe, and numbered if it is
+// taken. The reply is a JSON list of the names under which the files were stored.
+//
+//	curl -F file=@report.txt http://127.0.0.1:8080/alice/inbox
 //
 // It has no authentication, and so listens on loopback only.
 package main

@@ -16,7 +16,7 @@ import (
 // store is not behind a ServeMux, which would redirect /alice/../bob/f to bob.
 type store struct {
 	root     *containment.Root
-	maxBytes int64 // of one document
+	maxBytes int64 // of one request
 }
 
 // An action serves one method on a name in a tenant's directory.
@@ -26,6 +26,7 @@ var actions = map[string]action{
 	http.MethodGet:    get,
 	http.MethodHead:   get,
 	http.MethodPut:    put,
+	http.MethodPost:   upload,
 	http.MethodDelete: remove,
 }
 
@@ -34,7 +35,7 @@ func (s store) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Security-Policy", "sandbox")
 	act, ok := actions[r.Method]
 	if !ok {
-		w.Header().Set("Allow", "GET, HEAD, PUT, DELETE")
+		w.Header().Set("Allow", "GET, HEAD, PUT, POST, DELETE")
 		http.Error(w, "method not allowed", http.StatusMethodNotAllowed)
 		return
 	}
@@ -46,6 +47,8 @@ func (s store) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case err == nil:
 	case errors.As(err, &tooLarge):
 		http.Error(w, "the document is too large", http.StatusRequestEntityTooLarge)
+	case errors.Is(err, errBadForm):
+		http.Error(w, errBadForm.Error(), http.StatusBadRequest)
 	case status == http.StatusInternalServerError:
 		log.Print(err)
 		http.Error(w, "internal error", status)
@@ -65,7 +68,7 @@ func (s store) serve(w http.ResponseWriter, r *http.Request, act action) error {
 	if err != nil {
 		return err
 	}
-	if r.Method == http.MethodPut {
+	if r.Method == http.MethodPut || r.Method == http.MethodPost {
 		if err := s.root.Mkdir(id, 0o750); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
@@ -118,7 +121,12 @@ func list(w http.ResponseWriter, tenant *containment.Root, name string) error {
 			names[i] += "/"
 		}
 	}
+	return sendNames(w, http.StatusOK, names)
+}
+
+func sendNames(w http.ResponseWriter, status int, names []string) error {
 	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
 	return json.NewEncoder(w).Encode(names)
 }
 

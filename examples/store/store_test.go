@@ -17,6 +17,8 @@ import (
 	"github.com/containment/containment/internal/testenv"
 )
 
+const maxBytes = 2000
+
 // client talks to a store on top/data, beside which lies a secret.
 type client struct {
 	t      *testing.T
@@ -31,7 +33,7 @@ func serve(t *testing.T, entries ...string) client {
 	top := testenv.Tree(t, append(entries, "secret", "data/alice/f", "data/bob/f")...)
 	root, err := containment.OpenRoot(top + "/data")
 	require.NoError(t, err)
-	server := httptest.NewServer(store{root: root, maxBytes: 100})
+	server := httptest.NewServer(store{root: root, maxBytes: maxBytes})
 	t.Cleanup(func() {
 		server.Close()
 		assert.NoError(t, root.Close())
@@ -44,6 +46,7 @@ func (c client) do(method, target, body string) (status int, reply string) {
 	req, err := http.NewRequest(method, c.server.URL, strings.NewReader(body))
 	require.NoError(c.t, err)
 	req.URL.Opaque = target
+	req.Header.Set("Content-Type", "multipart/form-data; boundary=B")
 	resp, err := c.server.Client().Do(req)
 	require.NoError(c.t, err)
 	defer func() { _ = resp.Body.Close() }()
@@ -66,8 +69,8 @@ func (c client) expect(method, target, body string, status int, reply string) {
 func (c client) refuses(target string, status int) {
 	c.t.Helper()
 	before := testenv.Snapshot(c.t, c.top)
-	for _, method := range []string{"GET", "PUT", "DELETE"} {
-		c.expect(method, target, "overwritten", status, "")
+	for _, method := range []string{"GET", "PUT", "POST", "DELETE"} {
+		c.expect(method, target, form("f"), status, "")
 	}
 	assert.Equal(c.t, before, testenv.Snapshot(c.t, c.top), target)
 }
@@ -82,10 +85,10 @@ func TestDocuments(t *testing.T) {
 	c.expect("GET", "/carol", "", 200, `["a..b c","notes/"]`)
 	c.expect("GET", "/carol/notes/", "", 200, `["5%.txt"]`)
 
-	c.expect("PUT", "/carol/notes/5%25.txt", strings.Repeat("x", 101), 413, "")
+	c.expect("PUT", "/carol/notes/5%25.txt", strings.Repeat("x", maxBytes+1), 413, "")
 	c.expect("PUT", "/carol/notes", "over a directory", 403, "")
 	c.expect("PUT", "/carol/notes/5%25.txt/x", "below a file", 404, "")
-	c.expect("POST", "/carol/notes", "", 405, "")
+	c.expect("PATCH", "/carol/notes", "", 405, "")
 	c.expect("DELETE", "/carol", "", 403, "")
 	c.expect("GET", "/carol/notes/", "", 200, `["5%.txt"]`)
 	c.expect("GET", "/carol/notes/5%25.txt", "", 200, "two")
@@ -127,11 +130,11 @@ func TestLongName(t *testing.T) {
 
 func TestLinks(t *testing.T) {
 	c := serve(t, "data/alice/bob -> ../bob", "data/mallory -> bob", "data/alice/latest -> f")
-	for _, bait := range []string{"/alice/bob/f", "/mallory/f"} {
-		data, err := os.ReadFile(c.top + "/data" + bait)
+	for _, target := range []string{"/alice/bob/f", "/mallory/f"} {
+		data, err := os.ReadFile(c.top + "/data" + target)
 		require.NoError(t, err)
 		require.Equal(t, "data/bob/f", string(data))
-		c.refuses(bait, 403)
+		c.refuses(target, 403)
 	}
 	c.expect("GET", "/alice/latest", "", 200, "data/alice/f")
 }
