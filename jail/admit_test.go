@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -62,7 +63,9 @@ func TestCachesGoByTheRealPath(t *testing.T) {
 	b.refuses(containment.ErrEscapes, readOps, "node_modules/f", "../c/node_modules/f", "../c/node_modules", "../real/node_modules/out/f")
 	assert.Empty(t, b.Relaxations())
 	assert.ErrorContains(t, jailed(t, b.top, jail.Config{}).read("dep/f"), "package cache node_modules")
-	b.reads("../real/node_modules/bin/p", "real/node_modules/.pnpm/p/f")
+	if runtime.GOOS != "windows" { // There, a target with ".." after a link is ambiguous.
+		b.reads("../real/node_modules/bin/p", "real/node_modules/.pnpm/p/f")
+	}
 	b.reads("dep/f", "real/node_modules/.pnpm/p/f")
 	b.refuses(containment.ErrEscapes, readOps, "../real/node_modules/out/f")
 	assert.Equal(t, list("AdmitCaches read $TOP/real/node_modules"), b.relaxed())

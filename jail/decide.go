@@ -172,7 +172,8 @@ func (d *decision) resolve(typed string) error {
 	if d.use.unlinks() && !pathtext.EndsInEntry(typed) {
 		return pathtext.ErrDotEntry
 	}
-	d.slash = d.slash || w.Slash
+	// The real path of "new/." is that of "new", which must not become a file.
+	d.slash = d.slash || w.Slash || d.end().kind == sys.Missing && !pathtext.EndsInEntry(typed)
 	return nil
 }
 

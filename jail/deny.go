@@ -66,6 +66,8 @@ type pattern struct {
 	text    string
 	letters string // for names from foldLetters
 	folded  string // for names from fold
+
+	start, end string // for fastpath.go
 }
 
 func checkPattern(text string) error {
@@ -77,7 +79,9 @@ func checkPattern(text string) error {
 }
 
 func newPattern(text string) pattern {
-	return pattern{text: text, letters: foldPattern(text, foldLetters), folded: foldPattern(norm.NFC.String(text), fold)}
+	p := pattern{text: text, letters: foldPattern(text, foldLetters), folded: foldPattern(norm.NFC.String(text), fold)}
+	p.start, p.end = literalEnds(text)
+	return p
 }
 
 // foldPattern folds all of a pattern but its classes, which it widens instead.

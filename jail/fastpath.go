@@ -5,13 +5,14 @@ import (
 	"io/fs"
 	"runtime"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/containment/containment/internal/sys"
 )
 
 // This file answers most reads without the walker. It never refuses anything and
 // never sees a write: whatever it does not answer is decided in decide.go.
-// FuzzFastPath checks that the two agree.
+// FuzzFastPath and FuzzClearlyAllows check that the two agree.
 
 // alwaysShortEnough is a length of name that every file system takes. A longer
 // name below a missing directory may be ENAMETOOLONG, which only the walker finds.
@@ -53,14 +54,47 @@ func (p *policy) splitAtRoot(path string) (*heldDir, string) {
 	return nil, ""
 }
 
+// isPlain reports whether every component of name can be taken as it is spelled.
 func (p *policy) isPlain(name string) bool {
 	for c := range strings.SplitSeq(name, "/") {
 		if c == ".." || len(c) > alwaysShortEnough {
 			return false
 		}
-		if len(p.deny.patterns) > 0 && (p.deny.firstPattern(c) != "" || isOpaque(c) || p.deny.doubts(c)) {
+		if !p.deny.clearlyAllows(c) && (p.deny.firstPattern(c) != "" || isOpaque(c) || p.deny.doubts(c)) {
 			return false
 		}
 	}
 	return true
+}
+
+// clearlyAllows reports, without the cost of path.Match, that name is neither
+// denied nor doubtful. It accepts a name that has no spellings but its letter
+// cases, if that starts or ends differently from each pattern.
+func (d *denyList) clearlyAllows(name string) bool {
+	if len(d.patterns) == 0 {
+		return true
+	}
+	for i := range len(name) {
+		if c := name[i]; c >= utf8.RuneSelf || c == '~' || c == ':' || i == len(name)-1 && (c == '.' || c == ' ') {
+			return false
+		}
+	}
+	for i := range d.patterns {
+		start, end := d.patterns[i].start, d.patterns[i].end
+		if len(name) >= max(len(start), len(end)) &&
+			strings.EqualFold(name[:len(start)], start) && strings.EqualFold(name[len(name)-len(end):], end) {
+			return false
+		}
+	}
+	return true
+}
+
+// literalEnds returns the text of an ASCII pattern before its first wildcard and
+// after its last. For any other pattern, both are empty.
+func literalEnds(pattern string) (start, end string) {
+	if !isASCII(pattern) {
+		return "", ""
+	}
+	first := strings.IndexAny(pattern+"*", `*?[\`)
+	return pattern[:first], pattern[strings.LastIndexAny(pattern, `*?]\`)+1:]
 }

@@ -56,3 +56,15 @@ func FuzzFastPath(f *testing.F) {
 		require.Equal(t, answers(jails[1], path), answers(jails[0], path))
 	})
 }
+
+func FuzzClearlyAllows(f *testing.F) {
+	for _, pattern := range list(".env", "*.PEM", "id_*.key", "a?c", `\*x`, `x\]`, `x\\`, "[a-c]x", "x[]*-a]", `x[\]]y`, "paßwd", "\u212aey", "*") {
+		for _, name := range list("", ".ENV", ".env.", ".env::$DATA", "ENV~1", "a.pem", "pem", "ID_.KEY", "ABC", "*X", "X]", `x\`, "Bx", "x]y", "passwd", "key", "main.go") {
+			f.Add(pattern, name)
+		}
+	}
+	f.Fuzz(func(t *testing.T, pattern, name string) {
+		quick, full := jail.QuickAndFullAnswers(pattern, name)
+		require.True(t, full || !quick)
+	})
+}

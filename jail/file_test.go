@@ -55,6 +55,7 @@ func TestFailuresInsideAreThoseOfOS(t *testing.T) {
 	assert.ErrorIs(t, b.MkdirAll("none/../e", 0o755), fs.ErrNotExist)
 	assert.ErrorIs(t, b.put("none/f"), fs.ErrNotExist)
 	assert.ErrorIs(t, b.put("none/"), syscall.EISDIR)
+	assert.Error(t, b.put("none/."))
 	assert.ErrorIs(t, b.Remove("f/"), syscall.ENOTDIR)
 	assert.ErrorIs(t, b.Remove("d"), syscall.ENOTEMPTY)
 	assert.ErrorIs(t, b.Rename("f", "none/../g"), fs.ErrNotExist)

@@ -66,7 +66,7 @@ func TestPutPublishesOnlyWhatItWrote(t *testing.T) {
 }
 
 func TestPutsTemporaryFileThroughALink(t *testing.T) {
-	b := newJail(t, jail.Config{}, "proj/d/", "proj/probe -> d")
+	b := newJail(t, jail.Config{}, "proj/d/", "proj/skip-without-links -> d")
 	require.NoError(t, b.duringPut(func(temp string) {
 		b.plant("proj/link -> " + temp)
 		for _, o := range writeOps {

@@ -3,6 +3,7 @@ package jail_test
 import (
 	"io/fs"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -146,7 +147,10 @@ func TestRootReachedThroughALink(t *testing.T) {
 		"scratch/", "proj/build -> ../scratch", "proj/other -> real.conf", "proj/left/", "proj/lock")
 	b.reads("l/cur/hooks/f", "store/hooks/f")
 	b.refuses(jail.ErrReadOnly, changeOps, "conf", "hop", "real.conf", "l/cur/hooks/f")
-	b.refuses(jail.ErrReadOnly, unlinkOps, "l/cur", "l", "left")
+	b.refuses(jail.ErrReadOnly, unlinkOps, "l/cur", "l")
+	if runtime.GOOS != "windows" && runtime.GOOS != "wasip1" { // There, "left/.." is collapsed as text.
+		b.refuses(jail.ErrReadOnly, unlinkOps, "left")
+	}
 	b.refuses(containment.ErrIsRoot, unlinkOps, "build")
 	b.writes("build/f", "scratch/f")
 	assert.NoError(t, b.Remove("other"))

@@ -49,6 +49,7 @@ func (w *treeWalk) run(files *containment.Root, top string) error {
 			files, top = dir, "."
 		}
 	}
+	deny := &w.jail.policy.deny
 	return files.WalkDir(top, func(name string, entry fs.DirEntry, err error) error {
 		if entry == nil {
 			return err // The top cannot be described, and the request may still start over.
@@ -58,7 +59,7 @@ func (w *treeWalk) run(files *containment.Root, top string) error {
 		switch {
 		case name == top:
 			entry = w.describeTop(entry)
-		case w.jail.policy.deny.match(entry.Name()) == "":
+		case deny.clearlyAllows(entry.Name()), deny.match(entry.Name()) == "":
 			path = w.pathOf(top, name)
 			entry = &walkedEntry{entry, w.jail, path}
 		case entry.IsDir():
