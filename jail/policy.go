@@ -1,6 +1,7 @@
 package jail
 
 import (
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -103,11 +104,25 @@ func identify(dir *containment.Root, path string) (sys.Origin, sys.ID, error) {
 // proof, since every btrfs subvolume has the same one when it is seen over NFS.
 func (p *policy) findHeld(id sys.ID, dir sys.Origin) *heldDir {
 	for _, d := range p.held[id] {
-		if sys.SameDir(d.origin, dir) {
+		if sys.SameDir(d.origin, dir) || d.hasMovedTo(dir.Real) {
 			return d
 		}
 	}
 	return nil
+}
+
+// hasMovedTo serves the systems on which an origin is only a path, and so loses
+// sight of a directory that is renamed. It asks the open directory itself.
+func (d *heldDir) hasMovedTo(path string) bool {
+	if d.origin.IsOpen() {
+		return false
+	}
+	if old, err := d.origin.Stat(); err == nil && old.ID == d.id {
+		return false
+	}
+	held, heldErr := d.files.Stat(".")
+	found, err := os.Stat(path)
+	return heldErr == nil && err == nil && sameState(held, found)
 }
 
 // markHeld records whether component i of path is a held directory.

@@ -86,7 +86,6 @@ func TestRootThatHasMoved(t *testing.T) {
 	assert.ErrorIs(t, b.read("f"), fs.ErrNotExist)
 	b.refuses(jail.ErrReadOnly, changeOps, ".git/config")
 
-	testenv.NeedDescriptors(t)
 	b.writes("$TOP/moved/f", "moved/f")
 	b.refuses(jail.ErrReadOnly, changeOps, "$TOP/moved/.git/config")
 }
