@@ -19,7 +19,9 @@ import (
 //
 // Unlike fs.WalkDir on [Root.FS], it takes names that are not UTF-8. It enters no
 // link below name: if a directory becomes a link meanwhile, fn is called for it a
-// second time, with [ErrSymlink]. It holds at most ten directories open at any depth.
+// second time, with [ErrSymlink]. It holds about ten directories open at any depth.
+// An entry whose path would exceed 32,767 bytes is left out, and fn is called a second
+// time for its directory, with ENAMETOOLONG.
 // An entry's Info is looked up when it is called, and never describes anything
 // outside the root.
 func (r *Root) WalkDir(name string, fn fs.WalkDirFunc) error { return r.dir.WalkDir(name, fn) }

@@ -129,6 +129,7 @@ func TestWalkDirPathsWorkUnderEveryOption(t *testing.T) {
 
 func TestWalkDirUnderASwap(t *testing.T) {
 	testenv.NeedUnix(t)
+	testenv.NeedRaces(t)
 	// swapped makes "d" a link out once the walk has reached the path at. It returns
 	// the size that Info gives for each file.
 	swapped := func(walk func(store string, fn fs.WalkDirFunc) error, at string) (sizes []int64, failure error) {

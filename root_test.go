@@ -292,6 +292,7 @@ func TestNamesAreTheCallersSpelling(t *testing.T) {
 		}
 		for _, name := range []string{"link", "dirlink"} {
 			assert.Equal(t, filepath.Join(top, name), nameOf(t, root, name))
+			assert.Equal(t, filepath.Join(top, name), nameOf(t, roottest.OpenRoot(t, top, containment.Chroot()), name))
 		}
 	})
 }
@@ -347,6 +348,7 @@ func TestRootJoin(t *testing.T) {
 
 func TestRootJoinNeedsTheRootsPath(t *testing.T) {
 	testenv.NeedUnix(t)
+	testenv.NeedRaces(t) // On wasm, os.Root holds a path and not a directory.
 	top := testenv.Tree(t, "store/f", "other/f")
 	t.Chdir(top)
 	root := roottest.OpenRoot(t, "store")

@@ -36,7 +36,7 @@ var ErrNeedsResolve = errors.New("the name needs the walker")
 var (
 	// A tree is an open directory.
 	_ interface {
-		origin() sys.Origin
+		origin() (sys.Origin, error) // The walker starts there.
 		sub(name, shown string) (*tree, error)
 		entry(name string, mode Mode) (Entry, error)
 		open(name string, mode Mode, req Request) (f *os.File, size int64, err error)
@@ -63,6 +63,7 @@ var (
 		sibling(name string) Entry
 		enter() (Entry, error)
 		list() (inside Entry, dir *os.File, err error)
+		parent(id sys.ID) (Entry, error)
 		create(perm fs.FileMode) (*os.File, error)
 		acl() ([]byte, error)
 		syncDir() error

@@ -233,3 +233,10 @@ func TestSpecialFiles(t *testing.T) {
 		assert.NoError(t, fifo.Close())
 	})
 }
+
+func TestMountThatRejectsAName(t *testing.T) {
+	root := roottest.OpenRoot(t, testenv.OnMount(t, testenv.VFAT, "f"))
+	assert.Equal(t, 400, containment.HTTPStatus(root.RenameNew("f", "a?b")))
+	assert.Equal(t, 400, containment.HTTPStatus(root.PutNew("a?b", strings.NewReader(""), 0o644)))
+	assert.NoError(t, root.RenameNew("f", "ab"))
+}

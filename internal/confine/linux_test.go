@@ -1,4 +1,4 @@
-//go:build !containment_portable && !containment_bsd
+//go:build linux && !containment_portable && !containment_bsd
 
 package confine_test
 
@@ -67,6 +67,14 @@ func TestVeryDeepTreeWithFewDescriptors(t *testing.T) {
 			seen := 0
 			require.NoError(t, root.WalkDir("d", func(_ string, _ fs.DirEntry, err error) error { seen++; return err }))
 			assert.Equal(t, 5002, seen)
+			// No method would take a longer path, so the walk says where it stops.
+			padded := strings.Repeat("./", 16381) + "d"
+			var paths []string
+			assert.ErrorIs(t, root.WalkDir(padded, func(path string, _ fs.DirEntry, err error) error {
+				paths = append(paths, path[len(padded):])
+				return err
+			}), syscall.ENAMETOOLONG)
+			assert.Equal(t, []string{"", "/d", "/d/d", "/d/d"}, paths)
 			require.NoError(t, root.RemoveAll("d"))
 			assert.Len(t, testenv.Snapshot(t, top), 1)
 		})

@@ -20,14 +20,21 @@ func renameNoReplace(fromDir uintptr, from string, toDir uintptr, to string) err
 	}
 	err := rename(int(fromDir), int(toDir), from, to)
 	switch {
-	case errors.Is(err, unix.EINVAL) && isBelow(int(toDir), int(fromDir), from):
-		return err // A directory cannot move into itself.
+	case errors.Is(err, unix.EINVAL) && (isBelow(int(toDir), int(fromDir), from) || rejectsNames(int(toDir))):
+		return err // A directory cannot move into itself, or the name is at fault.
 	case unsupported(err): // NFS and many FUSE file systems answer EINVAL.
 		return errNoAtomicRename
 	case errors.Is(err, unix.EPERM) && errors.Is(rename(-1, -1, "", ""), unix.EPERM):
 		return errNoAtomicRename // Only a seccomp filter refuses a call that names no file.
 	}
 	return err
+}
+
+// rejectsNames reports whether dir is on a file system that knows RENAME_NOREPLACE,
+// and answers EINVAL to some names.
+func rejectsNames(dir int) bool {
+	var mount unix.Statfs_t
+	return unix.Fstatfs(dir, &mount) == nil && (mount.Type == unix.MSDOS_SUPER_MAGIC || mount.Type == unix.EXFAT_SUPER_MAGIC || mount.Type == unix.EXT4_SUPER_MAGIC)
 }
 
 // isBelow reports whether the open directory dir is the entry name of parent, or

@@ -67,10 +67,19 @@ func (r *Root) Open(req Request) (f *os.File, size int64, err error) {
 		use = createFinal
 	}
 	err = r.do(req.Name, r.Mode, use, func(name string, mode Mode) (err error) {
+		if mode&resolved != 0 && mode&Chroot != 0 && r.neverLeaves(req.Name) {
+			mode &^= Chroot // It made no difference, so a directory may be named as typed.
+		}
 		f, size, err = r.tree.open(name, mode, req)
 		return err
 	})
 	return f, size, err
+}
+
+func (r *Root) neverLeaves(name string) bool {
+	name, errName := pathtext.ParseName(name, true)
+	base, errBase := r.base()
+	return errName == nil && errBase == nil && base.NeverLeaves(name)
 }
 
 // ReadAll reads f to its end. size is how long it is expected to be.

@@ -22,7 +22,8 @@ type Entry struct {
 	top   *os.Root // It is the tree.
 	dir   *os.Root
 	owned bool
-	path  string // It leads from top to dir, and is empty or has a final slash.
+	file  *os.File // It is the file that list has opened, if any.
+	path  string   // It leads from top to dir, and is empty or has a final slash.
 	name  string
 }
 
@@ -30,6 +31,7 @@ type Entry struct {
 func (e Entry) close() {
 	if e.owned {
 		_ = e.dir.Close()
+		_ = e.file.Close() // Closing a nil file does nothing.
 	}
 }
 
@@ -96,7 +98,7 @@ func (e Entry) enter() (Entry, error) {
 	return Entry{top: e.top, dir: dir, owned: true, path: e.path + e.name + "/", name: "."}, nil
 }
 
-// list is enter for a directory that is to be read.
+// list is enter for a directory that is to be read. Closing the entry closes the file.
 func (e Entry) list() (Entry, *os.File, error) {
 	inside, err := e.enter()
 	if err != nil {
@@ -107,8 +109,13 @@ func (e Entry) list() (Entry, *os.File, error) {
 		inside.close()
 		return Entry{}, nil, e.result(err)
 	}
+	inside.file = dir
 	return inside, dir, nil
 }
+
+// parent leaves it to the caller to find the directory by name, since an os.Root
+// cannot climb.
+func (Entry) parent(sys.ID) (Entry, error) { return Entry{}, ErrNeedsResolve }
 
 func (e Entry) open(req Request) (*os.File, int64, error) {
 	seen, kind, err := e.lstat()

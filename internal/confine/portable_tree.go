@@ -40,7 +40,18 @@ func (t *tree) sub(name, _ string) (*tree, error) {
 
 func (t *tree) close() { _ = t.root.Close() }
 
-func (t *tree) origin() sys.Origin { return t.at }
+// origin is a path here, so it serves only while that leads to the tree.
+func (t *tree) origin() (sys.Origin, error) {
+	held, err := t.root.Stat(".")
+	if err != nil {
+		return t.at, err
+	}
+	found, err := os.Stat(t.at.Real)
+	if sys.ServerFault(err) == nil && (err != nil || !os.SameFile(held, found)) {
+		err = errMoved
+	}
+	return t.at, err
+}
 
 func (*tree) isDir(string, Mode) bool { return false }
 

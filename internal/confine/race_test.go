@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -314,4 +315,26 @@ func TestDirEntriesAreNotStatedByPath(t *testing.T) {
 		assert.EqualValues(t, len("store/d/f"), size(root, "d"))
 		assert.EqualValues(t, len("store/d/f"), size(root, "abs"))
 	})
+}
+
+// Join walks twice for a name that ends in a slash, and each walk may lose a race.
+func TestJoinRace(t *testing.T) {
+	needRealRaces(t)
+	for _, target := range []string{"../out", "l"} {
+		top := testenv.Tree(t, "store/a/x/", "store/l -> "+target, "out/x/")
+		store := top + "/store"
+		disturb := func() { swap("a", "l")(store) }
+		attempts := controlLoses(t, disturb, func() bool {
+			fi, err := os.Lstat(store + "/a")
+			_, notLink := os.Readlink(store + "/a")
+			return err == nil && fi.IsDir() && notLink == nil
+		})
+		root := roottest.OpenRoot(t, store)
+		during(disturb, func(n int) bool {
+			if path, err := root.Join("a/x/"); err == nil {
+				require.Equal(t, "x", filepath.Base(path))
+			}
+			return n >= 5*attempts
+		})
+	}
 }

@@ -104,7 +104,13 @@ func osError(err error) error {
 	return err
 }
 
-func (r *Root) base() (walk.Base, error) { return walk.HeldBase(r.tree.origin(), r.path, r.shares) }
+func (r *Root) base() (walk.Base, error) {
+	origin, err := r.tree.origin()
+	if err != nil {
+		return walk.Base{}, err
+	}
+	return walk.HeldBase(origin, r.path, r.shares)
+}
 
 func walkOptions(mode Mode) walk.Options {
 	return walk.Options{NoLinks: mode&NoLinks != 0, Chroot: mode&Chroot != 0}
@@ -213,4 +219,7 @@ func (r *Root) Stat(typed string, use Use) (fi fs.FileInfo, err error) {
 }
 
 // Origin returns the root's directory, which is valid until the root is closed.
-func (r *Root) Origin() sys.Origin { return r.tree.origin() }
+func (r *Root) Origin() sys.Origin {
+	origin, _ := r.tree.origin() // Without descriptors, it is the path that the root once had.
+	return origin
+}

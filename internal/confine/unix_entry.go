@@ -3,6 +3,7 @@
 package confine
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -18,12 +19,15 @@ import (
 type Entry struct {
 	dir   int
 	owned bool
+	file  *os.File // If it is set, it owns dir.
 	name  string
 }
 
 // close releases the directory.
 func (e Entry) close() {
-	if e.owned {
+	if e.file != nil {
+		_ = e.file.Close()
+	} else if e.owned {
 		sys.Release(e.dir)
 	}
 }
@@ -37,17 +41,34 @@ func (e Entry) enter() (Entry, error) {
 	return Entry{dir: fd, owned: err == nil, name: "."}, err
 }
 
-// list is enter for a directory that is to be read. The entry is valid until the
-// file is closed.
+// list is enter for a directory that is to be read. Closing the entry closes the file.
 func (e Entry) list() (Entry, *os.File, error) {
 	fd, err := e.open(unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return Entry{}, nil, err
 	}
-	return Entry{dir: fd, name: "."}, os.NewFile(uintptr(fd), e.name), nil
+	dir := os.NewFile(uintptr(fd), e.name)
+	return Entry{dir: fd, file: dir, name: "."}, dir, nil
 }
 
-// open is the only place where an entry is opened. If it is a link, the caller
+// parent returns the entry "." of the directory above e's. If that is not the
+// directory id, something has been moved, and the error is ErrNeedsResolve.
+func (e Entry) parent(id sys.ID) (Entry, error) {
+	above, err := e.sibling("..").enter()
+	if errors.Is(err, unix.ENOENT) {
+		return Entry{}, ErrNeedsResolve
+	}
+	if err != nil {
+		return Entry{}, err
+	}
+	if info, err := sys.Fstat(above.dir); err != nil || info.ID != id {
+		above.close()
+		return Entry{}, cmp.Or(err, ErrNeedsResolve)
+	}
+	return above, nil
+}
+
+// open opens the entry. If it is a link, the caller
 // gets ErrNeedsResolve, or the OS's error if it asked for O_NOFOLLOW itself.
 func (e Entry) open(flag int, perm fs.FileMode) (int, error) {
 	fd, err := openNoFollow(e.dir, e.name, flag, perm)

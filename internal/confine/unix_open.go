@@ -94,9 +94,9 @@ func allowDeadlines(fd int) {
 // opened. Nothing but the file's name depends on os.Root having been right.
 func (t *tree) directoryFile(fd int, id sys.ID, name string, mode Mode, req Request) (f *os.File, err error) {
 	if req.Want != WantDirectory { // ReadDir does not hand the file out, so it needs no name.
-		// On gVisor, os.Root lets the kernel follow links. Under Chroot that is not how
-		// they were read, so whether it succeeds would tell of the outside.
-		if mode&Chroot == 0 || mode&resolved == 0 || !stdOnlyNames {
+		// On gVisor, os.Root lets the kernel follow links. Under Chroot that may not be
+		// how they were read, and then whether it succeeds would tell of the outside.
+		if mode&Chroot == 0 || mode&resolved == 0 {
 			f = t.stdFile(req.Name, id)
 		}
 		if f == nil && mode&resolved == 0 {

@@ -92,7 +92,7 @@ func (t *tree) close() {
 	_ = t.std.Close()
 }
 
-func (t *tree) origin() sys.Origin { return sys.Opened(t.fd) }
+func (t *tree) origin() (sys.Origin, error) { return sys.Opened(t.fd), nil }
 
 // entry opens the directory that holds the last component of name.
 func (t *tree) entry(name string, mode Mode) (Entry, error) {

@@ -3,15 +3,18 @@ package confine
 import (
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
+	"github.com/containment/containment/internal/sys"
 )
 
 // maxOpenDirs is how many directories of a WalkDir stay open while it is below them.
-// Deeper ones are closed, and found again by name if they are needed once more.
+// A deeper one is closed, and found again by a checked ".." or else by name.
 const maxOpenDirs = 8
 
 // WalkDir is containment.Root's WalkDir.
@@ -20,20 +23,20 @@ func (r *Root) WalkDir(typed string, fn fs.WalkDirFunc) error {
 	if pathtext.EndsInSlash(typed) {
 		use = FollowFinal
 	}
-	top := &listing{root: r, path: typed}
+	top := &listing{treeWalk: &treeWalk{root: r, typed: typed, fn: fn}, path: typed}
 	var fi fs.FileInfo
 	err := r.do(typed, r.Mode, use, func(name string, mode Mode) (err error) {
 		if mode&resolved == 0 && name != "." {
 			return ErrNeedsResolve
 		}
-		top.name = name
+		top.start = name
 		fi, err = r.tree.stat(name, mode, typed, use == FollowFinal)
 		return err
 	})
 	if err != nil {
 		err = fn(typed, nil, fault.Path("lstat", typed, err))
 	} else if err = fn(typed, fs.FileInfoToDirEntry(fi), nil); err == nil && fi.IsDir() {
-		err = top.walk(fs.FileInfoToDirEntry(fi), nil, fn)
+		err = top.walk(fs.FileInfoToDirEntry(fi), nil)
 	}
 	if err == fs.SkipDir || err == fs.SkipAll { //nolint:errorlint // filepath.WalkDir does not unwrap them either.
 		return nil
@@ -41,33 +44,60 @@ func (r *Root) WalkDir(typed string, fn fs.WalkDirFunc) error {
 	return err
 }
 
-// A listing is one directory in a WalkDir.
-type listing struct {
+// A treeWalk is one call of WalkDir.
+type treeWalk struct {
 	root  *Root
-	path  string // It is what the callback sees.
-	name  string // It leads there from the root, with no link.
+	typed string
+	start string // It is typed without links.
+	fn    fs.WalkDirFunc
+}
+
+// linkFree turns a path that fn has seen into a name without links.
+func (w *treeWalk) linkFree(path string) string {
+	if w.typed != "." {
+		path = strings.TrimPrefix(path, w.typed)
+	}
+	switch below := strings.TrimLeft(filepath.ToSlash(path), "/"); {
+	case below == "":
+		return w.start
+	case w.start == ".":
+		return below
+	default:
+		return w.start + "/" + below
+	}
+}
+
+// A listing is one directory in a treeWalk.
+type listing struct {
+	*treeWalk
+	path  string // It is what fn sees.
 	depth int
 
-	file   *os.File // It is nil while the directory is closed.
+	isOpen bool
 	inside Entry
+	id     sys.ID // It is noted when the directory is closed early.
 }
 
 // walk calls fn for all that is below the directory, which fn has accepted as self.
-func (l *listing) walk(self fs.DirEntry, parent *listing, fn fs.WalkDirFunc) error {
+func (l *listing) walk(self fs.DirEntry, parent *listing) error {
 	defer l.close()
 	entries, err := l.read(self.Name(), parent)
+	if l.isOpen && parent != nil && parent.depth >= maxOpenDirs {
+		parent.closeEarly()
+		defer parent.reopenFrom(l)
+	}
 	if err != nil {
-		if err := fn(l.path, self, fault.Path("open", l.path, err)); err != nil {
+		if err := l.fn(l.path, self, fault.Path("open", l.path, err)); err != nil {
 			return err
 		}
 	}
 	for i := range entries {
 		entry := &entries[i]
 		path := entry.path()
-		err := fn(path, entry, nil)
+		err := l.fn(path, entry, nil)
 		if err == nil && entry.IsDir() {
-			below := &listing{root: l.root, path: path, name: entry.linkFreeName(), depth: l.depth + 1}
-			err = below.walk(entry, l, fn)
+			below := &listing{treeWalk: l.treeWalk, path: path, depth: l.depth + 1}
+			err = below.walk(entry, l)
 		}
 		if err != nil && (err != fs.SkipDir || !entry.IsDir()) { //nolint:errorlint // As above.
 			return err
@@ -77,38 +107,55 @@ func (l *listing) walk(self fs.DirEntry, parent *listing, fn fs.WalkDirFunc) err
 }
 
 // read opens the directory, following no link, and returns its entries in order.
-func (l *listing) read(base string, parent *listing) (entries []dirEntry, err error) {
-	err = l.root.withoutLinks(func() (err error) {
+func (l *listing) read(base string, parent *listing) ([]dirEntry, error) {
+	var dir *os.File
+	err := l.root.withoutLinks(func() (err error) {
 		var e Entry
-		if parent != nil && parent.file != nil {
+		if parent != nil && parent.isOpen {
 			e = parent.inside.sibling(base)
-		} else if e, err = l.root.tree.entry(l.name, resolved); err != nil {
+		} else if e, err = l.root.tree.entry(l.linkFree(l.path), resolved); err != nil {
 			return err
 		}
 		defer e.close()
-		l.inside, l.file, err = e.list()
+		l.inside, dir, err = e.list()
 		return err
 	})
-	if parent != nil && parent.depth >= maxOpenDirs {
-		parent.close()
-	}
-	if err != nil {
+	if l.isOpen = err == nil; !l.isOpen {
 		return nil, err
 	}
-	listed, err := l.file.ReadDir(-1)
-	entries = make([]dirEntry, len(listed))
-	for i, d := range listed {
-		entries[i] = dirEntry{l, d.Name(), d.Type()}
+	listed, err := dir.ReadDir(-1)
+	entries := make([]dirEntry, 0, len(listed))
+	for _, d := range listed {
+		if len(l.path)+1+len(d.Name()) > pathtext.MaxLen {
+			err = syscall.ENAMETOOLONG // No method would take its path.
+			continue
+		}
+		entries = append(entries, dirEntry{l, d.Name(), d.Type()})
 	}
 	slices.SortFunc(entries, func(a, b dirEntry) int { return strings.Compare(a.name, b.name) })
 	return entries, err
 }
 
 func (l *listing) close() {
-	if l.file != nil {
-		_ = l.file.Close()
+	if l.isOpen {
 		l.inside.close()
-		l.file = nil
+		l.isOpen = false
+	}
+}
+
+func (l *listing) closeEarly() {
+	if l.isOpen {
+		info, _ := l.inside.Lstat() // With an unknown ID, reopenFrom fails.
+		l.id = info.ID
+		l.close()
+	}
+}
+
+// reopenFrom leaves l closed if it cannot be reached from child.
+func (l *listing) reopenFrom(child *listing) {
+	if child.isOpen {
+		inside, err := child.inside.parent(l.id)
+		l.inside, l.isOpen = inside, err == nil
 	}
 }
 
@@ -139,7 +186,7 @@ func (d *dirEntry) String() string    { return fs.FormatDirEntry(d) }
 
 func (d *dirEntry) Info() (fi fs.FileInfo, err error) {
 	err = d.dir.root.withoutLinks(func() (err error) {
-		name := d.linkFreeName()
+		name := d.dir.linkFree(d.path())
 		fi, err = d.dir.root.tree.stat(name, resolved, name, false)
 		return err
 	})
@@ -155,11 +202,4 @@ func (d *dirEntry) path() string {
 		return d.name
 	}
 	return joinHost(d.dir.path, d.name)
-}
-
-func (d *dirEntry) linkFreeName() string {
-	if d.dir.name == "." {
-		return d.name
-	}
-	return d.dir.name + "/" + d.name
 }

@@ -11,7 +11,8 @@ import (
 // through NFS or FUSE they all share one device.
 //
 // A file handle settles it where the system gives one. Elsewhere the two count as
-// one directory unless their names or their attributes tell them apart.
+// one directory if their names do not tell them apart and all their attributes,
+// down to the time of their last change, are equal.
 func SameDir(a, b Origin) bool {
 	same, known := SameHandle(a, b)
 	// FUSE can give each letter case of one name a handle of its own.
@@ -19,12 +20,12 @@ func SameDir(a, b Origin) bool {
 	if same || known && !otherCase {
 		return same
 	}
-	return !listedApart(a, b) && !attributesDiffer(a, b)
+	return !listedApart(a, b) && sameAttributes(a, b)
 }
 
-// listedApart reports whether the real paths of a and b part at two entries of
-// one directory that have the same ID. On one mount a directory has one name, so
-// those are two directories, unless one name is another spelling of the other.
+// listedApart reports whether the real paths of a and b part at two names that one
+// directory lists. On one mount a directory has one name, so those lead to two
+// directories. Another letter case of a name is found, but is not listed.
 func listedApart(a, b Origin) bool {
 	if onDifferentMounts(a, b) {
 		return false
@@ -40,10 +41,8 @@ func listedApart(a, b Origin) bool {
 	var parent Cursor
 	parent.Start(b.Parent())
 	defer parent.Close()
-	entryA, errA := parent.Lookup(nameA)
-	entryB, errB := parent.Lookup(nameB)
-	if errA != nil || errB != nil || entryA.ID != entryB.ID {
-		return ServerFault(errA) != nil || errB != nil
+	if _, err := parent.Lookup(nameA); err != nil {
+		return ServerFault(err) != nil
 	}
 	names, err := parent.list()
 	if err != nil {
@@ -54,11 +53,21 @@ func listedApart(a, b Origin) bool {
 
 func isBelowTop(path string) bool { return path != "" && filepath.Dir(path) != path }
 
-// attributesDiffer looks at a before and after b, so that a write to one
-// directory cannot make it seem two.
-func attributesDiffer(a, b Origin) bool {
-	before, errBefore := a.Stat()
-	other, errOther := b.Stat()
-	after, errAfter := a.Stat()
-	return errBefore != nil || errOther != nil || errAfter != nil || before == after && before != other
+// sameAttributes looks at a before and after b, so that a write to one directory
+// cannot make it seem two. If a never holds still, the answer is no.
+func sameAttributes(a, b Origin) bool {
+	for range MaxRaces {
+		before, errBefore := a.Stat()
+		other, errOther := b.Stat()
+		after, errAfter := a.Stat()
+		switch {
+		case errBefore != nil || errOther != nil || errAfter != nil:
+			return false
+		case other == before || other == after:
+			return true
+		case before == after:
+			return false
+		}
+	}
+	return false
 }

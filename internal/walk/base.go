@@ -66,6 +66,7 @@ func (b *Base) RealPath() (string, error) {
 		return b.origin.Real, nil
 	}
 	path, ok := proveRealDir(b.Path)
+	ok = ok && !b.origin.IsOpen() // The path of a held root may lead elsewhere by now.
 	if !ok {
 		end, err := Path(b.Path, Options{Trusted: true})
 		switch {
@@ -78,9 +79,13 @@ func (b *Base) RealPath() (string, error) {
 		}
 		path = end.Abs()
 	}
-	// A relative path stays in use, since the directories above it may be closed.
-	if b.origin.Real = path; !b.origin.IsOpen() && filepath.IsAbs(b.Path) {
+	switch {
+	case b.origin.IsOpen():
+		b.origin.Real = path
+	case filepath.IsAbs(b.Path):
 		b.origin = sys.At(path, path)
+	default: // A relative path stays in use, since the directories above it may be closed.
+		b.origin = sys.At(b.Path, path)
 	}
 	return path, nil
 }

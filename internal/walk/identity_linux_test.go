@@ -3,6 +3,8 @@ package walk_test
 import (
 	"os"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -110,4 +112,29 @@ func TestJoinOnAMountAfterTheRootsPathIsGivenToATwin(t *testing.T) {
 	require.NoError(t, os.Rename(top+"/next", top+"/current"))
 	_, err = root.Join("f")
 	assert.ErrorIs(t, err, containment.ErrBadRoot)
+}
+
+// Without handles, attributes tell two directories apart. A tenant who keeps
+// writing to one of them must not be able to blur that.
+func TestMountWithRepeatedNumbersWhileTheRootIsBusy(t *testing.T) {
+	withAndWithoutHandles(t, func() {
+		top := testenv.OnMount(t, testenv.RepeatedInodes, "alias -> alice")
+		testenv.CollidingDirs(t, top, "alice/data", "Alice/data", "bob/data", "carol")
+		root := top + "/alice/data"
+		var done atomic.Bool
+		var writer sync.WaitGroup
+		defer writer.Wait()
+		defer done.Store(true)
+		writer.Go(func() {
+			for !done.Load() {
+				_ = os.Mkdir(root+"/busy", 0o755)
+				_ = os.Remove(root + "/busy")
+			}
+		})
+		for range 20 {
+			for dir, want := range map[string]bool{"alias/data": true, "Alice/data": false, "bob/data": false, "carol": false} {
+				require.Equal(t, want, containment.Contained(root, top+"/"+dir+"/secret"), dir)
+			}
+		}
+	})
 }
