@@ -63,7 +63,7 @@ func openNoFollow(dir int, name string, flag int, perm fs.FileMode) (int, error)
 		return fd, err
 	}
 	// "." needs search permission, and the directory may have only read permission.
-	if fd, err = sys.Openat(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0); err != nil {
+	if fd, err = sys.Openat(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|neverBlock, 0); err != nil {
 		return -1, err
 	}
 	if info, err := sys.Fstat(fd); err != nil || info.Kind != sys.Directory {

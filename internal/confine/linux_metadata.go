@@ -42,7 +42,7 @@ func (e Entry) withFile(byFD func(int) error, byPath func(string) error) error {
 	case info.Kind == sys.Symlink:
 		return ErrNeedsResolve
 	case info.Kind != sys.Special: // Opening a device may have effects.
-		if fd, err := e.open(unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0); err == nil {
+		if fd, err := e.open(unix.O_RDONLY|neverBlock, 0); err == nil {
 			defer sys.Release(fd)
 			return sys.IgnoringEINTR(func() error { return byFD(fd) })
 		}

@@ -20,7 +20,7 @@ func (t *tree) open(name string, mode Mode, req Request) (*os.File, int64, error
 	flag := req.Flag
 	switch req.Want {
 	case WantRegular:
-		flag |= unix.O_NONBLOCK | unix.O_NOCTTY // A FIFO would block until it has a peer.
+		flag |= neverBlock
 	case WantDirectory:
 		flag |= unix.O_DIRECTORY
 	}

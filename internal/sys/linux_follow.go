@@ -5,7 +5,6 @@ package sys
 import (
 	"errors"
 	"io/fs"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -42,12 +41,11 @@ func (c *Cursor) mayFollow(name, target string, link, dir Info, final bool) erro
 
 // isMagic tells procfs's magic links from its ordinary ones. Apart from the two
 // named here, those have mode 0777 and the length of their text as their size.
-// gVisor gives the same to those with a text like "mnt:[1]".
 func isMagic(name, target string, link Info) bool {
 	if name == "self" || name == "thread-self" {
 		return false
 	}
-	return link.Perm != fs.ModePerm || link.Size != int64(len(target)) || strings.HasSuffix(target, "]")
+	return link.Perm != fs.ModePerm || link.Size != int64(len(target))
 }
 
 func (c *Cursor) statfs() (mount unix.Statfs_t, err error) {

@@ -39,9 +39,12 @@ func TestMagicLinks(t *testing.T) {
 			assert.ErrorIs(t, err, syscall.ELOOP)
 		})
 	}
-	roottest.Expect(t, "ErrUnresolved", "/proc", "self/ns/mnt")
-	for _, ordinary := range []string{"self/status", "thread-self/status", "mounts"} {
+	for _, ordinary := range []string{"self/status", "thread-self/status"} {
 		roottest.Expect(t, "ok", "/proc", ordinary)
+	}
+	if !testenv.GVisor { // Its /proc gives these two links other sizes than Linux does.
+		roottest.Expect(t, "ErrUnresolved", "/proc", "self/ns/mnt")
+		roottest.Expect(t, "ok", "/proc", "mounts")
 	}
 
 	// Base itself is opened as the OS opens it.
