@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/containment/containment"
@@ -126,10 +127,13 @@ func (d *destination) restrict(name string, mode fs.FileMode) error {
 }
 
 // renameDirectory moves a directory to a name that must be free. Where that cannot
-// be atomic, Rename looks first, and could at worst replace an empty directory.
+// be atomic it looks first, and a race could at worst replace an empty directory.
 func renameDirectory(root *containment.Root, from, to string) error {
 	if err := root.RenameNew(from, to); !errors.Is(err, errors.ErrUnsupported) {
 		return err
+	}
+	if _, err := root.Lstat(to); !errors.Is(err, fs.ErrNotExist) {
+		return cmp.Or[error](err, syscall.EEXIST)
 	}
 	return root.Rename(from, to)
 }
