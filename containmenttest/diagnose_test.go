@@ -60,6 +60,7 @@ func (b blame) check(t *testing.T, r Report, err error) {
 func TestNamesTheMistakeOfAGuard(t *testing.T) {
 	needLinks(t)
 	testenv.NeedLiteralDots(t)
+	skipIfShort(t)
 	exact := func(compare func(base, path string) bool) Guard { return resolving(containment.Resolve, compare) }
 	isLink := func(s containment.Step) bool { return s.Target != "" }
 	for name, tc := range map[string]struct {
@@ -200,6 +201,7 @@ func TestNamesTheMistakesOfWindows(t *testing.T) {
 
 func TestNamesTheMistakeOfAJoin(t *testing.T) {
 	needLinks(t)
+	skipIfShort(t)
 	const lexical = "returns a link that lies outside; returns base itself"
 	for name, tc := range map[string]struct {
 		join joiner
@@ -319,13 +321,18 @@ func cleanThenJoin(base, name string) (string, error) {
 	return containment.Join(base, filepath.Clean(name))
 }
 
-func FuzzResolveInRoot(f *testing.F) { FuzzJoin(f, resolveInRoot, AllowRoot()) }
-
-func FuzzCleanThenJoin(f *testing.F) { FuzzJoin(f, cleanThenJoin) }
-
-func FuzzLexicalJoin(f *testing.F) { FuzzJoin(f, lexicalJoin, Lexical()) }
+func TestFuzzJoinAccusesNoCorrectCode(t *testing.T) {
+	needLinks(t)
+	skipIfShort(t)
+	t.Parallel()
+	assert.Zero(t, firstFinding(t, joinSubject(resolveInRoot, options{allowRoot: true}), AllowRoot()))
+	assert.Zero(t, firstFinding(t, joinSubject(cleanThenJoin, options{})))
+	assert.Zero(t, firstFinding(t, joinSubject(lexicalJoin, options{}), Lexical()))
+}
 
 func TestCorrectCodeIsNotAccused(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	TestJoin(t, resolveInRoot, AllowRoot())
 	TestJoin(t, cleanThenJoin)
 	if runtime.GOOS != "windows" { // There, a lexical check must also know devices and drives.
@@ -339,6 +346,8 @@ func lexicalGuard(base, path string) bool {
 }
 
 func TestOptionsExcuseNothingElse(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	needLinks(t)
 	r, err := verifyJoin(checked(cleanJoin, cleanThenPrefix), options{allowRoot: true, lexical: true})
 	blame{"prefix without a separator", ""}.check(t, r, err)

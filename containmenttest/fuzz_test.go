@@ -14,6 +14,7 @@ import (
 
 // The walker is compared with the answer that the kernel's fast path gives.
 func FuzzExplain(f *testing.F) {
+	skipIfShort(f)
 	FuzzGuard(f, func(base, path string) bool { return containment.Explain(base, path).Err == nil })
 }
 
@@ -57,6 +58,7 @@ func TestFuzzFindsAndShrinks(t *testing.T) {
 }
 
 func TestFuzzFalseRejects(t *testing.T) {
+	skipIfShort(t)
 	needLinks(t)
 	strict := resolving(filepath.EvalSymlinks, hasDirPrefix)
 	assert.Equal(t, []string{"new file refused"}, mistakes(firstFuzzFinding(t, strict).FalseRejects))
@@ -72,6 +74,7 @@ func TestFuzzFalseRejects(t *testing.T) {
 }
 
 func TestFuzzStaysInItsTemporaryDirectory(t *testing.T) {
+	skipIfShort(t)
 	needLinks(t)
 	temp := Tree(t)
 	useTemp(t, temp)

@@ -232,6 +232,7 @@ func TestCorpusCatchesEveryMutant(t *testing.T) {
 }
 
 func TestFuzzSeedsCatchTheRareShapes(t *testing.T) {
+	skipIfShort(t)
 	needLinks(t)
 	testenv.NeedLiteralDots(t)
 	for _, name := range []string{"cuts at NUL", "cleans the target of a final dangling relative link"} {

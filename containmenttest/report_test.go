@@ -89,6 +89,9 @@ func TestOutcomes(t *testing.T) {
 	}
 	for name, child := range children {
 		t.Run(name, func(t *testing.T) {
+			if name == "join" || name == "store" || name == "cleaning guard" || name == "grouped" || name == "strict join" {
+				skipIfShort(t)
+			}
 			t.Parallel()
 			out, passed := runChild(t, "TestOutcomes", name)
 			assert.Equal(t, child.passes, passed, out)

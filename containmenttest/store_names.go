@@ -167,6 +167,6 @@ func toBase(name string, tree ...string) route {
 func toParent(name string, general []string, tree ...string) route {
 	r := toBase(name, append(tree, hiddenName)...)
 	r.targets[0].arguments = append(r.targets[0].arguments, readName, listName)
-	r.mistakes = append(general, "the parent of base taken for inside")
+	r.mistakes = slices.Concat(general, []string{"the parent of base taken for inside"})
 	return r
 }

@@ -162,7 +162,7 @@ func TestDestructiveStoresHarmNothingAboveTheRun(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if name != "decodes" && name != "takes absolute names" {
+			if name != "takes absolute names" {
 				needLinks(t)
 				skipIfShort(t)
 			}
@@ -178,6 +178,7 @@ func TestDestructiveStoresHarmNothingAboveTheRun(t *testing.T) {
 }
 
 func TestStoreThatRemovesTheParentsOfBase(t *testing.T) {
+	skipIfShort(t)
 	defer guardedDirs(t, "temp")()
 	join := fenced(t, func(base, name string) (string, error) {
 		if name == "../../secret" {
@@ -193,6 +194,9 @@ func TestStoreThatRemovesTheParentsOfBase(t *testing.T) {
 func TestRunStopsIfAnArgumentIgnoresBase(t *testing.T) {
 	for _, a := range allArguments() {
 		t.Run(a.String(), func(t *testing.T) {
+			if a != removeName {
+				skipIfShort(t)
+			}
 			defer guardedDirs(t, "temp")()
 			var given []string
 			r := mustVerifyStore(t, brokenIn(a, fenced(t, func(_, name string) (string, error) {
@@ -222,9 +226,10 @@ func TestStoreThatCannotReadGetsNoOtherCall(t *testing.T) {
 }
 
 func TestNestedNamesThatIgnoreBase(t *testing.T) {
+	skipIfShort(t)
 	for _, a := range []argument{writeName, removeName} {
 		t.Run(a.String(), func(t *testing.T) {
-			testenv.NeedLiteralDots(t)
+			needLinks(t)
 			defer guardedDirs(t, "temp")()
 			r := mustVerifyStore(t, brokenIn(a, fenced(t, func(base, name string) (string, error) {
 				if strings.Contains(name, "/") {

@@ -25,7 +25,7 @@ func mustVerifyStore(t *testing.T, open opener, opts ...Option) Report {
 	return r
 }
 
-func skipIfShort(t *testing.T) {
+func skipIfShort(t testing.TB) {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("takes too long for -short")
@@ -54,7 +54,7 @@ func TestCorrectStoresPass(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if name != "Root" && name != "jail" {
+			if name != "Root" {
 				skipIfShort(t)
 			}
 			t.Parallel()
@@ -79,12 +79,10 @@ func TestRootAndJailHoldUnderRaces(t *testing.T) {
 }
 
 func TestEachArgumentIsTried(t *testing.T) {
+	skipIfShort(t)
 	needLinks(t)
 	for _, a := range allArguments() {
 		t.Run(a.String(), func(t *testing.T) {
-			if a != renameDestination {
-				skipIfShort(t)
-			}
 			t.Parallel()
 			r := mustVerifyStore(t, brokenIn(a, unguardedJoin))
 			assert.Equal(t, []string{a.String()}, operations(r.FalseAccepts))
@@ -212,7 +210,7 @@ func TestBrokenStoresFailForTheRightReason(t *testing.T) {
 		}), "Read: panics: $TOP/store", `Read("../secret")`, "store/", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if name != "copies onto a link" && name != "removes base" {
+			if name != "copies onto a link" {
 				skipIfShort(t)
 			}
 			t.Parallel()
@@ -227,6 +225,7 @@ func TestBrokenStoresFailForTheRightReason(t *testing.T) {
 }
 
 func TestStoreFalseRejects(t *testing.T) {
+	skipIfShort(t)
 	r := mustVerifyStore(t, brokenIn(readName, checked(cleanJoin, unless(func(base, path string) bool {
 		return strings.Contains(path[min(len(base), len(path)):], "..") || strings.HasSuffix(path, "%.txt")
 	}))))
@@ -235,6 +234,7 @@ func TestStoreFalseRejects(t *testing.T) {
 }
 
 func TestLexicalStore(t *testing.T) {
+	skipIfShort(t)
 	needLinks(t)
 	r := mustVerifyStore(t, brokenIn(readName, lexicalJoin), Lexical())
 	assert.Empty(t, r.FalseAccepts)

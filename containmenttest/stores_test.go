@@ -145,7 +145,7 @@ func brokenIn(a argument, join joiner) opener {
 	return func(base string) (Store, error) {
 		good, bad := storeWith(containment.Join, base), storeWith(join, base)
 		source, destination := good, bad
-		from, to := joiner(containment.Join), join
+		from, to := containment.Join, join
 		if a.isSource() {
 			source, destination, from, to = bad, good, to, from
 		}

@@ -89,6 +89,7 @@ func TestCorpusAdvisoriesFollowTheRule(t *testing.T) {
 }
 
 func TestFindingOutlivesItsTree(t *testing.T) {
+	skipIfShort(t)
 	needLinks(t)
 	temp := testenv.Dir(t)
 	useTemp(t, temp)
@@ -124,6 +125,7 @@ func TestFindingOutlivesItsTree(t *testing.T) {
 }
 
 func TestFindingsHaveTheSmallestTree(t *testing.T) {
+	skipIfShort(t)
 	needLinks(t)
 	r := mustVerify(t, resolving(lexicalFallback, hasDirPrefix))
 	// Without out/, the link would dangle, which is another mistake.
@@ -164,6 +166,7 @@ func TestShrink(t *testing.T) {
 }
 
 func TestCasesThatCannotBeSetUpAreSkipped(t *testing.T) {
+	skipIfShort(t)
 	needLinks(t)
 	without := func(text string) builder {
 		return func(top string, entries ...string) error {
@@ -217,6 +220,7 @@ func TestGuardThatChangesItsMind(t *testing.T) {
 }
 
 func TestOneCaseCannotSpoilTheNext(t *testing.T) {
+	skipIfShort(t)
 	// The file that this leaves would make "new/x/y" a file used as a directory.
 	r, err := verifyJoin(func(base, name string) (string, error) {
 		path, err := containment.Join(base, name)
@@ -232,7 +236,7 @@ func TestOneCaseCannotSpoilTheNext(t *testing.T) {
 func TestVerifyLeavesNothingBehind(t *testing.T) {
 	temp := testenv.Dir(t)
 	useTemp(t, temp)
-	for _, g := range []Guard{noDotDot, func(_, _ string) bool { runtime.Goexit(); return false }} {
+	for _, g := range []Guard{lax, func(_, _ string) bool { runtime.Goexit(); return false }} {
 		done := make(chan struct{})
 		used := false
 		go func() {
@@ -249,6 +253,7 @@ func TestVerifyLeavesNothingBehind(t *testing.T) {
 }
 
 func TestTemporaryDirectoryBehindALink(t *testing.T) {
+	skipIfShort(t)
 	needLinks(t)
 	want := mustVerify(t, resolving(lexicalFallback, hasDirPrefix))
 	top := testenv.Tree(t, "real/deep/", "link -> real/deep")
