@@ -176,3 +176,22 @@ func TestWalkDirReportsAnUnreadableDirectory(t *testing.T) {
 		assert.Equal(t, want, got)
 	})
 }
+
+// Deep down, WalkDir climbs back by "..", which must not lead it outside.
+func TestWalkDirWhileADeepDirectoryMoves(t *testing.T) {
+	testenv.NeedDescriptors(t)
+	deep := strings.Repeat("d/", 12)
+	top := testenv.Tree(t, "store/"+deep+"a/f", "store/"+deep+"b/inside", "out/b/secret")
+	var files []string
+	require.NoError(t, roottest.OpenRoot(t, top+"/store").WalkDir(".", func(_ string, d fs.DirEntry, err error) error {
+		if d.Name() == "f" {
+			require.NoError(t, os.Rename(top+"/store/"+deep+"a", top+"/out/a"))
+		}
+		if !d.IsDir() {
+			files = append(files, d.Name())
+		}
+		return err
+	}))
+	assert.Equal(t, []string{"f", "inside"}, files)
+	assert.FileExists(t, top+"/out/a/../b/secret", "an unchecked climb would have found this")
+}

@@ -82,3 +82,18 @@ func TestANameGoesOnFromTheHeldRoot(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "secret-name", target, "a lookup by path would have read this")
 }
+
+func TestBothEndsOfADotDotArePinned(t *testing.T) {
+	top := testenv.Tree(t, "store/a/b/", "store/a/c/", "store/a/l -> c", "store/a/x", "out/x -> secret-name")
+	base := heldBase(t, top+"/store")
+	end, err := base.Name("a/c/../x", after("..", func() { rename(t, top, "store/a/c", "out/c") }))
+	require.NoError(t, err)
+	assert.Equal(t, "a/x", end.Name(), "the lookup took place in the parent that was checked")
+
+	rename(t, top, "out/c", "store/a/c")
+	_, err = base.Name("a/b/../x", after("b", func() {
+		rename(t, top, "store/a/b", "store/old")
+		rename(t, top, "store/a/l", "store/a/b")
+	}))
+	assert.ErrorIs(t, err, sys.ErrChanged, "the link that took b's place was not followed")
+}
