@@ -1,4 +1,5 @@
-// Package testenv has what this module's tests share. Only test files import it.
+// Package testenv has what this module's tests share: temporary trees, skips for
+// what a system cannot do, and the mounts that .ci/testenv sets up. Only tests use it.
 package testenv
 
 import (
@@ -41,8 +42,8 @@ func Build(t testing.TB, top string, entries ...string) {
 	Must(t, fixture.Build(top, entries...))
 }
 
-// Must ends the test if a fixture could not be made: with a skip if it needs
-// links that this system lacks.
+// Must fails the test if err is not nil. It skips the test instead if the error
+// says that this system, other than Linux, cannot make links.
 func Must(t testing.TB, err error) {
 	t.Helper()
 	if errors.Is(err, fixture.ErrNoLinks) && runtime.GOOS != "linux" {
@@ -53,7 +54,7 @@ func Must(t testing.TB, err error) {
 	}
 }
 
-// Snapshot is fixture.Snapshot.
+// Snapshot describes everything below top, as fixture.Snapshot does.
 func Snapshot(t testing.TB, top string) map[string]string {
 	t.Helper()
 	state, err := fixture.Snapshot(top)
@@ -72,7 +73,7 @@ func WithAndWithoutOpenat2(t *testing.T, test func(t *testing.T)) {
 	}
 }
 
-// NeedUnix skips a test that leans on how Unix reads names.
+// NeedUnix skips a test that depends on how Unix reads names, if it runs on Windows.
 func NeedUnix(t testing.TB) {
 	t.Helper()
 	if runtime.GOOS == "windows" {
@@ -80,7 +81,8 @@ func NeedUnix(t testing.TB) {
 	}
 }
 
-// NeedLiteralDots skips a test of a typed ".." where that is collapsed first.
+// NeedLiteralDots skips a test of ".." on systems that remove it from a path
+// before they look anything up.
 func NeedLiteralDots(t testing.TB) {
 	t.Helper()
 	if runtime.GOOS == "windows" || runtime.GOOS == "wasip1" {
@@ -88,7 +90,7 @@ func NeedLiteralDots(t testing.TB) {
 	}
 }
 
-// NeedRaces skips a test of another goroutine's system calls.
+// NeedRaces skips a race test where two system calls never run at the same time.
 func NeedRaces(t testing.TB) {
 	t.Helper()
 	if runtime.GOARCH == "wasm" {
