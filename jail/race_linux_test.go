@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -132,12 +133,13 @@ func TestNothingOutsideShowsUnderASwap(t *testing.T) {
 func TestFIFOUnderASwap(t *testing.T) {
 	b := newJail(t, jail.Config{}, "proj/f")
 	b.fifo("proj/pipe")
-	require.NoError(t, os.Link(b.host("proj/pipe"), b.host("peer")))
 	b.swap("proj/f", "proj/pipe")
 	blocked := time.AfterFunc(20*time.Second, func() {
 		t.Error("an open has blocked on the FIFO")
-		if peer, err := os.OpenFile(b.host("peer"), os.O_RDWR, 0); err == nil {
-			t.Cleanup(func() { _ = peer.Close() })
+		for _, name := range slices.Repeat(list("proj/f", "proj/pipe"), 20) { // One of them is the FIFO, and a peer ends the wait.
+			if peer, err := os.OpenFile(b.host(name), os.O_RDWR, 0); err == nil {
+				t.Cleanup(func() { _ = peer.Close() })
+			}
 		}
 	})
 	defer blocked.Stop()

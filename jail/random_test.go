@@ -59,7 +59,11 @@ func (b testJail) guarded() map[string]string {
 func TestRandomRequests(t *testing.T) {
 	testenv.NeedLiteralDots(t)
 	succeeded := map[string]bool{}
-	for seed := range uint64(12) {
+	seeds := uint64(12)
+	if testing.Short() {
+		seeds = 4
+	}
+	for seed := range seeds {
 		var answers [2][]string
 		for host := range answers {
 			r := rand.New(rand.NewPCG(seed, 1))

@@ -107,12 +107,16 @@ func TestDotDotOutsideIsRefused(t *testing.T) {
 }
 
 func TestFailuresOutsideAllLookAlike(t *testing.T) {
+	ops := allOps
+	if testing.Short() {
+		ops = join(readOps[:1], lstatOps[:1], writeOps[:1], unlinkOps[:1])
+	}
 	for _, admit := range []bool{false, true} {
 		b := newJail(t, jail.Config{Deny: list(".env"), AdmitCaches: admit},
 			"out/dir/x", "out/dir/.env", "out/file", "out/loop -> loop", "out/link -> dir", "out/dangling -> none", "out/locked/x", "proj/out -> ../out")
 		testenv.Chmod(t, b.host("out/locked"), 0)
 		for _, form := range list("$TOP/out/%", "out/%/x", "../out/%/.env", "out/%/x/y/../z", "out/%/node_modules/x", "out/%/", "out/%/"+strings.Repeat("n", 300)) {
-			for _, o := range allOps {
+			for _, o := range ops {
 				reasons := map[string]bool{}
 				for _, name := range list("dir", "file", "loop", "link", "dangling", "locked", "none") {
 					err := o.do(b.Jail, b.path(strings.Replace(form, "%", name, 1)))
