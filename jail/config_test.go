@@ -229,7 +229,8 @@ func TestLiteral(t *testing.T) {
 	// A stray directory named "~" makes only "~" itself ambiguous.
 	t.Chdir(top + "/t/$ID")
 	assert.ErrorContains(t, failure(jail.New(jail.Config{Root: "~"})), "ambiguous")
-	jailed(t, top, jail.Config{Root: "~/../../t/1"}).reads("f", "t/1/f")
+	require.NoError(t, os.Mkdir(top+"/home/user/app", 0o755))
+	jailed(t, top, jail.Config{Root: "~/app"}).writes("f", "home/user/app/f")
 }
 
 func TestRoots(t *testing.T) {

@@ -21,7 +21,12 @@ func expandUnambiguous(entry string, isRoot bool) (string, error) {
 	if err == nil && expanded == entry || !isRoot && !filepath.IsAbs(entry) {
 		return expanded, err
 	}
-	switch _, typedErr := os.Lstat(upToFirstExpansion(entry)); {
+	_, typedErr := os.Lstat(upToFirstExpansion(entry))
+	if typedErr == nil && strings.IndexAny(entry, "~$") == 0 {
+		// A stray "~" in the working directory must not make "~/project" ambiguous.
+		_, typedErr = os.Lstat(entry)
+	}
+	switch {
 	case typedErr == nil:
 		return "", errAmbiguous
 	case isServerFault(typedErr):
@@ -31,13 +36,8 @@ func expandUnambiguous(entry string, isRoot bool) (string, error) {
 }
 
 // upToFirstExpansion cuts entry after the first component in which expand changes
-// something, so that "/tenants/$SHLVL/data" is ambiguous even before "data" is
-// made. It does not cut after a leading "~" or variable, or a stray directory
-// named "~" in the working directory would stop the program.
+// something, so that "/tenants/$SHLVL/data" is ambiguous even before "data" is made.
 func upToFirstExpansion(entry string) string {
-	if !filepath.IsAbs(entry) && strings.IndexAny(entry, "~$") == 0 {
-		return entry
-	}
 	for end, c := range entry {
 		if !isSeparator(c) {
 			continue

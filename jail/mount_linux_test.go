@@ -124,6 +124,9 @@ func TestSecondPathThroughABindMount(t *testing.T) {
 	top := tree(t, "users/me/lib/f", "users/me/other", "data/users/", "view/")
 	testenv.BindMount(t, top+"/users", top+"/data/users")
 	testenv.BindMount(t, top+"/proj", top+"/view")
+	if testenv.GVisor {
+		t.Skip("needs a bind mount that keeps the device number")
+	}
 	jailed(t, top, jail.Config{}).writes("$TOP/view/f", "proj/f")
 
 	b := jailed(t, top, jail.Config{Unconfined: true, ReadOnly: list("../users/me/lib")})

@@ -120,9 +120,12 @@ func (d *heldDir) hasMovedTo(path string) bool {
 	if old, err := d.origin.Stat(); err == nil && old.ID == d.id {
 		return false
 	}
-	held, heldErr := d.files.Stat(".")
+	held, err := d.files.Stat(".")
+	if err != nil {
+		return d.root == nil || d.root.Access == Read // It cannot say, so the number only protects.
+	}
 	found, err := os.Stat(path)
-	return heldErr == nil && err == nil && sameState(held, found)
+	return err == nil && sameState(held, found)
 }
 
 // markHeld records whether component i of path is a held directory.

@@ -3,6 +3,7 @@ package jail_test
 import (
 	"io/fs"
 	"os"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -86,6 +87,9 @@ func TestRootThatHasMoved(t *testing.T) {
 	assert.ErrorIs(t, b.read("f"), fs.ErrNotExist)
 	b.refuses(jail.ErrReadOnly, changeOps, ".git/config")
 
+	if runtime.GOOS == "wasip1" {
+		return // A WASI host may know an open directory by its path alone.
+	}
 	b.writes("$TOP/moved/f", "moved/f")
 	b.refuses(jail.ErrReadOnly, changeOps, "$TOP/moved/.git/config")
 }
