@@ -32,7 +32,7 @@ func (r *Root) MkdirAll(name string, perm fs.FileMode) error {
 // component is "." or ".." is refused: with [ErrIsRoot] for the root, with
 // [ErrEscapes] outside it, and otherwise with [ErrInvalidName].
 func (r *Root) Remove(name string) error {
-	return fault.Path("remove", name, r.dir.AtOwnEntry(name, func(e confine.Entry) error {
+	return fault.Path("remove", name, r.dir.AtRemovable(name, func(e confine.Entry) error {
 		if err := checkSlash(name, e); err != nil {
 			return err
 		}
@@ -44,7 +44,7 @@ func (r *Root) Remove(name string) error {
 // name does not exist, and refuses what [Root.Remove] refuses. It removes what
 // it can, and returns the first error.
 func (r *Root) RemoveAll(name string) error {
-	err := r.dir.AtOwnEntry(name, confine.Entry.RemoveAll)
+	err := r.dir.AtRemovable(name, confine.Entry.RemoveAll)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -69,8 +69,8 @@ func (r *Root) RenameNew(oldname, newname string) error {
 }
 
 func (r *Root) rename(oldname, newname string, move func(from, to confine.Entry) error) error {
-	return fault.Link("rename", oldname, newname, r.dir.AtOwnEntry(oldname, func(from confine.Entry) error {
-		return r.dir.AtOwnEntry(newname, func(to confine.Entry) error {
+	return fault.Link("rename", oldname, newname, r.dir.AtRemovable(oldname, func(from confine.Entry) error {
+		return r.dir.AtRemovable(newname, func(to confine.Entry) error {
 			if err := checkSlash(oldname, from); err != nil {
 				return err
 			}

@@ -24,7 +24,8 @@ import (
 )
 
 // ErrNeedsResolve is how a back end says that it has done nothing, because it met
-// a link or a ".." that only the walker can give a meaning. It is never wrapped.
+// a link or a ".." that only the walker can give a meaning, or because the tree
+// changed under it. Either way the name is walked again. It is never wrapped.
 var ErrNeedsResolve = errors.New("the name needs the walker")
 
 // A back end provides two types, and keeps three promises whatever the name and

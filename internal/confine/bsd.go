@@ -17,12 +17,12 @@ import (
 const (
 	errOpenSocket = unix.EOPNOTSUPP
 
-	// stdOnlyNames is false because here a tree's os.Root also describes files.
-	stdOnlyNames = false
+	// stdOnlyNamesFiles is false because here a tree's os.Root also describes files.
+	stdOnlyNamesFiles = false
 )
 
 // openBeneath leaves every name to descend, since these systems have no openat2.
-func openBeneath(int, string, Mode, int, fs.FileMode) (int, error) { return -1, sys.ErrNoOpenat2 }
+func openBeneath(int, string, Mode, int, fs.FileMode) (int, error) { return -1, sys.ErrUseOpenat }
 
 func (*tree) isDir(string, Mode) bool { return false }
 

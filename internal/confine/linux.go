@@ -17,14 +17,14 @@ import (
 const (
 	errOpenSocket = unix.ENXIO
 
-	// stdOnlyNames is true because a child's os.Root does nothing here but name files.
-	stdOnlyNames = true
+	// stdOnlyNamesFiles is true because a child's os.Root does nothing here but name files.
+	stdOnlyNamesFiles = true
 )
 
 // openBeneath lets the kernel find name below dir in one call.
 func openBeneath(dir int, name string, mode Mode, flag int, perm fs.FileMode) (int, error) {
 	if len(name) > sys.PathMax() {
-		return -1, sys.ErrNoOpenat2
+		return -1, sys.ErrUseOpenat
 	}
 	resolve := uint64(unix.RESOLVE_BENEATH)
 	if mode&Chroot != 0 {
@@ -50,7 +50,7 @@ func openNoFollow(dir int, name string, flag int, perm fs.FileMode) (int, error)
 	if flag&(unix.O_DIRECTORY|unix.O_PATH) != unix.O_DIRECTORY {
 		return sys.Openat(dir, name, flag|unix.O_NOFOLLOW, perm)
 	}
-	if fd, err := sys.Openat2(dir, name, flag|unix.O_NOFOLLOW, perm, unix.RESOLVE_NO_SYMLINKS); !errors.Is(err, sys.ErrNoOpenat2) {
+	if fd, err := sys.Openat2(dir, name, flag|unix.O_NOFOLLOW, perm, unix.RESOLVE_NO_SYMLINKS); !errors.Is(err, sys.ErrUseOpenat) {
 		return fd, err
 	}
 	held, err := sys.Openat(dir, name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)

@@ -72,10 +72,11 @@ func (r *Root) rewrite(name string, mode Mode, use Use) (string, error) {
 	opt.NoFollow = use == KeepFinal
 	// With O_CREAT, the kernel answers EISDIR as soon as it finds a slash after a
 	// last component whose directory exists.
-	inDir, slashInDir := true, false
+	wasInDir, slashAfterLast := true, false
 	if use == createFinal {
 		opt.Visit = func(at *walk.Position, _ walk.Step) error {
-			slashInDir, inDir = slashInDir || at.Slash && inDir, at.Here().Kind == sys.Directory
+			slashAfterLast = slashAfterLast || at.Slash && wasInDir
+			wasInDir = at.Here().Kind == sys.Directory
 			return nil
 		}
 	}
@@ -85,9 +86,9 @@ func (r *Root) rewrite(name string, mode Mode, use Use) (string, error) {
 		return "", ErrNeedsResolve
 	case err != nil && !errors.Is(err, fault.ErrUnresolved):
 		return "", err
-	case slashInDir:
+	case slashAfterLast:
 		return "", syscall.EISDIR
-	case end.Missing > 1 && use != createTail:
+	case end.Missing > 1 && use != createTail: // A parent is missing.
 		return "", syscall.ENOENT
 	case err != nil:
 		return "", osError(err)
@@ -143,9 +144,9 @@ func (r *Root) AtTarget(name string, op func(Entry) error) error {
 	})
 }
 
-// AtOwnEntry is At for an operation that takes an entry away. It refuses a name that
+// AtRemovable is At for an operation that takes an entry away. It refuses a name that
 // ends in "." or "..", which would take away a directory that it does not spell.
-func (r *Root) AtOwnEntry(name string, op func(Entry) error) error {
+func (r *Root) AtRemovable(name string, op func(Entry) error) error {
 	if pathtext.EndsInEntry(name) {
 		return r.At(name, KeepFinal, op)
 	}

@@ -92,30 +92,41 @@ func allowDeadlines(fd int) {
 // stat its entries later and by path, which a swap can lead outside, while one from
 // os.Root does not. So os.Root makes a file, and fd takes the place of whatever it
 // opened. Nothing but the file's name depends on os.Root having been right.
-func (t *tree) directoryFile(fd int, id sys.ID, name string, mode Mode, req Request) (f *os.File, err error) {
-	if req.Want != WantDirectory { // ReadDir does not hand the file out, so it needs no name.
-		// On gVisor, os.Root lets the kernel follow links. Under Chroot that may not be
-		// how they were read, and then whether it succeeds would tell of the outside.
-		if mode&Chroot == 0 || mode&resolved == 0 {
-			f = t.stdFile(req.Name, id)
-		}
-		if f == nil && mode&resolved == 0 {
-			return nil, ErrNeedsResolve
-		}
-		if f == nil {
-			f = t.stdFile(name, id)
-		}
-	}
-	if f == nil { // os.Root cannot pass a directory that is not readable.
-		if f, err = t.std.OpenFile(".", openDirFlags, 0); err != nil {
-			return nil, err
-		}
+func (t *tree) directoryFile(fd int, id sys.ID, name string, mode Mode, req Request) (*os.File, error) {
+	f, err := t.namedFile(id, name, mode, req)
+	if err != nil {
+		return nil, err
 	}
 	if err := replaceFD(fd, int(f.Fd())); err != nil {
 		_ = f.Close()
 		return nil, err
 	}
 	return f, nil
+}
+
+// namedFile lets os.Root make a file with the best name that it can: the caller's
+// spelling, or else the name without links, or else ".".
+func (t *tree) namedFile(id sys.ID, name string, mode Mode, req Request) (*os.File, error) {
+	names := []string{req.Name, name}
+	switch {
+	case req.Want == WantDirectory: // ReadDir does not hand the file out.
+		return t.std.OpenFile(".", openDirFlags, 0)
+	case mode&resolved == 0:
+		names = names[:1]
+	case mode&Chroot != 0:
+		// On gVisor, os.Root lets the kernel follow links. That is not how Chroot has
+		// read them, so whether it succeeds would tell of the outside.
+		names = names[1:]
+	}
+	for _, name := range names {
+		if f := t.stdFile(name, id); f != nil {
+			return f, nil
+		}
+	}
+	if mode&resolved == 0 {
+		return nil, ErrNeedsResolve
+	}
+	return t.std.OpenFile(".", openDirFlags, 0) // os.Root cannot pass an unreadable directory.
 }
 
 // stdFile returns os.Root's file for name, if that is the directory id.

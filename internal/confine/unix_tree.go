@@ -71,14 +71,14 @@ func (t *tree) stdFor(name string, id sys.ID) (*os.Root, error) {
 		}
 		fi, err := std.Stat(".")
 		// A directory that cannot be searched has no files to name.
-		if err == nil && sys.InfoOf(fi).ID == id || stdOnlyNames && errors.Is(err, fs.ErrPermission) {
+		if err == nil && sys.InfoOf(fi).ID == id || stdOnlyNamesFiles && errors.Is(err, fs.ErrPermission) {
 			return std, nil
 		}
 		_ = std.Close()
 		return nil, cmp.Or(err, ErrNeedsResolve)
 	}
 	// Without the final "/" or "/.", a FIFO that is swapped in would block the call.
-	if stdOnlyNames {
+	if stdOnlyNamesFiles {
 		if std, err := check(os.OpenRoot(sys.Join(joinHost(t.std.Name(), name), ""))); err == nil {
 			return std, nil
 		}
@@ -103,16 +103,19 @@ func (t *tree) entry(name string, mode Mode) (Entry, error) {
 	if dir != "" {
 		// The "." keeps dir's last link from counting as a final one.
 		fd, err := openBeneath(t.fd, dir+".", mode, sys.OSearch|unix.O_DIRECTORY, 0)
-		if !errors.Is(err, sys.ErrNoOpenat2) {
+		if !errors.Is(err, sys.ErrUseOpenat) {
 			return Entry{dir: fd, owned: err == nil, name: last}, err
 		}
 	}
 	return descend(Entry{dir: t.fd}, dir, last)
 }
 
+// openFD opens name in one call if it can. For a resolved name it opens the parent
+// first, so that an error about the last component is final and is not mistaken for
+// a reason to walk again.
 func (t *tree) openFD(name string, mode Mode, flag int, perm fs.FileMode) (int, error) {
 	if mode&resolved == 0 {
-		if fd, err := openBeneath(t.fd, name, mode, flag, perm); !errors.Is(err, sys.ErrNoOpenat2) {
+		if fd, err := openBeneath(t.fd, name, mode, flag, perm); !errors.Is(err, sys.ErrUseOpenat) {
 			return fd, err
 		}
 	}

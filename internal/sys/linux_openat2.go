@@ -19,10 +19,10 @@ const (
 )
 
 // Openat2 is openat2(2), and never follows a magic link. It returns
-// ErrNoOpenat2 if it got no answer.
+// ErrUseOpenat if it got no answer.
 func Openat2(dir int, name string, flag int, perm fs.FileMode, resolve uint64) (int, error) {
 	if !HasOpenat2() {
-		return -1, ErrNoOpenat2
+		return -1, ErrUseOpenat
 	}
 	// Unlike openat, openat2 rejects a mode or a flag that it has no use for.
 	if flag&unix.O_PATH == 0 {
@@ -44,14 +44,14 @@ func Openat2(dir int, name string, flag int, perm fs.FileMode, resolve uint64) (
 			continue
 		case unix.ENOSYS:
 			noOpenat2.Store(true)
-			return -1, ErrNoOpenat2
+			return -1, ErrUseOpenat
 		case unix.EPERM, unix.EINVAL:
 			// The cause may be a seccomp filter, an odd flag or the file. openat will tell.
-			return -1, ErrNoOpenat2
+			return -1, ErrUseOpenat
 		}
 		return fd, err
 	}
-	return -1, ErrNoOpenat2
+	return -1, ErrUseOpenat
 }
 
 func ask(dir int, path string, resolve uint64) Answer {

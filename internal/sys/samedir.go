@@ -23,8 +23,10 @@ func SameDir(a, b Origin) bool {
 	return !listedApart(a, b) && sameAttributes(a, b)
 }
 
-// listedApart reports whether the real paths of a and b part at two names that one
-// directory lists. On one mount a directory has one name, so those lead to two
+// listedApart reports whether one directory lists both of the names in which the
+// real paths of a and b last differ.
+//
+// On one mount a directory has one name, so two listed names lead to two
 // directories. Another letter case of a name is found, but is not listed.
 func listedApart(a, b Origin) bool {
 	if onDifferentMounts(a, b) {

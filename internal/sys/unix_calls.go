@@ -12,8 +12,8 @@ import (
 // Descriptors reports whether this is the implementation on the *at calls.
 const Descriptors = true
 
-// ErrNoOpenat2 means that openat2 gave no answer, so plain calls must find one.
-var ErrNoOpenat2 = errors.New("openat2 is not available")
+// ErrUseOpenat means that openat2 gave no answer, so plain calls must find one.
+var ErrUseOpenat = errors.New("openat2 is not available")
 
 // IgnoringEINTR repeats call while a signal interrupts it.
 func IgnoringEINTR(call func() error) error {

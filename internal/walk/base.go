@@ -93,13 +93,16 @@ func (b *Base) RealPath() (string, error) {
 // recognizeRoot notices that the walk has come into the root from outside. It goes
 // by identity, so a linked alias, a bind mount and another letter case all count.
 func (w *walker) recognizeRoot() {
-	if w.Inside() || !w.Here().ID.Is(w.base.ID) || !w.confirm(0) {
+	if w.Inside() || !w.isRoot() {
 		return
 	}
-	if w.root = len(w.levels) - 1; w.isName {
+	w.root = len(w.levels) - 1
+	if w.isName {
 		w.startAtRoot() // A name goes on from the root's own descriptor.
 	}
 }
+
+func (w *walker) isRoot() bool { return w.Here().ID.Is(w.base.ID) && w.confirm(0) }
 
 // checkAboveRoot returns ErrEscapes unless the position is an ancestor of the root.
 func (w *walker) checkAboveRoot() error {
@@ -135,6 +138,7 @@ func (b *Base) findAncestors() error {
 // above the root, given that their IDs are equal. IDs can repeat.
 func (w *walker) confirm(height int) bool {
 	here := w.origin()
+	// Equal real paths settle it. Only the walk of a path knows all of its own.
 	if !w.isName && !pathtext.HasDotDot(w.base.Path) && filepath.Clean(w.base.Path) == here.Real {
 		return true
 	}
@@ -148,6 +152,6 @@ func (w *walker) confirm(height int) bool {
 	if same, _ := sys.SameHandle(above(), here); same {
 		return true
 	}
-	_, _ = w.base.RealPath() // SameDir does without it if the root has been moved.
+	_, _ = w.base.RealPath() // This fills in origin.Real, unless the root has been moved.
 	return !w.isName && w.base.origin.Real == here.Real || sys.SameDir(above(), here)
 }

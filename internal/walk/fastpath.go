@@ -25,7 +25,7 @@ func ProveInside(base, path string) bool {
 		}
 	}
 	answer := sys.AskBeneath(base, name)
-	return answer == sys.Found || answer == sys.Absent && isPlainTail(name)
+	return answer == sys.Found || answer == sys.Absent && safeIfMissing(name)
 }
 
 // ProveName returns what follows base in path, if path has no link and that name
@@ -54,7 +54,7 @@ func (w *walker) finishIfLinkFree() bool {
 	// A "." after a missing component makes some calls fail, so it cannot be dropped.
 	isDot := func(component string) bool { return component == "." }
 	answer := w.cursor.Origin().AskLinkFree(rest)
-	if answer != sys.Found && (answer != sys.Absent || !isPlainTail(rest) || pathtext.HasComponent(rest, isDot)) {
+	if answer != sys.Found && (answer != sys.Absent || !safeIfMissing(rest) || pathtext.HasComponent(rest, isDot)) {
 		return false
 	}
 	for name := range strings.SplitSeq(rest, "/") {
@@ -69,14 +69,15 @@ func askLinkFree(path string) sys.Answer { return sys.At("", "").AskLinkFree(pat
 
 // provesLinkFree interprets the answer about the path that base and name make up.
 func provesLinkFree(answer sys.Answer, base, name string) bool {
-	if answer == sys.Absent && isPlainTail(name) {
+	if answer == sys.Absent && safeIfMissing(name) {
 		return sys.IsSearchableDir(base) // The missing component may be one of base's.
 	}
 	return answer == sys.Found
 }
 
-// isPlainTail reports whether any part of name would pass as a missing tail.
-func isPlainTail(name string) bool {
+// safeIfMissing reports whether the walker would accept name, whichever of its
+// components is the first that is missing.
+func safeIfMissing(name string) bool {
 	return !pathtext.HasComponent(name, func(c string) bool { return c == ".." || len(c) > shortName })
 }
 
@@ -90,7 +91,9 @@ func spelledBelow(base, path string) (name string, ok bool) {
 	}
 	rest, ok := strings.CutPrefix(path, strings.TrimRight(base, "/"))
 	name = strings.TrimLeft(rest, "/")
-	return name, ok && name != "" && (len(name) < len(rest) || base == "")
+	// "/srv/store-old" does not lie in "/srv/store". By now, an empty base means ".".
+	endsAtSeparator := len(name) < len(rest) || base == ""
+	return name, ok && name != "" && endsAtSeparator
 }
 
 func trimDot(path string) string {

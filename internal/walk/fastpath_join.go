@@ -18,7 +18,7 @@ func ProveRealPath(path string) (realPath string, ok bool) {
 	if !sys.HasOpenat2() || pathtext.Check(path) != nil || pathtext.HasDotDot(path) {
 		return "", false
 	}
-	if answer := askLinkFree(path); answer != sys.Found && (answer != sys.Absent || !isPlainTail(path)) {
+	if answer := askLinkFree(path); answer != sys.Found && (answer != sys.Absent || !safeIfMissing(path)) {
 		return "", false
 	}
 	return absolute(path)

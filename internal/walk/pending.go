@@ -8,8 +8,8 @@ import (
 // one component.
 type text struct {
 	rest         string
-	typed        bool // It is the input itself.
-	untrusted    bool // It is the target of a link inside the root, met in a name.
+	isInput      bool // It is the input itself, and no target.
+	isClientLink bool // It is the target of a link inside the root, which a client may have made.
 	endsJunction bool // It is the "." that marks where a junction has led.
 }
 

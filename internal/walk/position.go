@@ -37,7 +37,7 @@ type Level struct {
 func (p *Position) Levels() []Level { return p.levels }
 
 // Here describes the entry at the position.
-func (p *Position) Here() sys.Info { return p.top().Info }
+func (p *Position) Here() sys.Info { return p.current().Info }
 
 // Inside reports whether the position is the root or lies below it.
 func (p *Position) Inside() bool { return p.root >= 0 }
@@ -74,7 +74,7 @@ func (p *Position) Pin() error {
 	return sys.ServerFault(err)
 }
 
-func (p *Position) top() *Level { return &p.levels[len(p.levels)-1] }
+func (p *Position) current() *Level { return &p.levels[len(p.levels)-1] }
 
 // origin returns the directory at the position. It is valid until the next step.
 func (p *Position) origin() sys.Origin {
@@ -93,7 +93,8 @@ func (p *Position) reset(volume string, info sys.Info) {
 
 // down moves to the entry name, which info describes.
 func (p *Position) down(name string, info sys.Info) {
-	if p.add(name, info); info.Kind == sys.Directory {
+	p.add(name, info)
+	if info.Kind == sys.Directory {
 		p.cursor.Enter(name)
 	}
 }
@@ -118,5 +119,5 @@ func (p *Position) pop(parent sys.Info) {
 		p.root = -1
 	}
 	p.levels = p.levels[:max(1, len(p.levels)-1)]
-	p.path, p.top().Info = p.path[:p.top().end], parent
+	p.path, p.current().Info = p.path[:p.current().end], parent
 }

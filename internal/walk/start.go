@@ -83,8 +83,11 @@ func (b Base) attempt(opt Options, walk func(*walker) error) (*Position, error) 
 		w := &walker{Options: opt, base: b}
 		err := walk(w)
 		w.cursor.Close()
-		if !errors.Is(err, sys.ErrChanged) || opt.Visit != nil || try == sys.MaxRaces {
+		if !errors.Is(err, sys.ErrChanged) || opt.Visit != nil {
 			return &w.Position, err
+		}
+		if try == sys.MaxRaces {
+			return &w.Position, w.fail(sys.ErrRaces)
 		}
 	}
 }
@@ -128,26 +131,26 @@ func (w *walker) startAtWorkingDir(path string) (string, error) {
 	}
 
 	// The root may be any of the ancestors, so a second walker climbs through them.
-	up := walker{base: w.base}
-	defer up.cursor.Close()
-	for _, p := range []*Position{&w.Position, &up.Position} {
+	climber := walker{base: w.base}
+	defer climber.cursor.Close()
+	for _, p := range []*Position{&w.Position, &climber.Position} {
 		p.cursor.Start(sys.At("", dir))
 		p.reset("", sys.Info{Kind: sys.Directory})
 		for name := range strings.FieldsFuncSeq(dir, func(r rune) bool { return r == '/' }) {
 			p.add(name, sys.Info{Kind: sys.Directory})
 		}
 	}
-	info, err := up.cursor.Lookup(".")
+	info, err := climber.cursor.Lookup(".")
 	for i := len(w.levels) - 1; err == nil; i-- {
-		w.levels[i].Info = info
-		if info.ID.Is(w.base.ID) && up.confirm(0) {
+		w.levels[i].Info, climber.levels[i].Info = info, info
+		if climber.isRoot() {
 			w.root = i
 		}
 		if i == 0 {
 			break
 		}
-		info, err = up.cursor.Up(false)
-		up.pop(info)
+		info, err = climber.cursor.Up(false)
+		climber.pop(info)
 	}
 	return path, sys.ServerFault(err)
 }

@@ -44,7 +44,7 @@ type walker struct {
 
 // run reads input one component at a time, from the current position.
 func (w *walker) run(input string) error {
-	w.push(text{rest: input, typed: true})
+	w.push(text{rest: input, isInput: true})
 	for tryKernel := true; len(w.pending) > 0; {
 		if tryKernel && w.finishIfLinkFree() {
 			return nil
@@ -53,12 +53,12 @@ func (w *walker) run(input string) error {
 		wasInside := w.Inside()
 		// A name must be inside after each of its own components. Only the target of
 		// a link may pass through the outside.
-		if w.isName && from.typed && !wasInside {
+		if w.isName && from.isInput && !wasInside {
 			return fault.ErrEscapes
 		}
 		target, err := w.step(name, from)
 		if w.Visit != nil {
-			if err := w.Visit(&w.Position, Step{name, from.typed, target, err != nil}); err != nil {
+			if err := w.Visit(&w.Position, Step{name, from.isInput, target, err != nil}); err != nil {
 				return err
 			}
 		}
@@ -68,12 +68,13 @@ func (w *walker) run(input string) error {
 		if err != nil {
 			return w.fail(err)
 		}
+		// The kernel is worth asking again after a link, and on entering the root.
 		tryKernel = target != "" || !wasInside
 	}
 	if kind := w.Here().Kind; w.Slash && kind != sys.Directory && kind != sys.Missing {
 		return w.fail(syscall.ENOTDIR)
 	}
-	if w.outside() {
+	if w.hasEscaped() {
 		return fault.ErrEscapes
 	}
 	return nil
@@ -82,18 +83,20 @@ func (w *walker) run(input string) error {
 // step applies one component. For a link that is to be followed, it returns the
 // target and stays in the link's directory.
 func (w *walker) step(name string, from text) (target string, err error) {
-	if !from.typed {
-		if w.targetSteps++; w.targetSteps > maxTargetSteps {
-			return "", errTargetSteps
-		}
+	if !from.isInput {
+		w.targetSteps++
 	}
+	if w.targetSteps > maxTargetSteps {
+		return "", errTargetSteps
+	}
+	staysHere := name == "." || name == ".." && w.Chroot && w.AtRoot()
 	switch kind := w.Here().Kind; {
 	case kind == sys.Missing:
 		return "", w.appendMissing(name)
 	case kind != sys.Directory:
 		return "", syscall.ENOTDIR
-	case name == ".", name == ".." && w.Chroot && w.AtRoot():
-		w.top().isJunction = w.top().isJunction || from.endsJunction
+	case staysHere:
+		w.markJunction(from)
 		_, err := w.lookup(".") // The kernel demands permission to search here.
 		return "", err
 	case name == "..":
@@ -102,12 +105,13 @@ func (w *walker) step(name string, from text) (target string, err error) {
 
 	info, err := w.lookup(name)
 	final := len(w.pending) == 0
+	keepLink := final && w.NoFollow && !w.Slash
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", w.appendMissing(name)
 	case err != nil:
 		return "", err
-	case info.Kind != sys.Symlink, final && w.NoFollow && !w.Slash:
+	case info.Kind != sys.Symlink || keepLink:
 		w.down(name, info)
 		w.recognizeRoot()
 		return "", nil
@@ -145,7 +149,8 @@ func (w *walker) appendMissing(name string) error {
 			return err
 		}
 	}
-	if w.Missing++; name != "." {
+	w.Missing++
+	if name != "." {
 		w.down(name, sys.Info{Kind: sys.Missing})
 	}
 	return nil
@@ -155,12 +160,12 @@ func (w *walker) appendMissing(name string) error {
 func (w *walker) up(from text) error {
 	// A client's link may climb outside only through the root's own ancestors. If
 	// "../bob/x/../../alice/f" worked, it would show that bob has an x.
-	if from.untrusted && !w.Inside() {
+	if from.isClientLink && !w.Inside() {
 		if err := w.checkAboveRoot(); err != nil {
 			return err
 		}
 	}
-	if w.top().isJunction {
+	if w.current().isJunction {
 		return errAmbiguousOnWindows
 	}
 	// The directory that is left must be pinned as well as the one that is reached.
@@ -190,7 +195,7 @@ func (w *walker) readLink(name string, link sys.Info, final bool) (string, error
 	}
 	target, err := w.cursor.Follow(name, link, w.Here(), final)
 	switch {
-	case errors.Is(err, sys.ErrMagicLink) && w.Trusted:
+	case errors.Is(err, sys.ErrMagicLink) && w.Trusted: // Its text is used.
 	case errors.Is(err, sys.ErrMagicLink):
 		return "", fault.Wrap(err, syscall.ELOOP)
 	case err != nil:
@@ -207,7 +212,7 @@ func (w *walker) follow(target string) error {
 	if err != nil {
 		return fault.ErrEscapes // Windows would read it as a device or the like.
 	}
-	w.push(text{rest: rest, untrusted: w.isName && w.Inside()})
+	w.push(text{rest: rest, isClientLink: w.isName && w.Inside()})
 	switch {
 	case !strings.HasPrefix(rest, "/"):
 		return nil
@@ -228,7 +233,7 @@ func (w *walker) fail(err error) error {
 	switch {
 	case !sys.BlamesName(cause):
 		return err // It is a fault of the server, which says nothing about the path.
-	case w.outside():
+	case w.hasEscaped():
 		return fault.ErrEscapes
 	case errors.Is(err, fault.ErrSymlink), errors.Is(err, fault.ErrEscapes):
 		return err
@@ -236,4 +241,5 @@ func (w *walker) fail(err error) error {
 	return &LookupError{Cause: cause, reason: fault.Wrap(fault.ErrUnresolved, err)}
 }
 
-func (w *walker) outside() bool { return w.base.ID.Known() && !w.Inside() }
+// hasEscaped is false for a walk that has no root, and so may land anywhere.
+func (w *walker) hasEscaped() bool { return w.base.ID.Known() && !w.Inside() }

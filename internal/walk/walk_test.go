@@ -66,7 +66,7 @@ func TestAWalkWithoutVisitStartsOver(t *testing.T) {
 		return err
 	}
 	assert.NoError(t, losing(sys.MaxRaces-1))
-	assert.ErrorIs(t, losing(sys.MaxRaces), sys.ErrChanged)
+	assert.ErrorIs(t, losing(sys.MaxRaces), syscall.ELOOP)
 }
 
 func TestALinkThatVanishesIsAChange(t *testing.T) {
@@ -135,7 +135,7 @@ func TestAmbiguousTargetsOnWindows(t *testing.T) {
 		defer w.cursor.Close()
 		w.startAtRoot()
 		w.push(text{rest: rest})
-		require.NoError(t, w.beforeWindowsLink(sys.Info{Junction: junction}, text{typed: true}))
+		require.NoError(t, w.beforeWindowsLink(sys.Info{Junction: junction}, text{isInput: true}))
 		return w.run("target")
 	}
 	assert.NoError(t, follow(false, "../f"))

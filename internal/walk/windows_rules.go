@@ -24,13 +24,20 @@ var errAmbiguousOnWindows = fault.Because(syscall.EINVAL, `a ".." in the target 
 
 // beforeWindowsLink refuses the first case, and prepares for up to refuse the second.
 func (w *walker) beforeWindowsLink(link sys.Info, from text) error {
-	if !from.typed && pathtext.HasDotDot(from.rest) {
+	if !from.isInput && pathtext.HasDotDot(from.rest) {
 		return errAmbiguousOnWindows
 	}
 	if link.Junction && len(w.pending) > 0 {
 		w.push(text{rest: ".", endsJunction: true})
 	}
 	return nil
+}
+
+// markJunction notes the place to which a junction has led.
+func (w *walker) markJunction(from text) {
+	if from.endsJunction {
+		w.current().isJunction = true
+	}
 }
 
 // mayTouch reports whether the walk may touch a volume.
