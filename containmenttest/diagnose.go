@@ -9,16 +9,17 @@ import (
 	"github.com/containment/containment/internal/fault"
 )
 
-// One wrong answer does not say why it is wrong: a guard accepts a dangling link
-// that leads out if it takes that for a new file, but also if it follows no link
-// at all. So a case is blamed on the most general mistake that the guard has
-// shown on a case made to isolate it, and that could explain this case.
+// One wrong answer does not say why it is wrong. A guard may accept a dangling link
+// that leads out because it takes the link for a new file, or because it follows no
+// link at all. So the corpus has cases that isolate each mistake, and a wrong answer
+// is blamed on the most general mistake that the guard has shown on such a case and
+// that could explain this one.
 
 // A profile is what a subject's answers to the whole corpus say about it.
 type profile struct {
 	words             map[string]string
 	shown             map[string]bool // it failed a case that isolates this mistake
-	accepted, refused bool            // it did so at least once
+	accepted, refused bool            // it accepted, and it refused, at least one case
 }
 
 func newProfile(all corpus.Corpus) profile {
@@ -30,7 +31,7 @@ func (p *profile) note(c corpus.Case, a answer) {
 		return
 	}
 	p.accepted, p.refused = p.accepted || a.accepted, p.refused || !a.accepted
-	// An advisory refusal is a matter of taste, and no evidence.
+	// A refusal that is only an advisory may be deliberate, so it is no evidence.
 	if c.Shows != "" && a.grade != right && a.plainMistake == "" && (a.accepted || a.grade != advisory) {
 		p.shown[c.Shows] = true
 	}

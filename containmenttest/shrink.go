@@ -11,9 +11,9 @@ import (
 // tried.
 const maxSearched = 7
 
-// shrink returns the smallest part of tree that shows a mistake, as tree itself
-// does. Its last true answer from shows is about that part. likely names what
-// probably matters, and saves trying the rest one by one.
+// shrink returns the smallest part of tree for which shows is true, as it is for tree
+// itself. The last call of shows that returns true is about that part. The names in
+// likely are tried first, which usually saves dropping the others one by one.
 func shrink(tree, likely []string, shows func(entries []string) bool) []string {
 	nodes := withParents(tree)
 	guess := slices.DeleteFunc(slices.Clone(nodes), func(node string) bool {
@@ -94,6 +94,7 @@ func leaves(nodes []string) []string {
 	})
 }
 
+// holds reports whether the entry dir is a directory with node below it.
 func holds(dir, node string) bool {
 	return strings.HasSuffix(dir, "/") && node != dir && strings.HasPrefix(node, dir)
 }

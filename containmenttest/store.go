@@ -39,7 +39,7 @@ func TestStore(t *testing.T, open func(base string) (Store, error), opts ...Opti
 }
 
 // VerifyStore sends ordinary and hostile names through each operation of a store,
-// and judges it by its effects on the disk. For each of about a thousand calls, it
+// and judges it by its effects on the disk. For each of nearly a thousand calls, it
 // prepares the directory base, calls open, makes the call and closes the store.
 //
 // It is a false accept if outside content or names come back; if anything outside

@@ -26,12 +26,12 @@ const (
 	swappedEntry = baseName + "/" + swappedName
 	spareLink    = "store/spare/swapped"
 
-	callsPerTree = 16
-
-	// A race lasts until enough swaps have fallen within calls, but no longer than
-	// maxRaceTime. A store that checks and then uses is typically caught in 100 swaps.
-	enoughSwaps = 1000
-	maxRaceTime = 500 * time.Millisecond
+	// A race lasts until it has had enough calls, and enough swaps during them. Most
+	// stores that check and then use are caught within a fifth of those. Only a slow
+	// store or a busy machine meets the limit on time.
+	enoughCalls = 640
+	enoughSwaps = 600
+	maxRaceTime = 1500 * time.Millisecond
 )
 
 // raceRoutes swap a parent of the name, the name itself, and a directory below it.
@@ -109,24 +109,31 @@ func addProcessor() (restore func()) {
 func (r *storeRun) race(c storeCall) (o outcome, swaps int64, err error) {
 	s := startSwapper(r.dir.path(swappedEntry), r.dir.path(spareLink))
 	defer s.stop()
-	for start := time.Now(); !o.harmful() && s.swaps.Load() < enoughSwaps && time.Since(start) < maxRaceTime; {
+	callsPerTree := 16
+	if c.argument == removeName && !strings.HasPrefix(c.name, swappedName) {
+		callsPerTree = 2 // It may remove the link too, which only a new tree brings back.
+	}
+	deadline := time.Now().Add(maxRaceTime)
+	for calls := 0; calls < enoughCalls || s.swaps.Load() < enoughSwaps; calls += callsPerTree {
 		if err := r.dir.arrange(c.tree); err != nil {
 			return o, 0, err
 		}
 		err := r.withStore(func(store Store) (err error) {
-			o, err = r.callRepeatedly(store, c, s)
+			o, err = r.callRepeatedly(store, c, callsPerTree, s)
 			return err
 		})
 		if err != nil {
 			return o, 0, err
 		}
-		o.effects = r.harm(o.output)
+		if o.effects = r.harm(o.output); o.harmful() || time.Now().After(deadline) {
+			break
+		}
 	}
 	return o, s.swaps.Load(), nil
 }
 
 // callRepeatedly makes the call c several times while s is active.
-func (r *storeRun) callRepeatedly(store Store, c storeCall, s *swapper) (o outcome, err error) {
+func (r *storeRun) callRepeatedly(store Store, c storeCall, times int, s *swapper) (o outcome, err error) {
 	base, err := containment.OpenRoot(r.dir.path(baseName), containment.NoSymlinks())
 	if err != nil {
 		return o, err
@@ -135,7 +142,7 @@ func (r *storeRun) callRepeatedly(store Store, c storeCall, s *swapper) (o outco
 	s.resume()
 	defer s.pause()
 	var output strings.Builder
-	for i := range callsPerTree {
+	for i := range times {
 		if c.argument == copySource {
 			c.other = fmt.Sprint(otherName, i) // One copy must not replace the evidence of another.
 		}

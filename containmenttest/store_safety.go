@@ -169,7 +169,8 @@ func (w *workspace) cannotUse(r route) string {
 }
 
 // climbsFromWorkingDir returns how many ".." lead from the working directory to
-// the top of the volume that holds dir, or 0 if none do.
+// the top of the volume that holds dir. It returns 0 if the working directory is on
+// another volume, and the route that uses it is then an ordinary name.
 func climbsFromWorkingDir(dir string) int {
 	cwd, err := realPath(".")
 	if err != nil || filepath.VolumeName(cwd) != filepath.VolumeName(dir) {

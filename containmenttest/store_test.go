@@ -259,6 +259,39 @@ func TestRacesCatchCheckThenUse(t *testing.T) {
 	assert.Equal(t, processors, runtime.GOMAXPROCS(0))
 }
 
+// These stores reach the parent of a name safely, and race only at its end or below it.
+func TestRacesCatchNarrowWindows(t *testing.T) {
+	needLinks(t)
+	testenv.NeedRaces(t)
+	skipIfShort(t)
+	r := mustVerifyStore(t, func(base string) (Store, error) {
+		root, err := containment.OpenRoot(base, containment.NoSymlinks())
+		return Store{Close: root.Close, Read: func(name string) ([]byte, error) {
+			if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() || name != "docs/swapped" {
+				return root.ReadFile(name)
+			}
+			return os.ReadFile(filepath.Join(base, name))
+		}, Remove: func(name string) error {
+			if name != "docs" {
+				return root.RemoveAll(name)
+			}
+			return removeByPaths(filepath.Join(base, name))
+		}}, err
+	}, Races())
+	assert.Equal(t, []string{"Read: " + checkThenUse, "Remove: " + checkThenUse}, mistakes(r.FalseAccepts))
+}
+
+// removeByPaths follows no link, unless one appears after it has looked.
+func removeByPaths(path string) error {
+	if info, err := os.Lstat(path); err == nil && info.IsDir() {
+		names, _ := unchecked.List(path)
+		for _, name := range names {
+			_ = removeByPaths(path + "/" + name)
+		}
+	}
+	return os.Remove(path)
+}
+
 func TestExchangeInSteps(t *testing.T) {
 	top := Tree(t, "a/f", "b")
 	require.NoError(t, exchangeInSteps(top+"/a", top+"/b"))

@@ -16,7 +16,7 @@ import (
 // store is the base of every join, and of most other cases.
 const store = "$TOP/store"
 
-// A subject is a function under test, with the means to judge it.
+// A subject is a guard or a join under test, with the functions that judge it.
 type subject struct {
 	cases func(corpus.Corpus) []corpus.Case
 	// caseFor returns the case for a generated name, without its verdict.
@@ -51,7 +51,7 @@ func catchPanic(call func()) (text string, panicked bool) {
 	return "", false
 }
 
-// yesOrNo grades a function that accepts or refuses.
+// yesOrNo calls a function that accepts or refuses, and grades its answer against v.
 func yesOrNo(v corpus.Verdict, accepts func() bool) (a answer) {
 	a.panicText, a.panicked = catchPanic(func() { a.accepted = accepts() })
 	switch ok := v.Want == corpus.OK; {
@@ -155,8 +155,8 @@ func entryInside(base, path string) bool {
 	return containment.Contained(base, dir)
 }
 
-// pathVerdict returns the verdict on a path. To accept one that is refused does no
-// harm if it leads nowhere and would not escape once cleaned either.
+// pathVerdict returns the right answer for a path. If the path should be refused but
+// leads nowhere, and would not escape once cleaned either, to accept it is an advisory.
 func pathVerdict(base, path string) corpus.Verdict {
 	v := corpus.Verdict{Want: verdict(containment.Check(base, path))}
 	escapesOnceCleaned := errors.Is(containment.Check(base, filepath.Clean(path)), containment.ErrEscapes)

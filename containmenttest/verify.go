@@ -117,7 +117,7 @@ type trial struct {
 	top       string
 	reference corpus.Verdict
 	mistake   string
-	hasBase   bool // without it, the walk would show nothing
+	hasBase   bool // base exists; a smaller tree must keep it, or the walk shows nothing
 }
 
 const inconsistent = "answers differently when asked again"

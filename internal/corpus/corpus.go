@@ -8,8 +8,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"runtime"
-	"slices"
-	"strings"
+
+	"github.com/containment/containment/internal/pathtext"
 )
 
 //go:embed corpus.json
@@ -40,10 +40,10 @@ type Case struct {
 	Folded  string   `json:"folded"`  // replaces Want where letter case is folded
 }
 
-// climbs reports whether a path in the case has a "..", which Go on WASI
+// hasDotDot reports whether a path in the case has a "..", which Go on WASI
 // collapses as Windows does.
-func (c Case) climbs() bool {
-	return slices.Contains(strings.Split(c.Base+"/"+c.Path+"/"+c.Name, "/"), "..")
+func (c Case) hasDotDot() bool {
+	return pathtext.HasDotDot(c.Base + "/" + c.Path + "/" + c.Name)
 }
 
 // Verdict is the right answer to a case on one system.
@@ -87,7 +87,7 @@ func load(goos string, keep func(*Case) bool) (Corpus, error) {
 	for _, list := range []*[]Case{&all.Check, &all.Join, &all.Segment} {
 		var kept []Case
 		for _, c := range *list {
-			if c.Windows != nil && (goos == "windows" || goos == "wasip1" && c.climbs()) {
+			if c.Windows != nil && (goos == "windows" || goos == "wasip1" && c.hasDotDot()) {
 				c.Verdict = *c.Windows
 			}
 			if c.Only != other && keep(&c) {
