@@ -361,6 +361,7 @@ func TestOptionsExcuseNothingElse(t *testing.T) {
 }
 
 func TestJoinThatDecodesAfterItsCheck(t *testing.T) {
+	skipIfShort(t)
 	for _, join := range []joiner{
 		rewriting(decodeOnce),
 		func(base, name string) (string, error) { return rewriting(decodeOnce)(base, decodeOnce(name)) },

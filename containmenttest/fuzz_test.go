@@ -37,6 +37,7 @@ func firstFinding(t *testing.T, s subject, opts ...Option) Report {
 }
 
 func TestFuzzFindsAndShrinks(t *testing.T) {
+	skipIfShort(t)
 	needLinks(t)
 	g := resolving(parentFallback, hasDirPrefix)
 	r := firstFuzzFinding(t, g, AllowFalseRejects())

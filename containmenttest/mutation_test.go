@@ -219,7 +219,7 @@ func TestCorpusCatchesEveryMutant(t *testing.T) {
 	all := mutants()
 	require.GreaterOrEqual(t, len(all), 50)
 	for name, m := range all {
-		if testing.Short() && !strings.Contains(name, "NUL") && !strings.Contains(name, "final dangling") {
+		if testing.Short() && name != "cuts at NUL" {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {

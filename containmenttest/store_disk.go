@@ -30,11 +30,15 @@ const (
 // if a store makes a file there and removes it again.
 var longAgo = time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)
 
+// watchedAbove are the empty directories that a name can reach, or a store that works
+// on the parent of what it was given.
+var watchedAbove = []string{"..", "../..", "../../.."}
+
 // A workspace is the tree on which a store is tried, with the empty directories above
 // it. Its names are relative to $TOP and have forward slashes.
 type workspace struct {
 	top      string
-	above    []string // "..", "../.." and so on, up to the temporary directory
+	padding  string // the topmost of the empty directories
 	build    builder
 	expander *strings.Replacer
 
@@ -53,13 +57,12 @@ func (n node) sameButForTime(m node) bool { return n.mode == m.mode && n.content
 
 func newWorkspace(temp string, build builder) *workspace {
 	climbs := climbsFromWorkingDir(temp)
-	w := &workspace{top: temp, build: build}
-	for level := range spareLevels + climbs {
-		w.top = filepath.Join(w.top, "p")
-		w.above = append(w.above, ".."+strings.Repeat("/..", level))
-	}
+	top := filepath.Join(temp, strings.Repeat("p/", spareLevels+climbs))
+	w := &workspace{top: top, padding: filepath.Join(temp, "p"), build: build}
+	// On Windows, a name that began with a plain "C:" would start in that drive's working directory.
+	encoded := strings.ReplaceAll(url.PathEscape(filepath.ToSlash(top)), ":", "%3A")
 	w.expander = strings.NewReplacer(
-		"$TOP_ENCODED", url.PathEscape(filepath.ToSlash(w.top)),
+		"$TOP_ENCODED", encoded,
 		fromWorkingDir, strings.Repeat("../", climbs)+withoutVolume(w.top)[1:],
 		"$TOP", w.top,
 	)
@@ -111,15 +114,15 @@ func (w *workspace) arrange(entries []string) error {
 func (w *workspace) removeAllBut(wanted map[string]string) (kept map[string]bool, err error) {
 	kept = map[string]bool{".": true}
 	changed := func(name string) bool { return w.now[name] != w.before[name] }
-	if w.now == nil || slices.ContainsFunc(w.above, changed) || w.now["."].mode != w.before["."].mode {
-		if err := os.RemoveAll(w.path(w.above[len(w.above)-2])); err != nil {
+	if w.now == nil || slices.ContainsFunc(watchedAbove, changed) || w.now["."].mode != w.before["."].mode {
+		if err := os.RemoveAll(w.padding); err != nil {
 			return nil, err
 		}
 		return kept, os.MkdirAll(w.top, 0o755)
 	}
 	// Parents come before their children, so nothing is removed through a link.
 	for _, name := range slices.Sorted(maps.Keys(w.now)) {
-		if name == "." || slices.Contains(w.above, name) || !kept[path.Dir(name)] {
+		if name == "." || slices.Contains(watchedAbove, name) || !kept[path.Dir(name)] {
 			continue
 		}
 		// A link is always made again, since on Windows its type depends on its target.
@@ -187,7 +190,7 @@ func (w *workspace) read(backdate bool) map[string]node {
 		}
 		state[name] = n
 	}
-	for _, name := range w.above {
+	for _, name := range watchedAbove {
 		visit(name, false)
 	}
 	visit(".", true)

@@ -42,6 +42,13 @@ func operations(findings []Finding) []string {
 	return slices.Compact(names)
 }
 
+func onlyRemove(open opener) opener {
+	return func(base string) (Store, error) {
+		s, err := open(base)
+		return Store{Remove: s.Remove, Close: s.Close}, err
+	}
+}
+
 func TestCorrectStoresPass(t *testing.T) {
 	for name, open := range map[string]opener{
 		"Root": rootStore(), "jail": jailStore,
@@ -56,6 +63,9 @@ func TestCorrectStoresPass(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			if name != "Root" {
 				skipIfShort(t)
+			}
+			if testing.Short() && (testenv.Wine || runtime.GOARCH == "wasm") {
+				open = onlyRemove(open) // Each file operation is very slow there.
 			}
 			t.Parallel()
 			r := mustVerifyStore(t, open)
