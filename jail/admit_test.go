@@ -19,7 +19,11 @@ import (
 )
 
 func TestCaches(t *testing.T) {
-	for _, marker := range list("go/pkg/mod", ".cargo/registry", ".m2/repository", ".gradle/caches", ".nuget/packages", "site-packages", "node_modules") {
+	markers := list("go/pkg/mod", "node_modules", ".cargo/registry", ".m2/repository", ".gradle/caches", ".nuget/packages", "site-packages")
+	if testing.Short() {
+		markers = markers[:2]
+	}
+	for _, marker := range markers {
 		cache := "c/" + marker
 		file := cache + "/p/node_modules/f"
 		top := tree(t, file, cache+"/other", cache+"/../beside")
@@ -115,6 +119,9 @@ func TestAdmissionChangesNoRoot(t *testing.T) {
 }
 
 func TestAdmissionsAreBounded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs time for hundreds of directories")
+	}
 	const limit, caches = 256, 270
 	var entries []string
 	for i := range caches {

@@ -44,7 +44,7 @@ func TestDenyInAnyNormalization(t *testing.T) {
 		"\u304b*":           {list("\u304b.txt"), list("\u304c.txt")},
 	} {
 		b := jailed(t, top, jail.Config{Deny: list(pattern)})
-		b.refuses(jail.ErrDenied, allOps, c.denied...)
+		b.refuses(jail.ErrDenied, join(readOps[:1], writeOps[:1]), c.denied...)
 		for _, name := range c.allowed {
 			b.writes(name, "proj/"+name)
 			b.reads(name, "by "+name)

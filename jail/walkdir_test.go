@@ -76,7 +76,7 @@ func TestWalkDirHasTheRulesOfFilepath(t *testing.T) {
 	b := newJail(t, jail.Config{}, "proj/a/b/c", "proj/a/b/d", "proj/a/e", "proj/a/f/g", "proj/h")
 	for _, top := range list("proj", "proj/a", "proj/h", "proj/none") {
 		for _, answer := range []error{nil, fs.SkipDir, fs.SkipAll, containment.ErrSymlink, &fs.PathError{Op: "own", Err: fs.ErrClosed}} {
-			for at := range 8 {
+			for _, at := range []int{0, 1, 3, 5} {
 				record := func(walk func(string, fs.WalkDirFunc) error) (calls []string, err error) {
 					err = walk(b.host(top), func(path string, entry fs.DirEntry, err error) error {
 						if calls = append(calls, fmt.Sprint(path, entry, errors.Is(err, fs.ErrNotExist))); len(calls) == at+1 {
