@@ -49,13 +49,21 @@ func (p *realPath) upTo(i int) string { return p.volume + string(os.PathSeparato
 
 func (p *realPath) String() string { return p.upTo(p.last()) }
 
-// nearestHeld returns the index of the last held directory up to component i, or
-// zero if there is none.
-func (p *realPath) nearestHeld(i int) int {
-	for i > 0 && p.components[i].held == nil {
-		i--
+// nearestHeld returns the index of the directory from which to reach component i.
+// That is the last held root up to there, or else the first held directory, or
+// else zero for the top.
+func (p *realPath) nearestHeld(i int) (base int) {
+	for ; i > 0; i-- {
+		if held := p.components[i].held; held != nil && held.root != nil {
+			return i
+		} else if held != nil {
+			base = i
+		}
 	}
-	return i
+	if p.components[0].held != nil {
+		return 0
+	}
+	return base
 }
 
 // An operation acts on a name in files, which follows no link. It may run several

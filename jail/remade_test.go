@@ -1,6 +1,7 @@
 package jail_test
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"runtime"
@@ -42,7 +43,7 @@ func testRootThatIsMadeAgain(t *testing.T, top string) {
 		for _, path := range c.spellings {
 			assert.ErrorIs(t, b.put(path), containment.ErrBadRoot, path)
 			assert.Equal(t, 500, containment.HTTPStatus(b.MkdirAll(b.path(path), 0o755)), path)
-			assert.NotContains(t, b.put(path).(*fs.PathError).Err.Error(), top)
+			assert.NotContains(t, errors.Unwrap(b.put(path)).Error(), top)
 		}
 		b.plant(c.root + "/")
 		b.plant(c.root+"/f", c.root+"/.env")

@@ -59,7 +59,7 @@ func (r *request) do(path string, use usage, op operation) error {
 }
 
 // rename moves an entry with move, if both of its paths may be removed. It acts
-// from the deepest held directory that contains both.
+// from the deepest root that contains both, if there is one.
 func (r *request) rename(oldpath, newpath string, move func(files *containment.Root, oldname, newname string) error) error {
 	return r.retry(func() error {
 		r.holdOffRenames()
