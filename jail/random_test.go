@@ -81,6 +81,10 @@ func TestRandomRequests(t *testing.T) {
 		}
 		require.Equal(t, answers[0], answers[1], "seed %d", seed)
 	}
+	if testing.Short() {
+		assert.True(t, succeeded["Put"] && succeeded["ReadFile"])
+		return
+	}
 	for _, o := range allOps {
 		noSync := o.name == "O_SYNC" && runtime.GOOS == "js"
 		assert.True(t, succeeded[o.name] || noSync || strings.HasPrefix(o.name, "RenameNew"), "%s was always refused", o.name)
