@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/roottest"
 	"github.com/containment/containment/internal/testenv"
 )
@@ -118,6 +119,9 @@ func TestLinuxOpenFlags(t *testing.T) {
 				assert.Regexp(t, `^-\S+ 9$`, got)
 			}
 		}
+		held, err := root.FS().(confine.RegularOpener).OpenRegular(confine.Request{Name: "d/f", Flag: unix.O_PATH})
+		require.NoError(t, err)
+		assert.NoError(t, held.Close())
 		link, err := roottest.Opening(unix.O_PATH|unix.O_NOFOLLOW)(root, "esc")
 		assert.NoError(t, err)
 		assert.Regexp(t, `^L`, link, "the link itself")

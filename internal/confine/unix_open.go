@@ -48,7 +48,10 @@ func (t *tree) open(name string, mode Mode, req Request) (*os.File, int64, error
 	case req.Want == WantRegular && info.Kind != sys.Regular:
 		err = NotRegular(info.Kind)
 	case req.Want == WantRegular:
-		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, req.Flag)
+		// This takes neverBlock away. A descriptor from O_PATH has no such flags.
+		if _, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, req.Flag); errors.Is(err, unix.EBADF) {
+			err = nil
+		}
 	case info.Kind == sys.Directory:
 		defer sys.Release(fd)
 		f, err := t.directoryFile(fd, info.ID, name, mode, req)
