@@ -75,13 +75,13 @@ func (t *tree) open(name string, mode Mode, req Request) (*os.File, int64, error
 		req.Flag |= neverBlock // It can stay set, since it has no effect on a regular file.
 	}
 	f, size, err := e.open(req)
-	if err == nil && filepath.Base(req.Name) != e.name {
+	if err == nil && mode&resolved != 0 {
 		f = t.reopenAsTyped(f, req)
 	}
 	return f, size, err
 }
 
-// reopenAsTyped returns f, which was reached through a link, under the link's name.
+// reopenAsTyped returns f, which was reached through a link, under the caller's name.
 // Only opening it again can rename it, so it stays as it is if os.Root cannot follow
 // that link, or if it is a FIFO or a device, for which a second open has effects.
 func (t *tree) reopenAsTyped(f *os.File, req Request) *os.File {

@@ -42,10 +42,10 @@ var otherNames = []difference{
 	{row: "The `Name` from `Stat` of an absolute link", calls: "Stat", names: "absdir absfile", when: otherBackEnds},
 	{
 		row:   "The `Name` of an open file",
-		calls: "Open O_RDWR O_NOFOLLOW O_DIRECTORY O_PATH O_PATH,NOFOLLOW Create O_CREATE O_EXCL O_TRUNC FS.Open",
-		names: `./ ./file dir/ dir// dir/./ dir/../file dir//./f empty/ mode0444/ PATH5000 CLIMB300
-			tofile todir todir/ todir/f todir/new tosub/ tosub/../f dot dot/file dirslash dirslash/f
-			absfile absdir/f back/f chain8/f chain9/f`,
+		calls: "Open O_RDWR O_NOFOLLOW O_DIRECTORY O_PATH O_PATH,NOFOLLOW Create O_CREATE O_TRUNC FS.Open",
+		names: `./ ./file dir/ dir// dir/./ dir//./f empty/ mode0444/ PATH5000 CLIMB300
+			tofile todir todir/ tosub/ dot dirslash
+			absfile absdir/f back/f chain9/f`,
 		when: portableOnly,
 	},
 }
