@@ -18,7 +18,7 @@ import (
 
 var (
 	errWholeRoot = curedBy(fault.Wrap(fault.Because(containment.ErrIsRoot, "only a merge can go there"), syscall.EEXIST), "Merge")
-	errExists    = curedBy(syscall.EEXIST, "Merge")
+	errExists    = errors.New("the destination exists") // failure turns it into EEXIST.
 )
 
 // A destination is the place in the store that an archive goes to, together with

@@ -45,6 +45,9 @@ func TestDestinationNames(t *testing.T) {
 		assert.Contains(t, s.refuses(want, asTar, dir, data, unread), "extract "+dir+": ")
 	}
 	s.refuses(fs.ErrExist, asTar, "file", data, merging)
+	for _, dir := range (list{"file", "empty", "full"}) {
+		assert.True(t, os.IsExist(asTar.unpack(t.Context(), s.Root, dir, data, nil)), dir)
+	}
 	for dir, at := range map[string]string{"./a/": "a", "full/../b": "b", "full/c": "full/c", "x/y/z": "x/y/z", long + long: long + long} {
 		s.accepts(asTar, dir, data, nil)
 		s.holds(at, "f = 1")
@@ -195,7 +198,7 @@ func TestDestinationTakenMeanwhile(t *testing.T) {
 				require.NoError(t, s.Mkdir("out", 0o755))
 			}
 		}))
-		require.ErrorIs(t, err, fs.ErrExist)
+		require.True(t, os.IsExist(err), "%v", err)
 		s.holds(".", entry)
 	}
 }

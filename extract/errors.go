@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"syscall"
 
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/sys"
@@ -34,6 +35,10 @@ const op = "extract"
 func failure(name string, err error) error {
 	if err == nil {
 		return nil
+	}
+	if errors.Is(err, errExists) {
+		// os.IsExist sees only a bare errno, so the advice cannot be wrapped around it.
+		return fault.Path("Options.Merge is not set: "+op, name, syscall.EEXIST)
 	}
 	isMissing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, sys.ErrChanged)
 	if isMissing && !errors.As(err, new(*fault.SourceError)) {

@@ -136,7 +136,7 @@ func TestLinkThenMemberBelowIt(t *testing.T) {
 
 func TestRefusalsNameTheOption(t *testing.T) {
 	s, data := newStore(t, "taken/", "file"), tarOf(t, "a = 12", "b")
-	assert.Regexp(t, "; see Options.Merge$", s.refuses(fs.ErrExist, asTar, "taken", data, nil))
+	assert.Regexp(t, "^Options.Merge is not set: extract taken: ", s.refuses(fs.ErrExist, asTar, "taken", data, nil))
 	assert.Regexp(t, "; see Options.Merge$", s.refuses(fs.ErrExist, asTar, ".", data, nil))
 	assert.Regexp(t, "; see Options.MaxBytes$", s.refuses(extract.ErrLimit, asTar, "out", data, &extract.Options{MaxBytes: 1}))
 	assert.Regexp(t, "; see Options.MaxEntries$", s.refuses(extract.ErrLimit, asTar, "out", data, &extract.Options{MaxEntries: 1}))

@@ -91,9 +91,12 @@ var optionFlags = strings.NewReplacer(
 )
 
 // namingFlags returns the text of an error from package extract. The advice with
-// which it may end is put in the terms of this command.
+// which it may start or end is put in the terms of this command.
 func namingFlags(err error) string {
 	text := err.Error()
+	if rest, ok := strings.CutPrefix(text, "Options.Merge "); ok {
+		return "-merge " + rest
+	}
 	if i := strings.LastIndex(text, "; "); i >= 0 && !strings.Contains(text[i:], ": ") {
 		return text[:i] + optionFlags.Replace(text[i:])
 	}
