@@ -102,6 +102,8 @@ func TestTarEndings(t *testing.T) {
 		"data after no members":       {slices.Concat(zeros(1024), junk[:512]), false, false},
 		"two archives":                {slices.Concat(whole, whole), false, false},
 		"two that fill a record":      {slices.Concat(whole, whole, zeros(room-len(whole))), false, false},
+		"two, a marker in the next":   {slices.Concat(whole, tarOf(t, "h = "+string(junk[:room-512]))), false, false},
+		"two, zeros in the next":      {slices.Concat(whole, tarOf(t, "h = "+string(junk[:room-512])+string(zeros(600)))), false, false},
 		"two, the first padded":       {slices.Concat(whole, zeros(room), whole), false, false},
 		"two, the second compressed":  {slices.Concat(whole, gzipped(t, whole)), false, false},
 		"two, the second with no end": {slices.Concat(whole, bare[:1024]), false, false},

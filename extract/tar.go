@@ -136,13 +136,15 @@ func (s *tarStream) readEnd() (ended bool, err error) {
 	toRecordEnd := (recordSize - (s.offset+marker)%recordSize) % recordSize
 	hadMembers := s.offset > 0
 	rest, err := io.ReadAll(io.LimitReader(s, marker+toRecordEnd))
+	_, beyond := s.r.Peek(1) // An error comes again at the next read.
+	endsWithRecord := int64(len(rest)) == marker+toRecordEnd && isEnd(beyond)
 	switch rest = rest[min(len(rest), padding+blockSize):]; {
 	case err != nil:
 		return true, err
 	case len(rest) > 0 && len(rest) < blockSize:
 		return true, errTruncated
 	case allZero(rest):
-	case !hadMembers, !allZero(rest[:blockSize]), !isStale(rest[blockSize:], toRecordEnd):
+	case !hadMembers, !allZero(rest[:blockSize]), !isStale(rest[blockSize:], endsWithRecord):
 		return true, errTrailing
 	}
 	if err := readPadding(s); !isEnd(err) {
@@ -152,13 +154,15 @@ func (s *tarStream) readEnd() (ended bool, err error) {
 }
 
 // isStale reports whether tail, which follows the end marker, can be what a writer
-// left in its buffer. full is the length of a tail that fills the last record.
+// left in its buffer. endsWithRecord says that the tail fills its record, and that
+// the input ends there.
 //
 // The alternative is more members, which must not be dropped: a second archive, or
 // the rest of this one after blocks that were zeroed. A buffer can hold headers of
-// the record before, but then it fills the record and has no end marker of its own.
-func isStale(tail []byte, full int64) bool {
-	if int64(len(tail)) == full && !allZero(tail[len(tail)-blockSize:]) {
+// the record before, but then it fills the record, and no end marker comes in or
+// after it.
+func isStale(tail []byte, endsWithRecord bool) bool {
+	if endsWithRecord && len(tail) > 0 && !allZero(tail[len(tail)-blockSize:]) {
 		return true
 	}
 	for block := range slices.Chunk(tail, blockSize) {
