@@ -82,6 +82,9 @@ func (s *stage) addHardLink(m *member, name string) error {
 	if errors.Is(err, ErrLimit) {
 		return aboutTarget(m.target, err)
 	}
+	if s.skippedLinks[target] {
+		m.kind = symlink // It is left out as one, so that no member can lie below it.
+	}
 	// GNU tar stores a file that it is given twice as a link to itself, which is no link.
 	if target != name {
 		if err := s.admitLink(m); err != nil {

@@ -95,6 +95,7 @@ func TestNeverSkipped(t *testing.T) {
 	}{
 		"below a link":           {asTar, tarOf(t, "l -> ..", "l/f"), containment.ErrSymlink},
 		"below an absolute link": {asTar, tarOf(t, "l -> /", "l/d/f"), containment.ErrSymlink},
+		"below a hard link":      {asTar, tarOf(t, "l -> /etc", "h => l", "g => h", "g/x"), containment.ErrSymlink},
 		"link below a link":      {asTar, tarOf(t, "l -> .", "l/m -> /"), containment.ErrSymlink},
 		"FIFO below a link":      {asTar, slices.Concat(tarOf(t, "l -> .")[:512], fifo("l/p")), containment.ErrSymlink},
 		"name that climbs":       {asTar, fifo("../p"), containment.ErrEscapes},
