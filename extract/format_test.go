@@ -301,3 +301,19 @@ func TestUploadCutShort(t *testing.T) {
 		assert.Equal(t, 400, containment.HTTPStatus(err))
 	})
 }
+
+type stalled struct{}
+
+func (stalled) Read([]byte) (int, error) { return 0, nil }
+
+func TestReaderThatMakesNoProgress(t *testing.T) {
+	s, data := newStore(t), tarOf(t, "f = content")
+	errs := []error{extract.Zip(t.Context(), s.Root, "out", failingAt{}, 100, nil)}
+	for _, cut := range []int{0, 515, 1024, len(data)} {
+		errs = append(errs, extract.Tar(t.Context(), s.Root, "out", io.MultiReader(bytes.NewReader(data[:cut]), stalled{}), nil))
+	}
+	for _, err := range errs {
+		require.ErrorIs(t, err, io.ErrNoProgress)
+		assert.Equal(t, 500, containment.HTTPStatus(err))
+	}
+}

@@ -14,6 +14,9 @@ import (
 
 var errTruncated = fault.Wrap(fault.Because(ErrFormat, "it is truncated"), io.ErrUnexpectedEOF)
 
+// maxEmptyReads is how often in a row a reader may return nothing, as in package bufio.
+const maxEmptyReads = 100
+
 // input is the caller's reader. It remembers the first failure, because a decoder
 // may hide it, reword it, or take it for the end of the data.
 type input struct {
@@ -27,8 +30,12 @@ func (in *input) Read(p []byte) (int, error) {
 	if err := in.fail(in.ctx.Err()); err != nil {
 		return 0, err
 	}
-	n, err := in.stream.Read(p)
-	return n, in.readError(err)
+	for range maxEmptyReads {
+		if n, err := in.stream.Read(p); n > 0 || err != nil || len(p) == 0 {
+			return n, in.readError(err)
+		}
+	}
+	return 0, in.readError(io.ErrNoProgress)
 }
 
 func (in *input) ReadAt(p []byte, off int64) (int, error) {
@@ -39,6 +46,9 @@ func (in *input) ReadAt(p []byte, off int64) (int, error) {
 		return 0, errors.New("an offset lies before the start")
 	}
 	n, err := in.file.ReadAt(p, off)
+	if n == 0 && err == nil && len(p) > 0 {
+		err = io.ErrNoProgress
+	}
 	return n, in.readError(err)
 }
 
