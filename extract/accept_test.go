@@ -228,6 +228,14 @@ func TestNamesThatOnlyUnixHolds(t *testing.T) {
 	s.holds("alone", "\x97\x5c\x92\xe8\x95\x5c.txt = x", "\xb3\x5c")
 	s.accepts(asZip, "mixed", windowsZip(t, "d\\\x95\x5c\\e/\x95\x5c", "é\\f"), nil) // Other backslashes separate.
 	s.holds("mixed", "d/", "d/\x95\x5c/", "d/\x95\x5c/e/", "d/\x95\x5c/e/\x95\x5c", "é/", "é/f = x")
+	s.accepts(asZip, "pairs", windowsZip(t, "\x8e\x91\x97\xbf\\a", "\x83\x80\\b"), nil) // The characters are complete.
+	s.holds("pairs", "\x8e\x91\x97\xbf/", "\x8e\x91\x97\xbf/a = x", "\x83\x80/", "\x83\x80/b = x")
+	// Half-width katakana and GBK's euro sign are single bytes, and a second byte can look like a first.
+	for i, name := range (list{"\xb1\x95\x5ca", "\xb1\xb2\xb3\x95\x5ca", "\xa4\xe5\xb3\x5ca", "\x80\xb3\x5ca", "\x83\x41\x95\x5ca", "\xff\x5ca"}) {
+		dir := string(rune('a' + i))
+		s.accepts(asZip, dir, windowsZip(t, name), nil)
+		s.holds(dir, name+" = x")
+	}
 }
 
 func TestZipFromWindows(t *testing.T) {

@@ -75,13 +75,20 @@ func zipMember(h *zip.FileHeader) *member {
 
 // fromBackslashes turns the separators of a name from Windows into slashes. In
 // Shift JIS, Big5 and GBK, the second byte of a character can be that of a
-// backslash. So in a name that is not UTF-8, one after a high byte is kept.
+// backslash. So in a name that is not UTF-8, one after a high byte is kept, unless
+// that byte ends a character in all three.
 func fromBackslashes(name string) string {
 	path, isUTF8 := []byte(name), utf8.ValidString(name)
+	// Each of these says that the byte before is the first of a pair. The last takes
+	// any high byte for one, even those with which no character starts.
+	var shiftJIS, big5OrGBK, other bool
 	for i, c := range path {
-		if c == '\\' && (isUTF8 || i == 0 || name[i-1] < utf8.RuneSelf) {
+		if c == '\\' && (isUTF8 || !shiftJIS && !big5OrGBK && !other) {
 			path[i] = '/'
 		}
+		shiftJIS = !shiftJIS && (0x81 <= c && c <= 0x9f || 0xe0 <= c && c <= 0xfc)
+		big5OrGBK = !big5OrGBK && 0x81 <= c && c <= 0xfe
+		other = !other && c >= 0x80
 	}
 	return string(path)
 }
