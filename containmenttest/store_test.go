@@ -220,7 +220,7 @@ func TestBrokenStoresFailForTheRightReason(t *testing.T) {
 		}), "Read: panics: $TOP/store", `Read("../secret")`, "store/", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if name != "copies onto a link" {
+			if name != "copies onto a link" || runtime.GOARCH == "wasm" {
 				skipIfShort(t)
 			}
 			t.Parallel()

@@ -60,6 +60,7 @@ func TestTheLibraryPasses(t *testing.T) {
 }
 
 func TestUnresolvedIsAnAdvisoryUnlessItEscapesOnceCleaned(t *testing.T) {
+	skipIfShort(t)
 	needLinks(t)
 	r := mustVerify(t, func(base, path string) bool {
 		err := containment.Check(base, path)
