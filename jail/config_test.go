@@ -226,6 +226,9 @@ func TestLiteral(t *testing.T) {
 	assert.ErrorIs(t, b.put("$ID/f"), jail.ErrReadOnly)
 	assert.Empty(t, b.Relaxations())
 
+	t.Chdir(top + "/t")
+	assert.ErrorContains(t, failure(jail.New(jail.Config{Root: "$ID/data"})), "ambiguous")
+
 	// A stray directory named "~" makes only "~" itself ambiguous.
 	t.Chdir(top + "/t/$ID")
 	assert.ErrorContains(t, failure(jail.New(jail.Config{Root: "~"})), "ambiguous")

@@ -21,7 +21,7 @@ type denyList struct {
 func (d *denyList) match(name string) string {
 	pattern := d.firstPattern(name)
 	// The exception ".env.*" must not let ".env." through, which is ".env" on FAT.
-	if pattern != "" && d.excepts(name) && d.excepts(plainSpelling(name)) {
+	if pattern != "" && d.excepts(name) && (d.excepts(withoutIgnored(name)) || slices.Contains(d.exceptions, name)) {
 		return ""
 	}
 	return pattern

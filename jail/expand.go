@@ -22,7 +22,7 @@ func expandUnambiguous(entry string, isRoot bool) (string, error) {
 		return expanded, err
 	}
 	_, typedErr := os.Lstat(upToFirstExpansion(entry))
-	if typedErr == nil && strings.IndexAny(entry, "~$") == 0 {
+	if typedErr == nil && startsAtHome(entry) {
 		// A stray "~" in the working directory must not make "~/project" ambiguous.
 		_, typedErr = os.Lstat(entry)
 	}

@@ -1,6 +1,7 @@
 package jail
 
 import (
+	"cmp"
 	"io"
 	"io/fs"
 	"os"
@@ -76,12 +77,18 @@ func (j *Jail) Put(path string, src io.Reader, perm fs.FileMode) error {
 // returns nil and every Write has succeeded.
 func (j *Jail) PutFunc(path string, perm fs.FileMode, write func(io.Writer) error) error {
 	r := request{jail: j}
-	return fault.Path("put", path, r.do(path, useWrite, func(files *containment.Root, name string) error {
+	var refusal error
+	err := r.do(path, useWrite, func(files *containment.Root, name string) error {
 		return files.PutFunc(name, perm, func(w io.Writer) error {
 			r.commit()
-			return write(w)
+			if err := write(w); err != nil {
+				return err
+			}
+			refusal = r.decideAgain(path)
+			return refusal
 		})
-	}))
+	})
+	return fault.Path("put", path, cmp.Or(refusal, err))
 }
 
 // Stat describes a file, following links.

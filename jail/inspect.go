@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/sys"
@@ -41,9 +42,12 @@ func (in *inspector) add(path *realPath, name string, info sys.Info) {
 	if len(path.components) > 0 && c.kind != sys.Missing {
 		c.name = path.longName(name)
 	}
-	if len(path.components) > 0 && (isOpaque(c.name) || in.policy.deny.doubts(c.name)) {
+	if len(path.components) > 0 && (in.policy.deny.doubts(c.name) || isOpaque(c.name) && in.mayHaveAliases(path)) {
 		in.doubted = true
-		if c.kind != sys.Missing {
+		if c.kind == sys.Missing {
+			// Nobody can say which entry such bytes would create.
+			c.unlisted = !utf8.ValidString(c.name) && in.mayHaveAliases(path)
+		} else {
 			listed, err := in.listedName(path, path.last(), c.name)
 			if errors.Is(err, fs.ErrNotExist) && in.err == nil {
 				in.err = sys.ErrChanged // The walker has just seen it.
@@ -56,6 +60,21 @@ func (in *inspector) add(path *realPath, name string, info sys.Info) {
 	c.key = spellingKey(c.name)
 	path.components = append(path.components, c)
 	in.policy.markHeld(path, path.last())
+}
+
+// mayHaveAliases reports whether an opaque name below path could stand for another
+// name. It is false only on a file system that is known to have no such names.
+func (in *inspector) mayHaveAliases(path *realPath) bool {
+	i := path.last()
+	for i > 0 && path.components[i].kind != sys.Directory {
+		i--
+	}
+	var known bool
+	_ = in.ask(path, i, func(dir *containment.Root) (err error) {
+		known, err = storesBytes(dir)
+		return err
+	})
+	return !known
 }
 
 // A likeness says whether two paths lead to one entry. A rule that protects takes

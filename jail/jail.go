@@ -67,7 +67,7 @@ type Jail struct {
 	policy *policy
 	closer confine.Closer
 
-	// renaming is held by each rename, and by each request that a rename could
+	// renaming is held by Rename and MkdirAll, and by each request that those could
 	// mislead. See request.holdOffRenames.
 	renaming sync.Mutex
 }

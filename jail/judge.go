@@ -120,9 +120,9 @@ func (j *judgedPath) denial(typed string) *denial {
 		return &denial{"a component", pattern}
 	case end.unlisted:
 		return &denial{}
-	case end.kind == sys.Missing:
+	case end.kind == sys.Missing && deny.firstPattern(typed) == "":
 		// On FAT, creating ".env." makes ".env".
-		plain := plainSpelling(typed)
+		plain := withoutIgnored(typed)
 		if pattern := deny.match(plain); pattern != "" && !j.findsOnly(&j.realPath, j.last()-1, plain, typed) {
 			return &denial{"another spelling of a component", pattern}
 		}

@@ -15,14 +15,16 @@ import (
 
 // watch returns a function that reports whether one of the entries has been
 // opened since it was last called.
-func (b testJail) watch(entries ...string) func() bool {
+func (b testJail) watch(entries ...string) func() bool { return b.watchFor(unix.IN_OPEN, entries...) }
+
+func (b testJail) watchFor(event uint32, entries ...string) func() bool {
 	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
 	if err != nil {
 		b.t.Skip("needs inotify:", err)
 	}
 	b.t.Cleanup(func() { _ = unix.Close(fd) })
 	for _, entry := range entries {
-		_, err := unix.InotifyAddWatch(fd, b.host(entry), unix.IN_OPEN)
+		_, err := unix.InotifyAddWatch(fd, b.host(entry), event)
 		require.NoError(b.t, err)
 	}
 	return func() bool {

@@ -1,8 +1,11 @@
 package jail_test
 
 import (
+	"errors"
+	"io"
 	"io/fs"
 	"os"
+	"sync"
 	"testing"
 	"time"
 
@@ -133,4 +136,71 @@ func TestSecondPathThroughABindMount(t *testing.T) {
 	b.refuses(jail.ErrReadOnly, changeOps, "../data/users/me/lib/f")
 	b.refuses(jail.ErrReadOnly, unlinkOps, "../data/users/me")
 	b.writes("../data/users/me/other", "users/me/other")
+}
+
+// exfat-fuse decodes overlong UTF-8, and ends a name at a decoded NUL.
+func TestBytesThatAreNotUTF8OnMount(t *testing.T) {
+	top := treeAt(t, testenv.OnMount(t, testenv.InodePerCase), "proj/mine/gen/evil", "proj/d/", "control/")
+	require.NoError(t, os.WriteFile(top+"/control/\xc0\xaeenv", nil, 0o644))
+	require.FileExists(t, top+"/control/.env")
+
+	jailed(t, top, jail.Config{Deny: list(".env")}).refuses(jail.ErrDenied, changeOps, "\xc0\xaeenv", ".env\xc0\x80x", "\xe0\x80\xaeenv", "new/\xc0\xaeenv")
+	b := jailed(t, top, jail.Config{ReadOnly: list("out/gen", "go.mod")})
+	b.refuses(jail.ErrReadOnly, changeOps, "go\xc0\xaemod", "\xc1\xafut/gen", "out/\xc1\xa7en")
+	assert.ErrorIs(t, b.Rename("mine", "\xc1\xafut"), jail.ErrReadOnly)
+	require.NoError(t, b.duringPut(func(temp string) {
+		for _, o := range overwriteOps {
+			assert.ErrorIs(t, o.do(b.Jail, "d/\xc0\xae"+temp[3:]), jail.ErrDenied, o.name)
+		}
+	}))
+	b.reads("d/f", "mine")
+}
+
+func TestOpaqueNamesNeedNoListingOnTmpfsMount(t *testing.T) {
+	top := testenv.Dir(t)
+	testenv.BindMount(t, top, top) // This skips the test unless it has mounts of its own.
+	if testenv.GVisor {
+		t.Skip("needs inotify to report a listing")
+	}
+	require.NoError(t, unix.Mount("tmpfs", top, "tmpfs", 0, ""))
+	t.Cleanup(func() { assert.NoError(t, unix.Unmount(top, unix.MNT_DETACH)) })
+	b := jailed(t, treeAt(t, top, "proj/d/"), jail.Config{Deny: list(".env"), ReadOnly: list("d/lock")})
+	listed := b.watchFor(unix.IN_ACCESS, "proj/d")
+	for _, name := range list("d/caf\xe9", "d/\xc0\xaeenv", "d/f~1.txt") {
+		b.writes(name, "proj/"+name)
+		listed()
+		assert.NoError(t, failure(b.Stat(name)))
+		assert.False(t, listed(), name)
+	}
+	assert.NoError(t, sliceFailure(b.ReadDir("d")))
+	assert.True(t, listed())
+}
+
+func TestShortNameThatAppearsDuringACallOnMount(t *testing.T) {
+	top := treeAt(t, testenv.OnMount(t, testenv.VFAT), "proj/d/", "proj/e/")
+	b := jailed(t, top, jail.Config{Deny: list(".env"), ReadOnly: list("output-dir/gen")})
+	assert.ErrorIs(t, b.PutFunc("ENV~1", 0o644, func(io.Writer) error {
+		b.plant("proj/.env")
+		return nil
+	}), jail.ErrDenied)
+	assert.Error(t, b.PutFunc("d/ENV~1", 0o644, func(io.Writer) error {
+		require.NoError(t, errors.Join(b.Rename("d", "moved"), b.Rename("e", "d")))
+		b.plant("proj/moved/.env")
+		return nil
+	}))
+	for _, entry := range list("proj/.env", "proj/moved/.env") {
+		data, _ := os.ReadFile(b.host(entry))
+		assert.Equal(t, entry, string(data))
+	}
+
+	for range 60 {
+		var wg sync.WaitGroup
+		wg.Go(func() { assert.NoError(t, b.MkdirAll("output-dir", 0o755)) })
+		for range 5 {
+			assert.Error(t, opening("", os.O_WRONLY|os.O_CREATE).do(b.Jail, "OUTPUT~1/gen"))
+		}
+		wg.Wait()
+		b.reachable("OUTPUT~1")
+		require.NoError(t, os.Remove(b.host("proj/output-dir")))
+	}
 }

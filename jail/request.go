@@ -21,6 +21,7 @@ type request struct {
 	jail      *Jail
 	locked    bool // it holds jail.renaming
 	committed bool // it can no longer start over
+	decided   *decision
 }
 
 // do runs op where path leads, if that use is allowed there. Inside the roots, it
@@ -37,13 +38,18 @@ func (j *Jail) do(path string, use usage, op operation) error {
 
 func (r *request) do(path string, use usage, op operation) error {
 	return r.retry(func() error {
+		if use == useMkdir {
+			r.holdOffRenames()
+		}
 		d, err := r.jail.policy.decide(path, use)
-		switch {
+		switch r.decided = d; {
 		case err != nil:
 			return osCause(err)
 		case d.doubted && !r.locked:
 			r.holdOffRenames()
 			return sys.ErrChanged
+		case d.doubted && use != useMkdir && d.lacksWhatItNeeds():
+			return syscall.ENOENT // If the name appeared now, it could be another entry's short name.
 		case use.writesFile() && d.end().kind == sys.Directory && !d.slash:
 			// A directory may lead to a read-only root. If a build removed it now,
 			// op would create a file in its place.
@@ -56,6 +62,34 @@ func (r *request) do(path string, use usage, op operation) error {
 			return op(files, d.withSlash(name))
 		})
 	})
+}
+
+// lacksWhatItNeeds reports whether the request can only fail with ENOENT.
+func (d *decision) lacksWhatItNeeds() bool {
+	return d.end().kind == sys.Missing && (d.use.reads() || d.components[d.last()-1].kind == sys.Missing)
+}
+
+// decideAgain repeats the decision of a Put to a doubtful name, once its content is
+// written. Meanwhile, "ENV~1" may have become the short name of a new ".env".
+func (r *request) decideAgain(path string) error {
+	first := r.decided
+	if !first.doubted {
+		return nil
+	}
+	for range sys.MaxRaces {
+		d, err := r.jail.policy.decide(path, useWrite)
+		if treeChanged(err) {
+			continue
+		}
+		if err != nil {
+			return osCause(err)
+		}
+		// The file will be published in the directory of the first decision.
+		if i := d.last() - 1; i >= 0 && i == first.last()-1 && d.upTo(i) == first.upTo(i) && d.components[i].id == first.components[i].id {
+			return nil
+		}
+	}
+	return sys.ErrRaces
 }
 
 // rename moves an entry with move, if both of its paths may be removed. It acts
@@ -112,10 +146,12 @@ func (r *request) commit() {
 	r.allowRenames()
 }
 
-// holdOffRenames keeps the jail's clients from moving anything until the request
-// ends or commits. Two kinds of request need that. A rename could have a link
-// swapped into its path, which Windows and WASI would follow. And a doubtful name
-// such as "ENV~1" could have its directory swapped for one in which it is ".env".
+// holdOffRenames keeps the jail's clients from moving anything, and from making
+// directories, until the request ends or commits. Two kinds of request need that.
+// A rename could have a link swapped into its path, which Windows and WASI would
+// follow. And a doubtful name could change its meaning: the directory of "ENV~1"
+// could be swapped for one in which it is ".env", or a missing "OUTPUT~1" could
+// become the short name of a new directory that leads to a read-only root.
 func (r *request) holdOffRenames() {
 	if !r.locked {
 		r.jail.renaming.Lock()

@@ -52,15 +52,23 @@ func fold(s string) string {
 	return norm.NFC.String(strings.ReplaceAll(s, "i\u0307", "i"))
 }
 
-// plainSpelling returns name without all that a file system may ignore, other
-// than letter case. FAT drops trailing dots, a Windows server also drops spaces
-// and "::$DATA", and ZFS can read compatibility characters such as "．" as ASCII.
-func plainSpelling(name string) string {
-	if !isASCII(name) {
-		name = norm.NFKC.String(dropInvisible(name))
+// withoutIgnored returns name without the characters that a file system may ignore.
+// FAT drops trailing dots, and a Windows server also drops spaces and "::$DATA".
+func withoutIgnored(name string) string {
+	if !isASCII(name) && utf8.ValidString(name) {
+		name = dropInvisible(name)
 	}
 	name, _, _ = strings.Cut(name, "::$")
 	return strings.TrimRight(name, ". ")
+}
+
+// plainSpelling is withoutIgnored, and also replaces compatibility characters such
+// as "．", which ZFS can be set to read as ASCII.
+func plainSpelling(name string) string {
+	if !isASCII(name) {
+		name = norm.NFKC.String(name)
+	}
+	return withoutIgnored(name)
 }
 
 // spellingKey is equal for two names that may be one entry, unless one of them
@@ -69,7 +77,7 @@ func spellingKey(name string) string { return fold(plainSpelling(name)) }
 
 // isOpaque reports whether name may stand for an entry whose name cannot be told
 // from it. That is so for a short name, and for bytes that are not UTF-8, which
-// the file system reads in a character set of its own.
+// the file system reads in a way of its own: exfat-fuse takes "\xc0\xae" for ".".
 func isOpaque(name string) bool { return looksShort(name) || !utf8.ValidString(name) }
 
 // looksShort reports whether name has the form of the 8.3 names that FAT, NTFS
@@ -87,6 +95,9 @@ func looksShort(name string) bool {
 // file can appear at any moment, so its short names are refused by their form:
 // "CONTAI~1.TMP" and "CO1F3A~1.TMP", or "_7K2QX~B.TMP" on Samba.
 func (c *component) mayBeTemporary() bool {
+	if c.unlisted && len(c.name) >= len(confine.TempName()) {
+		return true
+	}
 	return strings.HasSuffix(c.key, ".tmp") && (confine.IsTempName(c.key) ||
 		looksShort(c.name) && (strings.HasPrefix(c.key, "co") || strings.HasPrefix(c.key, "_")))
 }

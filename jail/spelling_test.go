@@ -78,7 +78,7 @@ func TestSpellingsThatTheFileSystemTellsApart(t *testing.T) {
 	})
 
 	// With nothing to compare them to, these could make the protected entry.
-	b.refuses(jail.ErrDenied, changeOps, "key.pem.", "key.pem. .", "dir~1/.env.", "new/.env./f", "key.pem::$DATA", "key\uff0epem")
+	b.refuses(jail.ErrDenied, changeOps, "key.pem.", "key.pem. .", "dir~1/.env.", "new/.env./f", "key.pem::$DATA")
 	b.refuses(jail.ErrReadOnly, changeOps, ".git.", ".GIT../config", ".git ")
 	b.plant("proj/key.pem.")
 	b.reads("key.pem.", "proj/key.pem.")
@@ -186,4 +186,22 @@ func TestDenyExceptGoesByTheListedNameOnMounts(t *testing.T) {
 		b.refuses(jail.ErrDenied, allOps, "Id_Secret", "id_secret")
 		b.reads("id_public", "proj/id_public")
 	})
+}
+
+func TestCompatibilityCharactersAreOrdinary(t *testing.T) {
+	b := newJail(t, jail.Config{Deny: list(".*", "~*", "#*")})
+	for _, name := range list("…and more.txt", "～タイトル～.txt", "＃1.txt") {
+		b.writes(name, "proj/"+name)
+		b.reads(name, "by "+name)
+	}
+}
+
+func TestDenyExceptTakesAnyExactName(t *testing.T) {
+	exact := list("คำ.key", "µ.key", decomposed+".key", "a\u200cb.key")
+	b := newJail(t, jail.Config{Deny: list("*.key"), DenyExcept: exact})
+	for _, name := range exact {
+		b.writes(name, "proj/"+name)
+		b.reads(name, "by "+name)
+	}
+	b.refuses(jail.ErrDenied, writeOps, "ab.key", "\u03bc.key")
 }

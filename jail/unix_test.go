@@ -50,6 +50,7 @@ func TestFlags(t *testing.T) {
 			assert.NotContains(t, err.Error(), "changed")
 		}
 	}
+	testenv.NeedDescriptors(t) // The other back end leaves O_NONBLOCK set, which has no effect on a regular file.
 	for _, flag := range []int{unix.O_NOFOLLOW, unix.O_NONBLOCK, unix.O_CLOEXEC | unix.O_NOCTTY} {
 		f, err := b.OpenFile("ro", flag, 0)
 		require.NoError(t, err)
