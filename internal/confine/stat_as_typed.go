@@ -28,4 +28,4 @@ func statAsTyped(std *os.Root, typed string, fi fs.FileInfo, follow bool) fs.Fil
 
 // withoutSlash cuts off trailing separators, for which the os.Root of some Go
 // releases follows a link wherever it leads.
-func withoutSlash(name string) string { return strings.TrimRight(name, "/"+string(os.PathSeparator)) }
+func withoutSlash(name string) string { return strings.TrimRight(filepath.ToSlash(name), "/") }
