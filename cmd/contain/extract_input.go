@@ -83,13 +83,14 @@ type decompressor struct {
 	program  string
 	args     []string
 	packages string // what to install
+	feed     func(program io.Writer, archive io.Reader) (int64, error)
 }
 
 // A stream chooses how much memory it takes to read. Both limits admit a window of
 // 128 MiB, which is enough for every numbered level of either program.
 var decompressors = map[sniff.Format]decompressor{
-	sniff.XZ:   {"xz", []string{"-dc", "--memlimit-decompress=130MiB"}, "the package xz-utils or xz"},
-	sniff.Zstd: {"zstd", []string{"-dc", "--memory=128MiB"}, "the package zstd"},
+	sniff.XZ:   {"xz", []string{"-dc", "--memlimit-decompress=130MiB"}, "the package xz-utils or xz", io.Copy},
+	sniff.Zstd: {"zstd", []string{"-dc", "--memory=128MiB"}, "the package zstd", copyZstd},
 }
 
 // unpack runs the program on in, and unpacks its output as a tar.
@@ -130,7 +131,7 @@ func (d decompressor) run(ctx context.Context, in io.Reader, out io.Writer) erro
 	}
 	go func() {
 		var file *fs.PathError
-		if _, err := io.Copy(stdin, in); err != nil && (!errors.As(err, &file) || file.Op != "write") {
+		if _, err := d.feed(stdin, in); err != nil && (!errors.As(err, &file) || file.Op != "write") {
 			cancel(err) // The program must not take a failed read for the end.
 		}
 		_ = stdin.Close()

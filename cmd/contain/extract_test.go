@@ -3,6 +3,7 @@ package main
 import (
 	"archive/tar"
 	"archive/zip"
+	"crypto/rand"
 	"errors"
 	"io"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -177,6 +179,23 @@ func TestExtractThroughAProgram(t *testing.T) {
 			t.Setenv("PATH", top)
 			assert.Contains(t, contain(packed, "extract", "-", top+"/missing").err, "needs the program "+program+"; install the package")
 		})
+	}
+}
+
+func TestExtractZstdFrames(t *testing.T) {
+	top := testenv.Dir(t)
+	// Random text and zeros give several kinds of block, and a known size lengthens the header.
+	plain := tarball(t, "f", "g"+rand.Text()) + string(make([]byte, 300_000))
+	skippable := "\x5f\x2a\x4d\x18\x02\x00\x00\x00xx"
+	for _, cut := range []int{5, 600, 70_000} {
+		first := compressed(t, plain[:cut], "zstd", "--stream-size="+strconv.Itoa(cut))
+		archive := first + skippable + compressed(t, plain[cut:], "zstd", "--no-check")
+		assert.Equal(t, outcome{}, contain(archive, "extract", "-merge", "-", top))
+	}
+	for _, before := range []string{compressed(t, "", "zstd"), "\x50" + skippable[1:]} {
+		got := contain(before+compressed(t, plain, "xz", "-1"), "extract", "-", top+"/out")
+		assert.Contains(t, got.err, "another kind follows a zstd frame")
+		assert.NoDirExists(t, top+"/out")
 	}
 }
 
