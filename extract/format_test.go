@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/flate"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"slices"
@@ -77,6 +78,24 @@ func TestZipCutAfterAZipInside(t *testing.T) {
 		}
 	}
 	assert.Contains(t, newStore(t).refuses(extract.ErrFormat, asZip, "out", tarOf(t, "lib.jar = "+inner), nil), "found a tar archive")
+}
+
+func TestZipCutAfterAZipappInside(t *testing.T) {
+	const script = "#!/bin/sh\n"
+	for _, stub := range (list{script, strings.Repeat("P", 300_000)}) {
+		inner := stub + string(zipOf(t, "inner"))
+		sized := rawZip(t, zip.FileHeader{Name: "app", UncompressedSize64: uint64(len(inner)), CRC32: crc32.ChecksumIEEE([]byte(inner))}, inner)
+		for _, outer := range []string{string(sized), string(zipOf(t, "first = 1", "app = "+inner))} {
+			s, data := newStore(t), script+outer
+			s.refuses(extract.ErrFormat, asZip, "out", []byte(data[:strings.Index(data, inner)+len(inner)]), nil)
+			s.accepts(asZip, "out", []byte(data), nil)
+			assert.EqualValues(t, len(inner), s.info("out/app").Size())
+
+			// A prefix may hold a whole zip of its own, or a mere signature.
+			s.accepts(asZip, "last", slices.Concat([]byte(data+"PK\x03\x04"+strings.Repeat("x", 40)), zipOf(t, "f")), nil)
+			s.holds("last", "f")
+		}
+	}
 }
 
 func TestTarEndings(t *testing.T) {

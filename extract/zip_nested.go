@@ -2,7 +2,10 @@ package extract
 
 import (
 	"archive/zip"
+	"bufio"
 	"bytes"
+	"errors"
+	"io"
 	"math"
 	"slices"
 )
@@ -13,20 +16,16 @@ import (
 
 const (
 	localMagic      = "PK\x03\x04"
+	descriptorMagic = "PK\x07\x08"
 	localHeaderSize = 30
-
-	// maxLocalHeader includes the longest name and the longest extra field.
-	maxLocalHeader = localHeaderSize + 2*math.MaxUint16
-
-	// storedBlockHeader is what Deflate puts before data that it cannot compress.
-	storedBlockHeader = 5
 )
 
 // A localHeader stands before the data of each member.
 type localHeader struct {
-	size    int64 // with the name and the extra field
-	named   bool
-	hasData bool
+	size     int64 // with the name and the extra field
+	dataSize int64 // 0 if a descriptor gives it, and all ones if Zip64 does
+	named    bool
+	hasData  bool
 }
 
 func parseLocalHeader(b []byte) (h localHeader, ok bool) {
@@ -34,7 +33,7 @@ func parseLocalHeader(b []byte) (h localHeader, ok bool) {
 		return h, false
 	}
 	flags, compressed, name, extra := le.Uint16(b[6:]), le.Uint32(b[18:]), le.Uint16(b[26:]), le.Uint16(b[28:])
-	return localHeader{localHeaderSize + int64(name) + int64(extra), name > 0, compressed > 0 || flags&flagDescriptor != 0}, true
+	return localHeader{localHeaderSize + int64(name) + int64(extra), int64(compressed), name > 0, compressed > 0 || flags&flagDescriptor != 0}, true
 }
 
 // listsFirstMember reports whether the directory knows the member with which the
@@ -58,24 +57,45 @@ func listsFirstMember(in *input, zr *zip.Reader) bool {
 }
 
 // isInsideMember is the check for input that starts with a prefix, such as a
-// program. It reports whether the first member's header is the data of another
-// local header.
+// program. It reports whether the first member's header lies in the data of an
+// earlier local header.
 func isInsideMember(in *input, zr *zip.Reader) bool {
 	end, err := zr.File[0].DataOffset()
 	if err != nil || end < 0 {
 		return false // Opening the member reports this.
 	}
-	before := make([]byte, min(end, 2*maxLocalHeader+storedBlockHeader))
-	n, _ := in.ReadAt(before, end-int64(len(before))) // in remembers a failure.
-	dataStarts := map[int64]bool{}
-	for at := range int64(n) {
-		h, ok := parseLocalHeader(before[at:n])
-		if ok && at+h.size == int64(n) && (dataStarts[at] || dataStarts[at-storedBlockHeader]) {
-			return true
+	var (
+		dataEnd int64 // of the earlier members that state their size
+		unended bool  // the last member states none, and no record has followed it
+	)
+	r := bufio.NewReaderSize(io.NewSectionReader(in, 0, end), bufferSize)
+	for at := int64(0); ; {
+		passed, err := r.ReadSlice('P')
+		if at += int64(len(passed)); errors.Is(err, bufio.ErrBufferFull) {
+			continue
+		} else if err != nil {
+			return false // in remembers a failure.
 		}
-		if ok && h.named && h.hasData {
-			dataStarts[at+h.size] = true
+		_ = r.UnreadByte()
+		b, _ := r.Peek(localHeaderSize + maxText)
+		switch h, ok := parseLocalHeader(b); {
+		case ok && at-1+h.size == end:
+			return unended || at-1 < dataEnd
+		case ok && h.hasData && isPlausible(b):
+			if unended = h.dataSize == 0 || h.dataSize == math.MaxUint32; !unended {
+				dataEnd = max(dataEnd, at-1+h.size+h.dataSize)
+			}
+		case bytes.HasPrefix(b, []byte(descriptorMagic)), bytes.HasPrefix(b, []byte(directoryMagic)):
+			unended = false
 		}
+		_, _ = r.Discard(1)
 	}
-	return false
+}
+
+// isPlausible tells a local header from its signature among the constants of a
+// self-extractor. Only two methods can leave an inner zip readable.
+func isPlausible(header []byte) bool {
+	method, name := le.Uint16(header[8:]), header[localHeaderSize:]
+	name = name[:min(len(name), int(le.Uint16(header[26:])))]
+	return (method == zip.Store || method == zip.Deflate) && len(name) > 0 && !slices.ContainsFunc(name, func(c byte) bool { return c < ' ' })
 }

@@ -2,9 +2,11 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"compress/gzip"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -23,15 +25,15 @@ import (
 func unpack(ctx context.Context, root *containment.Root, dir string, in io.Reader, o *extract.Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if f, size, ok := regularFile(in); !ok {
+	if f, ok := restOfFile(in); !ok {
 		// A read of a pipe or a terminal can block, and an interrupt must get through.
 		blocking := in
 		in = pipeFrom(ctx, func(w io.Writer) error {
 			_, err := io.Copy(w, blocking)
 			return err
 		})
-	} else if isZip(f, size) {
-		return extract.Zip(ctx, root, dir, f, size, o)
+	} else if isZip(f) {
+		return extract.Zip(ctx, root, dir, f, f.Size(), o)
 	}
 
 	r := bufio.NewReader(in)
@@ -46,27 +48,39 @@ func unpack(ctx context.Context, root *containment.Root, dir string, in io.Reade
 	return d.unpack(ctx, root, dir, r, o)
 }
 
-func regularFile(in io.Reader) (f *os.File, size int64, ok bool) {
+// restOfFile returns what is left to read of in, if that is a regular file. A script
+// may have read a part of its standard input already.
+func restOfFile(in io.Reader) (rest *io.SectionReader, ok bool) {
 	if f, ok := in.(*os.File); ok {
 		if fi, err := f.Stat(); err == nil && fi.Mode().IsRegular() {
-			return f, fi.Size(), true
+			offset, err := f.Seek(0, io.SeekCurrent)
+			return io.NewSectionReader(f, offset, max(fi.Size()-offset, 0)), err == nil
 		}
 	}
-	return nil, 0, false
+	return nil, false
 }
 
 // isZip reports whether f starts as a zip does, or starts in no known way and ends
 // as a zip does. Self-extractors, Python's zipapps and Java's jmods are of the
 // second kind. A read that fails here fails again later, where it is reported.
-func isZip(f *os.File, size int64) bool {
+func isZip(f *io.SectionReader) bool {
 	head := make([]byte, sniff.HeadSize)
 	n, _ := f.ReadAt(head, 0)
 	if format := sniff.Detect(head[:n]); format != sniff.Unknown {
 		return format == sniff.Zip
 	}
-	tail := make([]byte, min(size, 65<<10)) // The end record can have a comment of 64 KiB.
-	n, _ = f.ReadAt(tail, size-int64(len(tail)))
-	return strings.Contains(string(tail[:n]), "PK\x05\x06")
+	const endSize = 22                          // The end record closes with the length of its comment.
+	tail := make([]byte, min(f.Size(), 65<<10)) // That comment can have 64 KiB.
+	n, _ = f.ReadAt(tail, f.Size()-int64(len(tail)))
+	at := bytes.LastIndex(tail[:n], []byte("PK\x05\x06"))
+	if at < 0 || at+endSize > n {
+		return false
+	}
+	// With more after it, the zip may be a member of another archive. But a Windows
+	// program has its signature there: up to 7 bytes of padding, a length and this type.
+	const signatureType = "\x00\x02\x02\x00"
+	end := at + endSize + int(binary.LittleEndian.Uint16(tail[at+endSize-2:]))
+	return end == n || end < n && bytes.Contains(tail[end:min(end+15, n)], []byte(signatureType))
 }
 
 // pipeFrom returns a reader of what write produces on another goroutine. The reader

@@ -123,12 +123,27 @@ func TestExtractZipWithPrefix(t *testing.T) {
 		"JM\x01\x00" + zipped.String():                         "z",
 		"MZ" + strings.Repeat("\x00", 1<<17) + zipped.String(): "z",
 		holder.String(): "inner.zip",
+		"MZ" + zipped.String() + "\x00\x00\x0c\x00\x00\x00\x00\x02\x02\x00sign": "z",
+		"MZ" + zipped.String()[:zipped.Len()-2] + "\x04\x00note":                "z",
 	} {
 		top := testenv.Dir(t)
 		require.NoError(t, os.WriteFile(top+"/archive", []byte(archive), 0o644))
 		assert.Equal(t, outcome{}, contain("", "extract", top+"/archive", top+"/out"))
 		assert.FileExists(t, top+"/out/"+want)
 	}
+
+	// A script with a tar after it is no zip, but what follows the script is a tar.
+	const script = "#!/bin/sh\n"
+	top := testenv.Dir(t)
+	require.NoError(t, os.WriteFile(top+"/archive", []byte(script+holder.String()), 0o644))
+	assert.Equal(t, exitRefused, contain("", "extract", top+"/archive", top+"/out").status)
+	f, err := os.Open(top + "/archive")
+	require.NoError(t, err)
+	defer func() { _ = f.Close() }()
+	_, err = f.Read(make([]byte, len(script)))
+	require.NoError(t, err)
+	assert.Equal(t, exitOK, run(console{in: f, err: io.Discard}, []string{"extract", "-", top + "/out"}))
+	assert.FileExists(t, top+"/out/inner.zip")
 }
 
 // compressed skips the test if the program is not installed.
