@@ -105,13 +105,21 @@ func namingFlags(err error) string {
 
 // openAbove opens the last directory of path that exists, and returns the rest.
 // The path is the operator's own, so its links are followed.
+//
+// If all of path exists, its parent is preferred, because a merge stages there when
+// it cannot write to the directory itself.
 func openAbove(path string) (root *containment.Root, name string, err error) {
 	above, err := containment.Resolve(path)
 	if err != nil {
 		return nil, "", err
 	}
 	for name = "."; ; above = filepath.Dir(above) {
-		if _, err := os.Lstat(above); !errors.Is(err, fs.ErrNotExist) || above == filepath.Dir(above) {
+		if fi, err := os.Lstat(above); !errors.Is(err, fs.ErrNotExist) || above == filepath.Dir(above) {
+			if err == nil && fi.IsDir() && name == "." && above != filepath.Dir(above) {
+				if root, err := containment.OpenRoot(filepath.Dir(above)); err == nil {
+					return root, filepath.Base(above), nil
+				}
+			}
 			root, err = containment.OpenRoot(above)
 			return root, name, err
 		}

@@ -89,6 +89,14 @@ func TestExtractRefusals(t *testing.T) {
 	}
 }
 
+func TestExtractBelowUnwritableDirectory(t *testing.T) {
+	testenv.NeedPermissions(t)
+	top := testenv.Tree(t, "locked/sub/")
+	testenv.Chmod(t, top+"/locked", 0o555)
+	assert.Equal(t, outcome{}, contain(tarball(t, "sub/f"), "extract", "-merge", "-", top+"/locked"))
+	assert.FileExists(t, top+"/locked/sub/f")
+}
+
 func TestExtractLinks(t *testing.T) {
 	top := testenv.Tree(t, "real/", "alias -> real", "dangling -> missing")
 	assert.Equal(t, outcome{}, contain(tarball(t, "f", "l -> f"), "extract", "-links", "-", top+"/alias/out"))
