@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"os"
 	"path"
 	"runtime"
 	"slices"
@@ -29,12 +30,13 @@ func conflict(what string) error { return fault.Because(fs.ErrExist, what+" is i
 // Its names are relative to both the staging directory and the destination.
 type merge struct {
 	*destination
+	user      int                 // the effective user, or -1 on a system without one
 	probed    map[string]bool     // directories of the store that can receive entries
 	tempLikes map[string][]string // see isTemporary
 }
 
 func (d *destination) mergeStaged() error {
-	m := &merge{d, map[string]bool{}, map[string][]string{}}
+	m := &merge{d, os.Geteuid(), map[string]bool{}, map[string][]string{}}
 	checked, err := m.walk(m.check)
 	if err != nil {
 		return err
@@ -176,7 +178,20 @@ func (m *merge) compare(name string, staged fs.DirEntry) (shared bool, err error
 	case staged.IsDir():
 		return false, conflict("a file")
 	}
-	return false, nil
+	return false, m.checkSticky(name, old)
+}
+
+// checkSticky fails if the sticky bit of its directory protects the file old. Only
+// root and the owners of the two may replace it then, which probe cannot show.
+func (m *merge) checkSticky(name string, old fs.FileInfo) error {
+	if m.user <= 0 || int(sys.InfoOf(old).Owner) == m.user {
+		return nil
+	}
+	dir, err := m.home.Lstat(m.to(path.Dir(name)))
+	if err == nil && dir.Mode()&fs.ModeSticky != 0 && int(sys.InfoOf(dir).Owner) != m.user {
+		return syscall.EPERM
+	}
+	return err
 }
 
 // isTemporary reports whether name, which exists in the store, is the unpublished

@@ -76,6 +76,27 @@ func TestSetgidDestination(t *testing.T) {
 	}
 }
 
+func TestMergeIntoStickyDirectory(t *testing.T) {
+	needModes(t)
+	const user = 4321
+	s := newStore(t, "theirs/z", "theirs/own", "mine/z", "plain/z")
+	require.NoError(t, errors.Join(s.Chmod("theirs", fs.ModeSticky|0o777), s.Chmod("mine", fs.ModeSticky|0o777), s.Chmod("plain", 0o777)))
+	for dir := s.top; len(dir) > len(os.TempDir()); dir = filepath.Dir(dir) {
+		require.NoError(t, os.Chmod(dir, 0o755))
+	}
+	if s.Chown("theirs/own", user, -1) != nil || s.Chown("mine", user, -1) != nil || syscall.Seteuid(user) != nil {
+		t.Skip("needs to act as another user")
+	}
+	defer func() { require.NoError(t, syscall.Seteuid(0)) }()
+	if _, err := os.ReadDir(s.Name()); err != nil {
+		t.Skip("needs a temporary directory that another user can enter")
+	}
+	assert.Contains(t, s.refuses(fs.ErrPermission, asTar, "theirs", tarOf(t, "a", "z"), merging), "extract z: ")
+	s.accepts(asTar, "theirs", tarOf(t, "a", "own"), merging)
+	s.accepts(asTar, "mine", tarOf(t, "a", "z"), merging)
+	s.accepts(asTar, "plain", tarOf(t, "a", "z"), merging)
+}
+
 // The limit on descriptors rises by one at a time, so that it is met at many places.
 func TestOutOfDescriptors(t *testing.T) {
 	var usual syscall.Rlimit
