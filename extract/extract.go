@@ -184,6 +184,9 @@ func unpack(d *destination, o Options, read reader) error {
 		refused = failure(m.name, s.add(m))
 		return refused == nil
 	})
+	if errors.Is(refused, errNoEarlier) { // The earlier member may have been removed.
+		refused = cmp.Or(d.fail(d.count()), refused)
+	}
 	if err = cmp.Or(refused, d.fail(err)); err != nil {
 		return err
 	}

@@ -36,13 +36,30 @@ func (d *destination) publish() error {
 	return d.fail(err)
 }
 
-// seal is the last step before anything is published. It counts the staged entries,
-// because a RemoveAll of a directory above them, or a sweep for old temporary files,
-// may have removed some without making any write fail.
+// seal is the last step before anything is published. A RemoveAll of a directory
+// above the staged entries, or a sweep for old temporary files, may have removed some
+// without making any write fail, so they are counted.
+//
+// Before that the staging directory gets a new name. A sweep that knows only the old
+// name has then lost it, and one that is inside has the time of the count to show.
 func (d *destination) seal() error {
 	if err := d.ctx.Err(); err != nil || d.sealed {
 		return d.fail(err)
 	}
+	fresh := confine.TempName()
+	if err := d.home.Rename(d.staging, fresh); err != nil {
+		return d.fail(err)
+	}
+	d.staging = fresh
+	if err := d.count(); err != nil {
+		return d.fail(err)
+	}
+	d.sealed = true
+	return d.restrictDirectories()
+}
+
+// count fails if staged entries are missing.
+func (d *destination) count() error {
 	found := 0
 	err := walkBelow(d.home, d.staging, func(string, fs.DirEntry) (descend bool, _ error) {
 		found++
@@ -50,13 +67,9 @@ func (d *destination) seal() error {
 	})
 	// There can be more: macOS adds files of its own on some file systems.
 	if err == nil && found < d.staged {
-		err = errDisturbed
+		return errDisturbed
 	}
-	if err != nil {
-		return d.fail(err)
-	}
-	d.sealed = true
-	return d.restrictDirectories()
+	return err
 }
 
 // rename publishes the staging directory as a destination that does not exist.

@@ -222,3 +222,23 @@ func TestFailedMergeTakesItsLinksBack(t *testing.T) {
 	}))
 	s.holds("out", "a/", "a/b/", "lost+found/")
 }
+
+func TestTargetOfHardLinkRemovedMeanwhile(t *testing.T) {
+	s := newStore(t)
+	err := asTar.unpack(t.Context(), s.Root, "out", tarOf(t, "f", "h => f"), &extract.Options{AllowLinks: true, Progress: func(string, int64) {
+		require.NoError(t, s.Remove(s.stagingIn(".")+"/f"))
+	}})
+	assert.Equal(t, 500, containment.HTTPStatus(err), "%v", err)
+}
+
+// A sweep finds the staging directory, and starts on it only after the count.
+func TestSweepAfterTheCount(t *testing.T) {
+	s := newStore(t)
+	var found list
+	o := inspecting(false, func() { found, _ = fs.Glob(s.FS(), ".containment-*.tmp") })
+	require.NoError(t, atLastLook(t, s, "out", tarOf(t, "f", "ro/ @555"), o, func() {
+		require.Len(t, found, 1)
+		require.NoError(t, s.RemoveAll(found[0]+"/f"))
+	}))
+	s.holds("out", "f", "ro/")
+}
