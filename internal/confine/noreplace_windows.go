@@ -38,7 +38,10 @@ func renameNoReplace(fromDir uintptr, from string, toDir uintptr, to string) err
 	}
 	var code windows.NTStatus
 	if errors.As(err, &code) {
-		return code.Errno()
+		err = code.Errno()
+	}
+	if errors.Is(err, errors.ErrUnsupported) {
+		return errNoAtomicRename
 	}
 	return err
 }

@@ -69,7 +69,7 @@ func KindOf(fi fs.FileInfo) Kind {
 // An Origin is a directory at which lookups start: a path, which is relative to
 // an open directory or, without one, to the working directory.
 type Origin struct {
-	fd     int
+	fd     int //nolint:unused // Systems without descriptors have no use for it.
 	isOpen bool
 	path   string
 
