@@ -29,7 +29,7 @@ func (in *inspector) follow(path string) (route, error) {
 		in.record(&r, w, s)
 		return nil
 	}})
-	if dir, name := filepath.Split(path); errors.Is(err, syscall.ENOTDIR) && dir != "" && name != "." && name != ".." {
+	if dir, name := filepath.Split(path); errors.Is(osCause(err), syscall.ENOTDIR) && dir != "" && name != "." && name != ".." {
 		// If the parent is a directory, name is a link and the file is in its target.
 		parent, parentErr := in.follow(dir)
 		if isServerFault(parentErr) {

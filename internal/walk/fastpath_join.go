@@ -1,7 +1,6 @@
 package walk
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -60,10 +59,12 @@ func ProveJoin(base, name string) (path string, ok bool) {
 // two directories rules out a magic link, and a link that the kernel refuses.
 func throughLink(base string) (string, bool) {
 	base = strings.TrimRight(base, "/")
-	target, err := os.Readlink(base)
-	if err != nil {
+	var buf [256]byte // A longer target is left to the walker.
+	n, err := syscall.Readlink(base, buf[:])
+	if err != nil || n == len(buf) {
 		return "", false
 	}
+	target := string(buf[:n])
 	if !filepath.IsAbs(target) {
 		dir, _ := filepath.Split(base)
 		target = dir + target
