@@ -134,5 +134,6 @@ func TestAnErrorOfTheSourceKeepsItsIdentity(t *testing.T) {
 			assert.Same(t, err, containment.OSError(err))
 		}
 	}
+	assert.True(t, os.IsTimeout(root.Put("f", iotest.ErrReader(os.ErrDeadlineExceeded), 0o644)))
 	assert.Equal(t, "f", roottest.Read(root, "f"))
 }

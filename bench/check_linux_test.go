@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -95,4 +96,16 @@ func BenchmarkSafeSegment(b *testing.B) {
 			contender{"containment", func() bool { return containment.SafeSegment(name) }},
 			contender{"filepath.IsLocal", func() bool { return filepath.IsLocal(name) }})
 	}
+}
+
+// BenchmarkCostlyName uses links whose targets have as many components as fit.
+func BenchmarkCostlyName(b *testing.B) {
+	base := store(b, "a/", "l -> "+strings.Repeat("a/../", 818)+".")
+	name := strings.Repeat("l/", 41)
+	root, err := containment.OpenRoot(base)
+	testenv.Must(b, err)
+	defer root.Close()
+	kernel := contender{"unguarded", func() bool { _, err := os.Stat(base + "/" + name); return err != nil }}
+	compare(b, "Contained", contender{"containment", func() bool { return !containment.Contained(base, base+"/"+name) }}, kernel)
+	compare(b, "Stat", contender{"containment", func() bool { _, err := root.Stat(name); return err != nil }}, kernel)
 }

@@ -3,6 +3,9 @@ package jail
 // WithoutFastPath has every request decided by the walker.
 func (j *Jail) WithoutFastPath() { j.policy.fastRoots = nil }
 
+// StoresBytes is storesBytes.
+var StoresBytes = storesBytes
+
 // SpellingKey is spellingKey.
 var SpellingKey = spellingKey
 

@@ -42,11 +42,11 @@ func (in *inspector) add(path *realPath, name string, info sys.Info) {
 	if len(path.components) > 0 && c.kind != sys.Missing {
 		c.name = path.longName(name)
 	}
-	if len(path.components) > 0 && (in.policy.deny.doubts(c.name) || isOpaque(c.name) && in.mayHaveAliases(path)) {
+	if len(path.components) > 0 && (in.policy.deny.doubts(c.name) || isOpaque(c.name) && in.mayHaveAliases(path, path.last())) {
 		in.doubted = true
 		if c.kind == sys.Missing {
 			// Nobody can say which entry such bytes would create.
-			c.unlisted = !utf8.ValidString(c.name) && in.mayHaveAliases(path)
+			c.unlisted = !utf8.ValidString(c.name) && in.mayHaveAliases(path, path.last())
 		} else {
 			listed, err := in.listedName(path, path.last(), c.name)
 			if errors.Is(err, fs.ErrNotExist) && in.err == nil {
@@ -62,10 +62,10 @@ func (in *inspector) add(path *realPath, name string, info sys.Info) {
 	in.policy.markHeld(path, path.last())
 }
 
-// mayHaveAliases reports whether an opaque name below path could stand for another
-// name. It is false only on a file system that is known to have no such names.
-func (in *inspector) mayHaveAliases(path *realPath) bool {
-	i := path.last()
+// mayHaveAliases reports whether a name below component i of path could stand for
+// another that differs by more than letter case and normalization. It is false only
+// on a file system that is known to have no such names.
+func (in *inspector) mayHaveAliases(path *realPath, i int) bool {
 	for i > 0 && path.components[i].kind != sys.Directory {
 		i--
 	}
@@ -126,6 +126,9 @@ func (in *inspector) compareNames(path *realPath, i int, want *component) likene
 	got := &path.components[i]
 	if got.name == want.name {
 		return same
+	}
+	if fold(got.name) != fold(want.name) && !in.mayHaveAliases(path, i-1) {
+		return different
 	}
 	var differs bool
 	if got.kind == sys.Missing {

@@ -123,7 +123,7 @@ func (j *judgedPath) denial(typed string) *denial {
 	case end.kind == sys.Missing && deny.firstPattern(typed) == "":
 		// On FAT, creating ".env." makes ".env".
 		plain := withoutIgnored(typed)
-		if pattern := deny.match(plain); pattern != "" && !j.findsOnly(&j.realPath, j.last()-1, plain, typed) {
+		if pattern := deny.match(plain); pattern != "" && j.mayHaveAliases(&j.realPath, j.last()-1) && !j.findsOnly(&j.realPath, j.last()-1, plain, typed) {
 			return &denial{"another spelling of a component", pattern}
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/roottest"
 	"github.com/containment/containment/internal/testenv"
 	"github.com/containment/containment/jail"
 )
@@ -77,9 +78,17 @@ func TestSpellingsThatTheFileSystemTellsApart(t *testing.T) {
 		}
 	})
 
-	// With nothing to compare them to, these could make the protected entry.
-	b.refuses(jail.ErrDenied, changeOps, "key.pem.", "key.pem. .", "dir~1/.env.", "new/.env./f", "key.pem::$DATA")
-	b.refuses(jail.ErrReadOnly, changeOps, ".git.", ".GIT../config", ".git ")
+	// With nothing to compare them to, these could make the protected entry, except
+	// on a file system that is known to keep such names apart.
+	if known, _ := jail.StoresBytes(roottest.OpenRoot(t, b.top)); known {
+		for _, name := range list("key.pem. .", "dir~1/.env.", "key.pem::$DATA", ".git.", ".git ") {
+			b.writes(name, "proj/"+name)
+		}
+		b.refuses(jail.ErrReadOnly, changeOps, ".GIT/config")
+	} else {
+		b.refuses(jail.ErrDenied, changeOps, "key.pem.", "key.pem. .", "dir~1/.env.", "new/.env./f", "key.pem::$DATA")
+		b.refuses(jail.ErrReadOnly, changeOps, ".git.", ".GIT../config", ".git ")
+	}
 	b.plant("proj/key.pem.")
 	b.reads("key.pem.", "proj/key.pem.")
 }

@@ -100,3 +100,9 @@ type SourceError struct{ Err error }
 
 func (e *SourceError) Error() string { return "source: " + Quote(StripPath(e.Err).Error()) }
 func (e *SourceError) Unwrap() error { return e.Err }
+
+// Timeout is for os.IsTimeout, which does not unwrap.
+func (e *SourceError) Timeout() bool {
+	var timeout interface{ Timeout() bool }
+	return errors.As(e.Err, &timeout) && timeout.Timeout()
+}
