@@ -36,7 +36,7 @@
 //   - [containment.ErrEscapes]: a name is absolute or has a "..", or a link is
 //     absolute or leaves the destination, however briefly.
 //   - [containment.ErrSymlink]: a link is not allowed, or is in the way.
-//   - [containment.ErrUnresolved]: a link has no meaning, as in a loop.
+//   - [containment.ErrUnresolved]: a link cannot be resolved, as in a loop.
 //   - [containment.ErrNotRegular]: a member is a device, a FIFO or a socket, or
 //     is a hard link to anything but an earlier file or symbolic link.
 //   - [containment.ErrIsRoot]: a link or a file stands for the destination itself,
@@ -105,7 +105,7 @@ type Options struct {
 	Progress func(name string, bytes int64)
 
 	// Skip, if set, is asked about each member that would be refused for what it is:
-	// a link that is not allowed, leads out or has no meaning, a device, a FIFO, a
+	// a link that is not allowed, leads out or cannot be resolved, a device, a FIFO, a
 	// socket, or a member of an unknown type. If it returns true, the member is left
 	// out and the extraction goes on. Corruption, limits, bad names and a member
 	// below a link are never skipped.
