@@ -8,14 +8,14 @@ import (
 // A Closer puts off releasing a resource until the calls that use it have
 // returned. The zero Closer is closed.
 type Closer struct {
-	release func()
+	release *func() // A pointer keeps jail.Jail comparable, as it was released.
 
 	// state is twice the number of calls in progress, plus one after Close.
 	state atomic.Int64
 }
 
 // Open makes the Closer usable. release runs once, after Close and the last call.
-func (c *Closer) Open(release func()) { c.release = release }
+func (c *Closer) Open(release func()) { c.release = &release }
 
 // Begin starts a call, or fails with fs.ErrClosed. End must follow its success.
 func (c *Closer) Begin() error {
@@ -33,13 +33,13 @@ func (c *Closer) Begin() error {
 // End finishes a call.
 func (c *Closer) End() {
 	if c.state.Add(-2) == 1 {
-		c.release()
+		(*c.release)()
 	}
 }
 
 // Close refuses later calls. It may be called more than once.
 func (c *Closer) Close() {
 	if c.state.Or(1) == 0 && c.release != nil {
-		c.release()
+		(*c.release)()
 	}
 }
