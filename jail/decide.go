@@ -57,7 +57,7 @@ func (p *policy) decide(path string, use usage) (*decision, error) {
 	d := &decision{judgedPath: judgedPath{inspector: &inspector{policy: p}}, use: use}
 	d.components, d.verdicts = make([]component, 0, 16), make([]verdict, 0, 16)
 	err := d.resolve(path)
-	if isServerFault(d.err) || d.err != nil && d.mayTell() {
+	if sys.IsServerFault(d.err) || d.err != nil && d.mayTell() {
 		return d, d.err
 	}
 	if errors.Is(err, errOutside) || errors.Is(err, ErrReadOnly) {
@@ -124,7 +124,7 @@ func (p *policy) checkInPlace(r *root) error {
 	in := inspector{policy: p}
 	now, err := in.follow(r.Path)
 	switch err = cmp.Or(in.err, err); {
-	case isServerFault(err):
+	case sys.IsServerFault(err):
 		return fault.Wrap(fault.ErrBadRoot, err)
 	case err != nil, now.end().kind != sys.Directory, in.compare(&now.realPath, now.last(), &r.path, r.path.last()) != same:
 		return errGone(r)

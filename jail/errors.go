@@ -2,15 +2,12 @@ package jail
 
 import (
 	"cmp"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/sys"
 )
 
 var (
@@ -23,13 +20,6 @@ var (
 	// errOutside stands for every failure outside the roots, until errEscapes words it.
 	errOutside = fault.ErrEscapes
 )
-
-// isServerFault reports whether err is an error of the system that says nothing
-// about a path, such as EMFILE or EIO.
-func isServerFault(err error) bool {
-	var errno syscall.Errno
-	return errors.As(err, &errno) && !sys.BlamesName(errno)
-}
 
 // setting names the entry that made r, unless that would show a host path.
 func (r *root) setting() string {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sys"
 )
 
 var errAmbiguous = errors.New(`it is ambiguous, since it exists as typed and would also be expanded; ` +
@@ -29,7 +30,7 @@ func expandUnambiguous(entry string, isRoot bool) (string, error) {
 	switch {
 	case typedErr == nil:
 		return "", errAmbiguous
-	case isServerFault(typedErr):
+	case sys.IsServerFault(typedErr):
 		return "", typedErr
 	}
 	return expanded, err

@@ -19,7 +19,7 @@ func platformHome() (string, error) {
 	switch {
 	case err == nil:
 		return u.HomeDir, nil
-	case isServerFault(err):
+	case sys.IsServerFault(err):
 		return "", err
 	}
 	return "", nil
@@ -44,7 +44,7 @@ func (l *loader) findHomes() {
 
 func (l *loader) addHome(home string) route {
 	rt, err := l.follow(home)
-	if isServerFault(err) || treeChanged(err) {
+	if sys.IsServerFault(err) || treeChanged(err) {
 		l.fail("HOME", home, err)
 	}
 	if err != nil {

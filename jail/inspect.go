@@ -253,7 +253,7 @@ func (in *inspector) ask(path *realPath, i int, question func(dir *containment.R
 		defer func() { _ = dir.Close() }()
 		err = question(dir)
 	}
-	if in.err == nil && (treeChanged(err) || isServerFault(err)) {
+	if in.err == nil && (treeChanged(err) || sys.IsServerFault(err)) {
 		in.err = err
 	}
 	return err

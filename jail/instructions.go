@@ -38,7 +38,7 @@ func (l *loader) addInstructions(source, entry string, rt route) bool {
 func (l *loader) admitLinks(instructions route) {
 	dir := instructions.String()
 	entries, err := os.ReadDir(dir)
-	if isServerFault(err) {
+	if sys.IsServerFault(err) {
 		l.fail("InstructionDirs", dir, err)
 	} else if err != nil {
 		l.unmatched = append(l.unmatched, Unmatched{"InstructionDirs", dir, "it cannot be listed: " + fault.StripPath(err).Error()})
@@ -46,7 +46,7 @@ func (l *loader) admitLinks(instructions route) {
 	for _, e := range entries {
 		link := filepath.Join(dir, e.Name())
 		fi, err := e.Info()
-		if isServerFault(err) {
+		if sys.IsServerFault(err) {
 			l.fail("InstructionDirs", link, err)
 		}
 		if err != nil || sys.KindOf(fi) != sys.Symlink {
@@ -64,7 +64,7 @@ func (l *loader) admitLink(link string) string {
 		return "it is denied by the pattern " + pattern
 	}
 	rt, err := l.follow(link)
-	if isServerFault(err) || treeChanged(err) {
+	if sys.IsServerFault(err) || treeChanged(err) {
 		l.fail("InstructionDirs", link, err)
 	}
 	if err != nil {

@@ -97,7 +97,7 @@ func (l *loader) fail(source, entry string, err error) {
 	l.changed = l.changed || treeChanged(err)
 	switch {
 	case errors.Is(err, fault.ErrBadRoot):
-	case isServerFault(err):
+	case sys.IsServerFault(err):
 		err = fault.Wrap(fault.ErrBadRoot, err)
 	default:
 		// The cause is not wrapped, or the program's mistake would pass for a client's bad name.

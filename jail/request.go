@@ -44,7 +44,7 @@ func (r *request) do(path string, use usage, op operation) error {
 		d, err := r.jail.policy.decide(path, use)
 		switch r.decided = d; {
 		case err != nil:
-			return osCause(err)
+			return walk.OSCause(err)
 		case d.doubted && !r.locked:
 			r.holdOffRenames()
 			return sys.ErrChanged
@@ -82,7 +82,7 @@ func (r *request) decideAgain(path string) error {
 			continue
 		}
 		if err != nil {
-			return osCause(err)
+			return walk.OSCause(err)
 		}
 		// The file will be published in the directory of the first decision.
 		if i := d.last() - 1; i >= 0 && i == first.last()-1 && d.upTo(i) == first.upTo(i) && d.components[i].id == first.components[i].id {
@@ -99,11 +99,11 @@ func (r *request) rename(oldpath, newpath string, move func(files *containment.R
 		r.holdOffRenames()
 		from, err := r.jail.policy.decide(oldpath, useRename)
 		if err != nil {
-			return osCause(err)
+			return walk.OSCause(err)
 		}
 		to, err := r.jail.policy.decide(newpath, useRename)
 		if err != nil {
-			return osCause(err)
+			return walk.OSCause(err)
 		}
 		// If only the letter case is to change, the decision has the old spelling.
 		if typed := filepath.Base(newpath); strings.EqualFold(typed, to.end().name) {
@@ -176,13 +176,4 @@ func (d *decision) withSlash(name string) string {
 // treeChanged reports whether err shows that the tree changed during a request.
 func treeChanged(err error) bool {
 	return errors.Is(err, sys.ErrChanged) || errors.Is(err, fault.ErrSymlink)
-}
-
-// osCause turns a failed lookup into the error that package os would give.
-func osCause(err error) error {
-	var lookup *walk.LookupError
-	if errors.As(err, &lookup) {
-		return lookup.Cause
-	}
-	return err
 }

@@ -29,10 +29,10 @@ func (in *inspector) follow(path string) (route, error) {
 		in.record(&r, w, s)
 		return nil
 	}})
-	if dir, name := filepath.Split(path); errors.Is(osCause(err), syscall.ENOTDIR) && dir != "" && name != "." && name != ".." {
+	if dir, name := filepath.Split(path); errors.Is(walk.OSCause(err), syscall.ENOTDIR) && dir != "" && name != "." && name != ".." {
 		// If the parent is a directory, name is a link and the file is in its target.
 		parent, parentErr := in.follow(dir)
-		if isServerFault(parentErr) {
+		if sys.IsServerFault(parentErr) {
 			return parent, parentErr
 		}
 		if parentErr == nil && parent.end().kind != sys.Directory {

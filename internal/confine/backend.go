@@ -158,8 +158,7 @@ func unsupported(err error) bool {
 
 // changedUnderStd interprets the failure of os.Root to find what was just there.
 func changedUnderStd(err error) error {
-	var errno syscall.Errno
-	if err == nil || errors.Is(err, fs.ErrPermission) || errors.As(err, &errno) && !sys.BlamesName(errno) {
+	if err == nil || errors.Is(err, fs.ErrPermission) || sys.IsServerFault(err) {
 		return err
 	}
 	return ErrNeedsResolve

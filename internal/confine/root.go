@@ -66,7 +66,7 @@ func (r *Root) do(name string, mode Mode, use Use, op func(name string, mode Mod
 func (r *Root) rewrite(name string, mode Mode, use Use) (string, error) {
 	base, err := r.base()
 	if err != nil {
-		return "", osError(err)
+		return "", walk.OSCause(err)
 	}
 	opt := walkOptions(mode)
 	opt.NoFollow = use == KeepFinal
@@ -91,18 +91,9 @@ func (r *Root) rewrite(name string, mode Mode, use Use) (string, error) {
 	case end.Missing > 1 && use != createTail: // A parent is missing.
 		return "", syscall.ENOENT
 	case err != nil:
-		return "", osError(err)
+		return "", walk.OSCause(err)
 	}
 	return end.Name(), nil
-}
-
-// osError returns what the OS would answer in place of a walk's error.
-func osError(err error) error {
-	var lookup *walk.LookupError
-	if errors.As(err, &lookup) {
-		return lookup.Cause
-	}
-	return err
 }
 
 func (r *Root) base() (walk.Base, error) {

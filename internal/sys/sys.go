@@ -113,7 +113,14 @@ func BlamesName(err error) bool {
 var nameErrors = append(BadNameErrors(), fs.ErrNotExist, fs.ErrPermission, ErrChanged,
 	syscall.ENOTDIR, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.EINVAL)
 
-// ServerFault returns err if it is a fault of the server, and otherwise nil.
+// IsServerFault reports whether err, which may also be a refusal by this module,
+// holds an errno that does not blame the name.
+func IsServerFault(err error) bool {
+	var errno syscall.Errno
+	return errors.As(err, &errno) && !BlamesName(errno)
+}
+
+// ServerFault returns err, from a lookup, unless it blames the name.
 func ServerFault(err error) error {
 	if BlamesName(err) {
 		return nil

@@ -1,7 +1,6 @@
 package walk
 
 import (
-	"errors"
 	"path/filepath"
 
 	"github.com/containment/containment/internal/fault"
@@ -70,7 +69,7 @@ func (b *Base) RealPath() (string, error) {
 	if !ok {
 		end, err := Path(b.Path, Options{Trusted: true})
 		switch {
-		case sys.ServerFault(err) != nil && !errors.Is(err, fault.ErrUnresolved):
+		case sys.IsServerFault(err):
 			return "", fault.Wrap(fault.ErrBadRoot, err)
 		case err != nil:
 			return "", fault.Because(fault.ErrBadRoot, err.Error())

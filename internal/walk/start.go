@@ -42,6 +42,16 @@ type LookupError struct {
 func (e *LookupError) Error() string { return e.reason.Error() }
 func (e *LookupError) Unwrap() error { return e.reason }
 
+// OSCause returns what the OS would answer in place of a LookupError, and any other
+// error as it is.
+func OSCause(err error) error {
+	var lookup *LookupError
+	if errors.As(err, &lookup) {
+		return lookup.Cause
+	}
+	return err
+}
+
 // Path walks a path that is absolute or relative to the working directory, and may
 // land anywhere. The Position is never nil: after an error it is where the walk
 // stopped.
