@@ -70,15 +70,8 @@ func (in *input) readError(err error) error {
 	case io.ErrUnexpectedEOF:
 		return in.fail(errTruncated)
 	}
-	return in.fail(&fault.SourceError{Err: withoutPath{err}})
+	return in.fail(&fault.SourceError{Err: err})
 }
-
-// withoutPath keeps a host path out of an error's text. errors.Is and errors.As
-// still find the whole error.
-type withoutPath struct{ err error }
-
-func (e withoutPath) Error() string { return fault.StripPath(e.err).Error() }
-func (e withoutPath) Unwrap() error { return e.err }
 
 // explain turns a decoder's error into one that is fit to return.
 func (in *input) explain(err error) error {

@@ -3,7 +3,6 @@ package jail
 import (
 	"cmp"
 	"errors"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -230,7 +229,7 @@ func (d *decision) visit(w *walk.Position, s walk.Step) error {
 			return err
 		}
 	}
-	if !s.Failed && s.Target != "" && (os.IsPathSeparator(s.Target[0]) || filepath.IsAbs(s.Target)) {
+	if !s.Failed && s.IsAbsoluteLink() {
 		d.cut(0)
 		return nil
 	}

@@ -8,15 +8,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/containment/containment/internal/sys"
+	"github.com/containment/containment/internal/walk"
 )
 
 // This file answers most reads without the walker. It never refuses anything and
 // never sees a write: whatever it does not answer is decided in decide.go.
 // FuzzFastPath and FuzzClearlyAllows check that the two agree.
-
-// alwaysShortEnough is a length of name that every file system takes. A longer
-// name below a missing directory may be ENAMETOOLONG, which only the walker finds.
-const alwaysShortEnough = 128
 
 // tryFastRead runs op if path is spelled below a root, with no ".." and no name
 // that Deny could apply to. The root follows no link, so if op succeeds or finds
@@ -57,7 +54,8 @@ func (p *policy) splitAtRoot(path string) (*heldDir, string) {
 // isPlain reports whether every component of name can be taken as it is spelled.
 func (p *policy) isPlain(name string) bool {
 	for c := range strings.SplitSeq(name, "/") {
-		if c == ".." || len(c) > alwaysShortEnough {
+		// A long name below a missing directory may be ENAMETOOLONG, which only the walker finds.
+		if c == ".." || len(c) > walk.ShortName {
 			return false
 		}
 		if !p.deny.clearlyAllows(c) && (p.deny.firstPattern(c) != "" || isOpaque(c) || p.deny.doubts(c)) {

@@ -64,8 +64,10 @@ func (b *Base) RealPath() (string, error) {
 	if b.origin.Real != "" {
 		return b.origin.Real, nil
 	}
-	path, ok := proveRealDir(b.Path)
-	ok = ok && !b.origin.IsOpen() // The path of a held root may lead elsewhere by now.
+	path, ok := "", false
+	if !b.origin.IsOpen() { // The path of a held root may lead elsewhere by now.
+		path, ok = proveRealDir(b.Path)
+	}
 	if !ok {
 		end, err := Path(b.Path, Options{Trusted: true})
 		switch {

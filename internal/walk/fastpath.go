@@ -78,7 +78,7 @@ func provesLinkFree(answer sys.Answer, base, name string) bool {
 // safeIfMissing reports whether the walker would accept name, whichever of its
 // components is the first that is missing.
 func safeIfMissing(name string) bool {
-	return !pathtext.HasComponent(name, func(c string) bool { return c == ".." || len(c) > shortName })
+	return !pathtext.HasComponent(name, func(c string) bool { return c == ".." || len(c) > ShortName })
 }
 
 // spelledBelow returns the components, at least one, that path spells after base.

@@ -1,7 +1,6 @@
 package walk
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -52,7 +51,7 @@ func (b Base) nameBelow(name string, opt Options) (*Position, error) {
 // target. Such a name means the same to the host as it does under Chroot.
 func (b Base) NeverLeaves(name string) bool {
 	_, err := b.Name(name, Options{Visit: func(at *Position, s Step) error {
-		if !at.Inside() || s.Target != "" && (os.IsPathSeparator(s.Target[0]) || filepath.IsAbs(s.Target)) {
+		if !at.Inside() || s.IsAbsoluteLink() {
 			return fault.ErrEscapes
 		}
 		return nil

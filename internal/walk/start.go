@@ -3,6 +3,7 @@ package walk
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -29,6 +30,11 @@ type Step struct {
 	Typed     bool   // It is part of the input, and not of a target.
 	Target    string // It is set for a link that is followed.
 	Failed    bool   // The walk ends here, and has not moved.
+}
+
+// IsAbsoluteLink reports whether the step is a link whose target starts at the top.
+func (s Step) IsAbsoluteLink() bool {
+	return s.Target != "" && (os.IsPathSeparator(s.Target[0]) || filepath.IsAbs(s.Target))
 }
 
 // A LookupError means that a path has no meaning, at a place where the caller may

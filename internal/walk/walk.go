@@ -21,9 +21,9 @@ const (
 	maxLinks       = 40   // This is Linux's limit on the links in one lookup.
 	maxTargetSteps = 4096 // The targets of those links may have this many components in all.
 
-	// shortName is a length that fits every file system in use; eCryptfs, the
+	// ShortName is a length that fits every file system in use; eCryptfs, the
 	// tightest, takes 143 bytes. About a longer name the file system is asked.
-	shortName = 128
+	ShortName = 128
 )
 
 var (
@@ -144,7 +144,7 @@ func (w *walker) appendMissing(name string) error {
 	}
 	// The cursor is in the last directory that exists, and so on the file system
 	// that would hold the name.
-	if w.Missing > 0 && len(name) > shortName {
+	if w.Missing > 0 && len(name) > ShortName {
 		if _, err := w.cursor.Lookup(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
