@@ -3,7 +3,6 @@ package containment
 import (
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
@@ -30,10 +29,11 @@ import (
 // swapped in at the right moment can redirect Chmod, Chtimes, Rename, Link and
 // Symlink to another place inside the root, even under [NoSymlinks], and can make
 // an error or [Root.Resolve] tell of something outside.
-type Root struct {
-	dir  confine.Root
-	name string
-}
+type Root confine.Root
+
+// dir returns r with the methods that do the work. The jail and package extract
+// reach those by the same conversion.
+func (r *Root) dir() *confine.Root { return (*confine.Root)(r) }
 
 // An Option changes what names mean in a [Root].
 type Option func(*options)
@@ -62,11 +62,8 @@ func modeOf(opts []Option) confine.Mode {
 // failure is [ErrBadRoot]. dir must not hold untrusted input: for a tenant's
 // directory, open the parent and call [Root.OpenChild].
 func OpenRoot(dir string, opts ...Option) (*Root, error) {
-	r := &Root{name: dir, dir: confine.Root{Mode: modeOf(opts)}}
-	if err := r.dir.OpenDir(dir); err != nil {
-		return nil, fault.Path("open", dir, err)
-	}
-	return r, nil
+	r, err := confine.Open(dir, modeOf(opts))
+	return (*Root)(r), fault.Path("open", dir, err)
 }
 
 // OpenInRoot opens the file name in the directory dir for reading, as
@@ -82,7 +79,9 @@ func OpenInRoot(dir, name string, opts ...Option) (*os.File, error) {
 
 // OpenRoot opens the directory name as a Root of its own, with the same options.
 // It follows links, so for a tenant's directory use [Root.OpenChild].
-func (r *Root) OpenRoot(name string) (*Root, error) { return r.openSub(name, r.dir.Mode, r.dir.Mode) }
+func (r *Root) OpenRoot(name string) (*Root, error) {
+	return r.openSub(name, r.dir().Mode(), r.dir().Mode())
+}
 
 // OpenChild opens one real directory of the root as a Root of its own, with the
 // same options. The segment must pass [SafeSegment], and a link is [ErrSymlink],
@@ -91,33 +90,29 @@ func (r *Root) OpenChild(segment string) (*Root, error) {
 	if err := checkEntry(segment); err != nil {
 		return nil, fault.Path("open", segment, err)
 	}
-	return r.openSub(segment, confine.NoLinks, r.dir.Mode)
+	return r.openSub(segment, confine.NoLinks, r.dir().Mode())
 }
 
 // With opens the same directory again, with exactly these options. The two are
 // closed separately.
-func (r *Root) With(opts ...Option) (*Root, error) { return r.openSub(".", r.dir.Mode, modeOf(opts)) }
+func (r *Root) With(opts ...Option) (*Root, error) {
+	return r.openSub(".", r.dir().Mode(), modeOf(opts))
+}
 
 // openSub reads name with the mode lookup, and gives the new Root the mode own.
 func (r *Root) openSub(name string, lookup, own confine.Mode) (*Root, error) {
-	sub := &Root{name: r.name, dir: confine.Root{Mode: own}}
-	if name != "." {
-		sub.name = strings.TrimSuffix(r.name, string(os.PathSeparator)) + string(os.PathSeparator) + name
-	}
-	if err := sub.dir.OpenSub(&r.dir, name, sub.name, lookup); err != nil {
-		return nil, fault.Path("open", name, err)
-	}
-	return sub, nil
+	sub, err := r.dir().Sub(name, lookup, own)
+	return (*Root)(sub), fault.Path("open", name, err)
 }
 
 // Name returns the name of the directory as it was opened. It may be called
 // after Close.
-func (r *Root) Name() string { return r.name }
+func (r *Root) Name() string { return r.dir().Name() }
 
 // Close closes the root. Calls in progress finish, and later ones fail with
 // fs.ErrClosed. Files and Roots that were opened through it stay open.
 func (r *Root) Close() error {
-	r.dir.Close()
+	r.dir().Close()
 	return nil
 }
 
@@ -125,7 +120,7 @@ func (r *Root) Close() error {
 // tail that does not exist is appended. Its errors are those of [Check], and
 // [ErrSymlink]. The answer is a snapshot.
 func (r *Root) Resolve(name string) (string, error) {
-	end, err := r.dir.Resolve(name)
+	end, err := r.dir().Resolve(name)
 	if err != nil {
 		return "", fault.Path("resolve", name, err)
 	}
@@ -140,6 +135,6 @@ func (r *Root) Resolve(name string) (string, error) {
 // replaced by its target. Join fails with [ErrBadRoot] if the path by which r was
 // opened no longer leads to the directory that r holds.
 func (r *Root) Join(name string) (string, error) {
-	path, err := r.dir.Join(name)
+	path, err := r.dir().Join(name)
 	return path, fault.Path("join", name, err)
 }

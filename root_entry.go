@@ -15,7 +15,7 @@ import (
 // Mkdir makes a directory. perm may hold only the bits 0o777 and fs.ModeDir, which
 // is ignored, so the mode of another directory can be passed as it is.
 func (r *Root) Mkdir(name string, perm fs.FileMode) error {
-	return fault.Path("mkdir", name, r.dir.Mkdir(name, perm))
+	return fault.Path("mkdir", name, r.dir().Mkdir(name, perm))
 }
 
 // MkdirAll makes a directory and any parents that it lacks. It takes perm as
@@ -25,14 +25,14 @@ func (r *Root) Mkdir(name string, perm fs.FileMode) error {
 // If a parent is a dangling link, MkdirAll makes the link's target. If name itself
 // is a dangling link, the error is fs.ErrExist, as it is from os.MkdirAll.
 func (r *Root) MkdirAll(name string, perm fs.FileMode) error {
-	return fault.Path("mkdir", name, r.dir.MkdirAll(name, perm))
+	return fault.Path("mkdir", name, r.dir().MkdirAll(name, perm))
 }
 
 // Remove removes a file, a link or an empty directory. A name whose last
 // component is "." or ".." is refused: with [ErrIsRoot] for the root, with
 // [ErrEscapes] outside it, and otherwise with [ErrInvalidName].
 func (r *Root) Remove(name string) error {
-	return fault.Path("remove", name, r.dir.AtRemovable(name, func(e confine.Entry) error {
+	return fault.Path("remove", name, r.dir().AtRemovable(name, func(e confine.Entry) error {
 		if err := checkSlash(name, e); err != nil {
 			return err
 		}
@@ -44,7 +44,7 @@ func (r *Root) Remove(name string) error {
 // name does not exist, and refuses what [Root.Remove] refuses. It removes what
 // it can, and returns the first error.
 func (r *Root) RemoveAll(name string) error {
-	err := r.dir.AtRemovable(name, confine.Entry.RemoveAll)
+	err := r.dir().AtRemovable(name, confine.Entry.RemoveAll)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -69,8 +69,8 @@ func (r *Root) RenameNew(oldname, newname string) error {
 }
 
 func (r *Root) rename(oldname, newname string, move func(from, to confine.Entry) error) error {
-	return fault.Link("rename", oldname, newname, r.dir.AtRemovable(oldname, func(from confine.Entry) error {
-		return r.dir.AtRemovable(newname, func(to confine.Entry) error {
+	return fault.Link("rename", oldname, newname, r.dir().AtRemovable(oldname, func(from confine.Entry) error {
+		return r.dir().AtRemovable(newname, func(to confine.Entry) error {
 			if err := checkSlash(oldname, from); err != nil {
 				return err
 			}
@@ -88,8 +88,8 @@ func (r *Root) rename(oldname, newname string, move func(from, to confine.Entry)
 // Link makes newname a hard link to oldname. If that is a symbolic link, so is
 // newname.
 func (r *Root) Link(oldname, newname string) error {
-	return fault.Link("link", oldname, newname, r.dir.At(oldname, confine.KeepFinal, func(from confine.Entry) error {
-		return r.dir.At(newname, confine.KeepFinal, func(to confine.Entry) error {
+	return fault.Link("link", oldname, newname, r.dir().At(oldname, confine.KeepFinal, func(from confine.Entry) error {
+		return r.dir().At(newname, confine.KeepFinal, func(to confine.Entry) error {
 			if err := cmp.Or(checkSlash(oldname, from), checkNewSlash(newname, to)); err != nil {
 				return err
 			}
@@ -101,7 +101,7 @@ func (r *Root) Link(oldname, newname string) error {
 // Symlink makes newname a link to oldname. Any target is stored; it is following
 // the link that is checked.
 func (r *Root) Symlink(oldname, newname string) error {
-	return fault.Link("symlink", oldname, newname, r.dir.At(newname, confine.KeepFinal, func(e confine.Entry) error {
+	return fault.Link("symlink", oldname, newname, r.dir().At(newname, confine.KeepFinal, func(e confine.Entry) error {
 		if err := checkNewSlash(newname, e); err != nil {
 			return err
 		}

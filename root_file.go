@@ -25,21 +25,21 @@ func (r *Root) Create(name string) (*os.File, error) {
 // OpenFile opens a file as os.OpenFile does, and honors O_NOFOLLOW. perm may
 // hold only the bits 0o777.
 func (r *Root) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
-	f, _, err := r.dir.Open(confine.Request{Name: name, Flag: flag, Perm: perm})
+	f, _, err := r.dir().Open(confine.Request{Name: name, Flag: flag, Perm: perm})
 	return f, fault.Path("open", name, err)
 }
 
 // OpenRegular opens a regular file for reading. Anything else is
 // [ErrNotRegular]; it never blocks on a FIFO.
 func (r *Root) OpenRegular(name string) (*os.File, error) {
-	f, _, err := r.dir.Open(confine.Request{Name: name, Want: confine.WantRegular})
+	f, _, err := r.dir().Open(confine.Request{Name: name, Want: confine.WantRegular})
 	return f, fault.Path("open", name, err)
 }
 
 // ReadFile returns the content of a regular file. It refuses what
 // [Root.OpenRegular] refuses.
 func (r *Root) ReadFile(name string) ([]byte, error) {
-	f, size, err := r.dir.Open(confine.Request{Name: name, Want: confine.WantRegular})
+	f, size, err := r.dir().Open(confine.Request{Name: name, Want: confine.WantRegular})
 	if err != nil {
 		return nil, fault.Path("open", name, err)
 	}
@@ -88,7 +88,7 @@ func (r *Root) Put(name string, src io.Reader, perm fs.FileMode) error {
 // returns nil and every Write has succeeded. The writer is not buffered, and is
 // valid until write returns.
 func (r *Root) PutFunc(name string, perm fs.FileMode, write func(io.Writer) error) error {
-	return fault.Path("put", name, r.dir.Put(name, perm, true, write))
+	return fault.Path("put", name, r.dir().Put(name, perm, true, write))
 }
 
 // PutNew is [Root.Put] for a name that must not be taken, even by a link: else
@@ -96,7 +96,7 @@ func (r *Root) PutFunc(name string, perm fs.FileMode, write func(io.Writer) erro
 // succeeds. On a file system that has neither hard links nor [Root.RenameNew], it
 // fails with errors.ErrUnsupported.
 func (r *Root) PutNew(name string, src io.Reader, perm fs.FileMode) error {
-	return fault.Path("put", name, r.dir.Put(name, perm, false, copyFrom(src)))
+	return fault.Path("put", name, r.dir().Put(name, perm, false, copyFrom(src)))
 }
 
 func copyFrom(src io.Reader) func(io.Writer) error {
@@ -109,7 +109,7 @@ func copyFrom(src io.Reader) func(io.Writer) error {
 // ReadDir returns the entries of a directory, sorted by name. Their Info was
 // taken through the open directory, so no later swap can change it.
 func (r *Root) ReadDir(name string) ([]fs.DirEntry, error) {
-	f, _, err := r.dir.Open(confine.Request{Name: name, Want: confine.WantDirectory})
+	f, _, err := r.dir().Open(confine.Request{Name: name, Want: confine.WantDirectory})
 	if err != nil {
 		return nil, fault.Path("open", name, err)
 	}

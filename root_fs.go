@@ -9,8 +9,6 @@ import (
 	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
-	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/walk"
 )
 
 // WalkDir calls fn for name and for everything below it, in the order and with the
@@ -24,7 +22,7 @@ import (
 // time for its directory, with ENAMETOOLONG.
 // An entry's Info is looked up when it is called, and never describes anything
 // outside the root.
-func (r *Root) WalkDir(name string, fn fs.WalkDirFunc) error { return r.dir.WalkDir(name, fn) }
+func (r *Root) WalkDir(name string, fn fs.WalkDirFunc) error { return r.dir().WalkDir(name, fn) }
 
 // FS returns the root as a file system, which also implements fs.StatFS,
 // fs.ReadFileFS, fs.ReadDirFS and fs.ReadLinkFS. A link that leads out is
@@ -96,18 +94,3 @@ func (f namedFile) Stat() (fs.FileInfo, error) {
 	fi, err := f.File.Stat()
 	return confine.Named(fi, f.name), err
 }
-
-// OpenRegular implements confine.RegularOpener.
-func (f rootFS) OpenRegular(req confine.Request) (*os.File, error) {
-	req.Want = confine.WantRegular
-	file, _, err := f.root.dir.Open(req)
-	return file, err
-}
-
-// Trace implements confine.Tracer.
-func (f rootFS) Trace(name string, visit func(*walk.Position, walk.Step) error) error {
-	return f.root.dir.Trace(name, visit)
-}
-
-// Origin implements confine.Holder.
-func (f rootFS) Origin() sys.Origin { return f.root.dir.Origin() }

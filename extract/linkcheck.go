@@ -88,7 +88,7 @@ func (s *stage) checkLink(link stagedLink, steps *int) error {
 			return err
 		}
 		wasAtStart, walked = true, 0
-		if err := s.dir.FS().(confine.Tracer).Trace(rest, visit); start == "." || !errors.Is(err, containment.ErrEscapes) {
+		if err := (*confine.Root)(s.dir).Trace(rest, visit); start == "." || !errors.Is(err, containment.ErrEscapes) {
 			return err
 		}
 	}

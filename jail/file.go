@@ -21,7 +21,7 @@ func (j *Jail) Open(path string) (*os.File, error) { return j.OpenFile(path, os.
 // [Jail.Open] refuses. Any flag that could change the file needs Write access,
 // O_TRUNC and O_CREATE included. perm may hold only the bits 0o777.
 func (j *Jail) OpenFile(path string, flag int, perm fs.FileMode) (f *os.File, err error) {
-	req := confine.Request{Flag: flag, Perm: perm}
+	req := confine.Request{Flag: flag, Perm: perm, Want: confine.WantRegular}
 	reads := flag&^(harmlessFlags|confine.ONoFollow|os.O_SYNC|os.O_EXCL) == os.O_RDONLY
 	noFollow := flag&confine.ONoFollow != 0
 	use := useWrite
@@ -37,7 +37,7 @@ func (j *Jail) OpenFile(path string, flag int, perm fs.FileMode) (f *os.File, er
 	}
 	err = j.do(path, use, func(files *containment.Root, name string) (err error) {
 		req.Name = name
-		f, err = files.FS().(confine.RegularOpener).OpenRegular(req)
+		f, _, err = (*confine.Root)(files).Open(req)
 		return err
 	})
 	return f, fault.Path("open", path, err)

@@ -94,7 +94,7 @@ func (d *heldDir) isInPlace() bool {
 
 // identify returns the origin and the number of dir, which was opened at path.
 func identify(dir *containment.Root, path string) (sys.Origin, sys.ID, error) {
-	origin := dir.FS().(confine.Holder).Origin()
+	origin := (*confine.Root)(dir).Origin()
 	origin.Real = path
 	info, err := origin.Stat()
 	return origin, info.ID, err

@@ -119,7 +119,7 @@ func TestLinuxOpenFlags(t *testing.T) {
 				assert.Regexp(t, `^-\S+ 9$`, got)
 			}
 		}
-		held, err := root.FS().(confine.RegularOpener).OpenRegular(confine.Request{Name: "d/f", Flag: unix.O_PATH})
+		held, _, err := (*confine.Root)(root).Open(confine.Request{Name: "d/f", Flag: unix.O_PATH, Want: confine.WantRegular})
 		require.NoError(t, err)
 		assert.NoError(t, held.Close())
 		link, err := roottest.Opening(unix.O_PATH|unix.O_NOFOLLOW)(root, "esc")

@@ -23,7 +23,7 @@ func (r *Root) MkdirAll(name string, perm fs.FileMode) error {
 		return err
 	}
 	exists := false
-	if err := r.do(name, r.Mode, FollowFinal, func(name string, mode Mode) error {
+	if err := r.do(name, r.mode, FollowFinal, func(name string, mode Mode) error {
 		exists = r.tree.isDir(name, mode)
 		return nil
 	}); err != nil || exists {
@@ -43,7 +43,7 @@ func (r *Root) MkdirAll(name string, perm fs.FileMode) error {
 		}
 	case errors.Is(err, fs.ErrNotExist):
 		// The walker must accept the whole name before anything is made.
-		return r.do(name, r.Mode, createTail, func(name string, mode Mode) error {
+		return r.do(name, r.mode, createTail, func(name string, mode Mode) error {
 			if mode&resolved == 0 {
 				return ErrNeedsResolve
 			}

@@ -12,22 +12,6 @@ import (
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/walk"
-)
-
-// The result of containment.Root's FS method also has these methods, through which
-// the jail and package extract share code with Root without its being exported.
-type (
-	// A RegularOpener opens only regular files, with any flags.
-	RegularOpener interface {
-		OpenRegular(req Request) (*os.File, error)
-	}
-	// A Tracer walks a name, holding each directory, and shows each step to visit.
-	Tracer interface {
-		Trace(name string, visit func(*walk.Position, walk.Step) error) error
-	}
-	// A Holder shows the directory that it holds, for sys.SameDir.
-	Holder interface{ Origin() sys.Origin }
 )
 
 func checkPerm(perm fs.FileMode) error {
@@ -54,7 +38,7 @@ func (r *Root) Open(req Request) (f *os.File, size int64, err error) {
 		}
 	}
 	slash := pathtext.EndsInSlash(req.Name)
-	if slash || r.Mode&NoLinks != 0 {
+	if slash || r.mode&NoLinks != 0 {
 		req.Flag &^= ONoFollow // The kernel ignores it, or ErrSymlink says more.
 	}
 	use := FollowFinal
@@ -66,7 +50,7 @@ func (r *Root) Open(req Request) (f *os.File, size int64, err error) {
 	case req.Flag&os.O_CREATE != 0:
 		use = createFinal
 	}
-	err = r.do(req.Name, r.Mode, use, func(name string, mode Mode) (err error) {
+	err = r.do(req.Name, r.mode, use, func(name string, mode Mode) (err error) {
 		if mode&resolved != 0 && mode&Chroot != 0 && r.neverLeaves(req.Name) {
 			mode &^= Chroot // It made no difference, so a directory may be named as typed.
 		}

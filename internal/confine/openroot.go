@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/containment/containment/internal/fault"
@@ -12,36 +13,51 @@ import (
 	"github.com/containment/containment/internal/walk"
 )
 
-// OpenDir makes r the directory dir. Every failure is ErrBadRoot.
-func (r *Root) OpenDir(dir string) error {
+// Open opens the directory dir. Every failure is ErrBadRoot.
+func Open(dir string, mode Mode) (*Root, error) {
 	base, err := walk.OpenBase(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	r := &Root{mode: mode, name: dir, path: cmp.Or(base.Origin().Real, dir), shares: base.Shares}
 	if r.tree, err = openTree(dir, base.Origin()); err != nil {
-		return fault.Wrap(fault.ErrBadRoot, err)
+		return nil, fault.Wrap(fault.ErrBadRoot, err)
 	}
-	r.path, r.shares = cmp.Or(base.Origin().Real, dir), base.Shares
 	if !filepath.IsAbs(r.path) { // Join must not depend on a later Chdir.
 		if cwd, err := syscall.Getwd(); err == nil {
 			r.path = sys.Join(cwd, dir)
 		}
 	}
-	r.Closer.Open(r.tree.close)
-	return nil
+	r.closer.Open(r.tree.close)
+	return r, nil
 }
 
-// OpenSub makes r the directory that name leads to in parent, when read with mode.
-// Its open files are named after shown.
-func (r *Root) OpenSub(parent *Root, name, shown string, mode Mode) error {
-	return parent.do(name, mode, FollowFinal, func(name string, _ Mode) (err error) {
-		if r.tree, err = parent.tree.sub(name, shown); err == nil {
-			r.path, r.shares = joinHost(parent.path, name), parent.shares
-			r.Closer.Open(r.tree.close)
+// Sub opens the directory that name leads to when it is read with the mode lookup.
+// The new Root has the mode own.
+func (r *Root) Sub(name string, lookup, own Mode) (sub *Root, err error) {
+	shown := r.name
+	if name != "." {
+		shown = strings.TrimSuffix(r.name, string(os.PathSeparator)) + string(os.PathSeparator) + name
+	}
+	err = r.do(name, lookup, FollowFinal, func(name string, _ Mode) error {
+		tree, err := r.tree.sub(name, shown)
+		if err == nil {
+			sub = &Root{mode: own, tree: tree, name: shown, path: joinHost(r.path, name), shares: r.shares}
+			sub.closer.Open(tree.close)
 		}
 		return err
 	})
+	return sub, err
 }
+
+// Name returns the caller's spelling of the directory.
+func (r *Root) Name() string { return r.name }
+
+// Mode returns how the root reads names.
+func (r *Root) Mode() Mode { return r.mode }
+
+// Close releases the directory once the calls in progress have returned.
+func (r *Root) Close() { r.closer.Close() }
 
 // joinHost appends a name to a host path, with the separator of the host.
 func joinHost(dir, name string) string {

@@ -12,14 +12,15 @@ import (
 	"github.com/containment/containment/internal/walk"
 )
 
-// A Root is the inside of a containment.Root. Its errors hold no name yet.
+// A Root is the inside of a containment.Root, and a pointer to one converts to the
+// other. So no field may be exported or embedded. Its errors hold no name yet.
 type Root struct {
-	Closer
-	Mode Mode
-
+	closer Closer
+	mode   Mode
 	tree   *tree
-	path   string // It led to the directory when that was opened.
-	shares []string
+	name   string   // the caller's spelling of the directory
+	path   string   // the host path that led to the directory when it was opened
+	shares []string // the Windows volumes that path leads to
 }
 
 // Use is what an operation does with the last component of its name.
@@ -38,10 +39,10 @@ const (
 // op gets the result, in which the back end follows nothing. So a fault in the
 // walker cannot open anything outside.
 func (r *Root) do(name string, mode Mode, use Use, op func(name string, mode Mode) error) error {
-	if err := r.Begin(); err != nil {
+	if err := r.closer.Begin(); err != nil {
 		return err
 	}
-	defer r.End()
+	defer r.closer.End()
 	name, err := pathtext.ParseName(name, mode&Chroot != 0)
 	if err != nil {
 		return err
@@ -111,7 +112,7 @@ func walkOptions(mode Mode) walk.Options {
 // At runs op on the directory entry that name leads to. op may run several times,
 // and must have changed nothing when it returns ErrNeedsResolve.
 func (r *Root) At(name string, use Use, op func(Entry) error) error {
-	return r.do(name, r.Mode, use, func(name string, mode Mode) error {
+	return r.do(name, r.mode, use, func(name string, mode Mode) error {
 		e, err := r.tree.entry(name, mode)
 		if err != nil {
 			return err
@@ -153,7 +154,7 @@ func (r *Root) AtRemovable(name string, op func(Entry) error) error {
 
 // withBase runs a function of the walker on name, with the errors of Check.
 func (r *Root) withBase(name string, op func(base walk.Base, name string, opt walk.Options) error) error {
-	return r.do(name, r.Mode, FollowFinal, func(name string, mode Mode) error {
+	return r.do(name, r.mode, FollowFinal, func(name string, mode Mode) error {
 		base, err := r.base()
 		if err != nil {
 			return err
@@ -203,7 +204,7 @@ func (r *Root) Join(name string) (path string, err error) {
 
 // Stat describes name, which it follows if use is FollowFinal.
 func (r *Root) Stat(typed string, use Use) (fi fs.FileInfo, err error) {
-	err = r.do(typed, r.Mode, use, func(name string, mode Mode) (err error) {
+	err = r.do(typed, r.mode, use, func(name string, mode Mode) (err error) {
 		fi, err = r.tree.stat(name, mode, typed, use == FollowFinal)
 		return err
 	})

@@ -12,8 +12,8 @@ import (
 )
 
 func TestLostRacesComeToAnEnd(t *testing.T) {
-	var root Root
-	require.NoError(t, root.OpenDir(testenv.Tree(t, "f")))
+	root, err := Open(testenv.Tree(t, "f"), 0)
+	require.NoError(t, err)
 	defer root.Close()
 	losing := func(races int) error {
 		return root.do("f", 0, FollowFinal, func(string, Mode) error {

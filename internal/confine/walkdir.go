@@ -25,7 +25,7 @@ func (r *Root) WalkDir(typed string, fn fs.WalkDirFunc) error {
 	}
 	top := &listing{treeWalk: &treeWalk{root: r, typed: typed, fn: fn}, path: typed}
 	var fi fs.FileInfo
-	err := r.do(typed, r.Mode, use, func(name string, mode Mode) (err error) {
+	err := r.do(typed, r.mode, use, func(name string, mode Mode) (err error) {
 		if mode&resolved == 0 && name != "." {
 			return ErrNeedsResolve
 		}
@@ -161,10 +161,10 @@ func (l *listing) reopenFrom(child *listing) {
 
 // withoutLinks runs op on a name that had no link, so one that it meets was swapped in.
 func (r *Root) withoutLinks(op func() error) error {
-	if err := r.Begin(); err != nil {
+	if err := r.closer.Begin(); err != nil {
 		return err
 	}
-	defer r.End()
+	defer r.closer.End()
 	if err := op(); err != ErrNeedsResolve { //nolint:errorlint // It is never wrapped.
 		return err
 	}
