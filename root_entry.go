@@ -69,8 +69,8 @@ func (r *Root) RenameNew(oldname, newname string) error {
 }
 
 func (r *Root) rename(oldname, newname string, move func(from, to confine.Entry) error) error {
-	return fault.Link("rename", oldname, newname, r.dir().AtRemovable(oldname, func(from confine.Entry) error {
-		return r.dir().AtRemovable(newname, func(to confine.Entry) error {
+	return fault.Link("rename", oldname, newname, r.dir().AtMovable(oldname, func(from confine.Entry) error {
+		return r.dir().AtMovable(newname, func(to confine.Entry) error {
 			if err := checkSlash(oldname, from); err != nil {
 				return err
 			}

@@ -127,7 +127,10 @@ func (r *Root) CreateTemp(dir, pattern string) (f *os.File, name string, err err
 	if i := strings.LastIndexByte(pattern, '*'); i >= 0 {
 		prefix, suffix = pattern[:i], pattern[i+1:]
 	}
-	name = prefix + confine.RandomText() + suffix
+	random := confine.RandomText()
+	if name = prefix + random + suffix; IsTemporary(name) {
+		name = prefix + "0" + random[1:] + suffix // No temporary name has this digit.
+	}
 	if err := checkEntry(name); err != nil {
 		return nil, "", fault.Path("createtemp", pattern, err)
 	}
@@ -144,3 +147,12 @@ func (r *Root) CreateTemp(dir, pattern string) (f *os.File, name string, err err
 	}
 	return f, name, nil
 }
+
+// IsTemporary reports whether a component of name is one that this module gives to
+// unfinished work: ".containment-", 16 characters of a-z and 2-7, and ".tmp", in
+// any letter case. Use it to leave such entries out of a listing.
+//
+// Through a [Root], such an entry and all below it can be read, listed and removed.
+// Every other change, and opening it as a Root, is [ErrInvalidName], also by way of
+// a link. So one request cannot change what another is about to publish.
+func IsTemporary(name string) bool { return confine.IsTemporary(name) }

@@ -29,7 +29,7 @@ func (r *Root) Lstat(name string) (fs.FileInfo, error) {
 
 // Readlink returns the target of a link as it is stored, wherever that leads.
 func (r *Root) Readlink(name string) (target string, err error) {
-	err = r.dir().At(name, confine.KeepFinal, func(e confine.Entry) (err error) {
+	err = r.dir().AtAnyName(name, func(e confine.Entry) (err error) {
 		if target, err = e.Readlink(); !pathtext.EndsInSlash(name) {
 			return err
 		}

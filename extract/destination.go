@@ -68,6 +68,9 @@ func prepare(ctx context.Context, root *containment.Root, dir string, o Options)
 	if name = filepath.ToSlash(name); name == "." && !o.Merge {
 		return nil, errWholeRoot
 	}
+	if containment.IsTemporary(dir) {
+		return nil, confine.ErrReserved
+	}
 
 	d := &destination{ctx: ctx, shown: dir, merge: o.Merge, impliedPerm: fs.ModePerm}
 	if o.PlainModes {
@@ -143,10 +146,12 @@ func (d *destination) stageAbove(root *containment.Root, name string) error {
 }
 
 // stageIn makes the staging directory in home. Other users cannot enter it.
-func (d *destination) stageIn(root *containment.Root, home, name string) (err error) {
-	if d.home, err = root.OpenRoot(home); err != nil {
+func (d *destination) stageIn(root *containment.Root, home, name string) error {
+	dir, err := (*confine.Root)(root).Sub(home, confine.NoLinks, confine.NoLinks|confine.Unreserved)
+	if err != nil {
 		return err
 	}
+	d.home = (*containment.Root)(dir)
 	d.name, d.staging = name, confine.TempName()
 	if err = d.home.Mkdir(d.staging, ownerAll); err != nil {
 		_ = d.home.Close()

@@ -94,8 +94,8 @@ func TestParentOfLinkSwappedBeforeTheCheck(t *testing.T) {
 	testenv.NeedUnix(t)
 	s := newStore(t, "decoy/b/l", "link -> ../decoy")
 	err := asTar.unpack(t.Context(), s.Root, "out", tarOf(t, "a/b/l -> f", "last"), &extract.Options{AllowLinks: true, Progress: func(name string, _ int64) {
-		if a := s.stagingIn(".") + "/a"; name == "last" {
-			require.NoError(t, errors.Join(s.Rename(a, a+"-aside"), s.Rename("link", a)))
+		if a := s.Name() + "/" + s.stagingIn(".") + "/a"; name == "last" { // Only another process can do this.
+			require.NoError(t, errors.Join(os.Rename(a, a+"-aside"), os.Rename(s.Name()+"/link", a)))
 		}
 	}})
 	require.ErrorContains(t, err, "removed or changed")

@@ -9,11 +9,13 @@ import (
 	"syscall"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
 )
 
 var (
 	errIsDestination = fault.Because(containment.ErrIsRoot, "only a directory can stand for the destination itself")
+	errReserved      = fault.Wrap(confine.ErrReserved, fault.Sentinel("it counts as taken", fs.ErrExist))
 	errThroughLink   = fault.Because(containment.ErrSymlink, "it would be written through a link")
 	errThroughFile   = fault.Wrap(fault.Because(ErrFormat, "it lies below an earlier file"), syscall.ENOTDIR)
 	errOverDirectory = fault.Wrap(fault.Because(ErrFormat, "it has the name of a directory that holds earlier members"), syscall.EEXIST)
@@ -68,6 +70,9 @@ func (s *stage) add(m *member) error {
 	name, err := stagedName(m.path, s.StripComponents)
 	if err != nil {
 		return err
+	}
+	if containment.IsTemporary(name) { // A merge could put it in the place of a Put's file.
+		return errReserved
 	}
 	if m.kind == directory && s.implied[name] {
 		delete(s.implied, name)

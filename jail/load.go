@@ -199,7 +199,7 @@ func openConfigured(path *realPath, i int) (*containment.Root, error) {
 	if path.components[path.nearestHeld(i)].held != nil {
 		return path.openDir(i)
 	}
-	return containment.OpenRoot(path.upTo(i), containment.NoSymlinks())
+	return openRoot(path.upTo(i))
 }
 
 // markAllHeld marks the directories that were opened after a path through them

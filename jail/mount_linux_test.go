@@ -204,3 +204,67 @@ func TestShortNameThatAppearsDuringACallOnMount(t *testing.T) {
 		require.NoError(t, os.Remove(b.host("proj/output-dir")))
 	}
 }
+
+var foldingMounts = []testenv.Mount{testenv.InodePerCase, testenv.FoldedCase, testenv.VFAT}
+
+func TestOtherLetterCasesOnMounts(t *testing.T) {
+	testenv.OnMounts(t, foldingMounts, func(t *testing.T, top string) {
+		treeAt(t, top, "proj/.git/config", "proj/go.mod", "proj/a/b/lock", "proj/a/f", "proj/.env", "proj/out/", "lib/f", "etc/conf", "etc/secret")
+		config := jail.Config{ReadOnly: list(".git", "go.mod", "a/b/lock", "later", "../lib", "../etc/conf"), Writable: list("out"), Deny: list(".env")}
+		for _, config.Unconfined = range []bool{false, true} {
+			b := jailed(t, top, config)
+			b.reachable(".GIT/config", "GO.MOD", "A/B/LOCK", "../PROJ/Go.Mod")
+			b.refuses(jail.ErrReadOnly, changeOps, ".GIT/config", ".Git/new", "GO.MOD", "A/B/LOCK", "LATER", "../PROJ/Go.Mod", "../LIB/f", "../ETC/CONF")
+			b.refuses(jail.ErrReadOnly, unlinkOps, "A", "a/B")
+			b.refuses(containment.ErrIsRoot, unlinkOps, "OUT", "$TOP/PROJ/out")
+			b.refuses(jail.ErrDenied, readOps, ".ENV", "$TOP/PROJ/.Env")
+			b.reads("GO.MOD", "proj/go.mod")
+			b.reads("$TOP/PROJ/A/F", "proj/a/f")
+			b.reads("../LIB/F", "lib/f")
+			b.reads("../ETC/CONF", "etc/conf")
+			b.writes("$TOP/PROJ/OUT/f", "proj/out/f")
+		}
+		assert.ErrorIs(t, jailed(t, top, jail.Config{ReadOnly: list("../etc/conf")}).read("../ETC/SECRET"), containment.ErrEscapes)
+
+		b := jailed(t, top, jail.Config{Writable: list("out"), ReadOnly: list("OUT", "$TOP/PROJ/GO.MOD")})
+		b.refuses(jail.ErrReadOnly, changeOps, "out/f", "Out/f", "go.mod")
+		assert.Empty(t, b.Relaxations())
+		assert.Contains(t, jailed(t, top, jail.Config{Root: "$TOP/HOME/USER"}).Relaxations()[0].Detail, "home")
+	})
+}
+
+func TestTrailingDotsAndShortNamesOnMount(t *testing.T) {
+	top := treeAt(t, testenv.OnMount(t, testenv.VFAT), "proj/.env", "proj/go.mod", "proj/.git/config", "proj/credentials/f",
+		"proj/long directory/package-lock.json", "proj/ordinary name.text", "proj/notes", "proj/d/")
+	b := jailed(t, top, jail.Config{Deny: list(".env", "credentials", "*.pem"), ReadOnly: list("go.mod", ".git", "long directory/package-lock.json", "later")})
+	denied := list(".env.", ".ENV...", "ENV~1", "env~1.", "CREDEN~1/f", "credentials./f")
+	readOnly := list("go.mod.", "GO.MOD..", ".git./config", "GIT~1/config", "LONGDI~1/PACKAG~1.JSO", "long directory./packag~1.jso.")
+	b.reachable(append(denied, readOnly...)...)
+	b.refuses(jail.ErrDenied, allOps, denied...)
+	b.refuses(jail.ErrReadOnly, changeOps, readOnly...)
+	b.refuses(jail.ErrReadOnly, unlinkOps, "LONGDI~1", "long directory.")
+	b.refuses(jail.ErrDenied, changeOps, "d/.env.", "key.pem.")
+	b.refuses(jail.ErrReadOnly, changeOps, "later.", "LATER./f")
+	b.reads("ORDINA~1.TEX", "proj/ordinary name.text")
+	b.reads("notes.", "proj/notes")
+	b.writes("ORDINA~1.TEX", "proj/ordinary name.text")
+	b.writes("backup~1", "proj/backup~1")
+
+	jailed(t, top, jail.Config{ReadOnly: list("LONGDI~1/PACKAG~1.JSO")}).refuses(jail.ErrReadOnly, changeOps, "long directory/package-lock.json")
+	jailed(t, top, jail.Config{Deny: list(".env*"), DenyExcept: list(".env.*", "*~1")}).refuses(jail.ErrDenied, allOps, ".env.", "ENV~1", "d/.env.")
+}
+
+func TestDenyExceptGoesByTheListedNameOnMounts(t *testing.T) {
+	testenv.OnMounts(t, []testenv.Mount{testenv.InodePerCase, testenv.VFAT}, func(t *testing.T, top string) {
+		b := jailed(t, treeAt(t, top, "proj/Id_Secret", "proj/id_public"), jail.Config{Deny: list("id_*"), DenyExcept: list("id_[a-z]*")})
+		b.reachable("id_secret")
+		b.refuses(jail.ErrDenied, allOps, "Id_Secret", "id_secret")
+		b.reads("id_public", "proj/id_public")
+	})
+}
+
+// These file systems may give the new directory the number of the old one, even
+// while that is held open.
+func TestRootThatIsMadeAgainOnMounts(t *testing.T) {
+	testenv.OnMounts(t, []testenv.Mount{testenv.ShortNames, testenv.InodePerCase, testenv.RepeatedInodes, testenv.VFAT}, testRootThatIsMadeAgain)
+}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/sys"
 )
 
@@ -77,12 +78,19 @@ func (p *realPath) act(base, i int, op operation) error {
 	if held := p.components[base].held; held != nil {
 		return op(held.files, name)
 	}
-	top, err := containment.OpenRoot(p.upTo(0), containment.NoSymlinks())
+	top, err := openRoot(p.upTo(0))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = top.Close() }()
 	return op(top, name)
+}
+
+// openRoot opens a directory for operations. The jail has a wider rule about
+// temporary names than a Root has, and applies that instead.
+func openRoot(path string) (*containment.Root, error) {
+	dir, err := confine.Open(path, confine.NoLinks|confine.Unreserved)
+	return (*containment.Root)(dir), err
 }
 
 // openDir opens component i without following any link.

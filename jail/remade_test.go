@@ -20,12 +20,6 @@ func TestRootThatIsMadeAgain(t *testing.T) {
 	testRootThatIsMadeAgain(t, testenv.Dir(t))
 }
 
-// These file systems may give the new directory the number of the old one, even
-// while that is held open.
-func TestRootThatIsMadeAgainOnMounts(t *testing.T) {
-	testenv.OnMounts(t, []testenv.Mount{testenv.ShortNames, testenv.InodePerCase, testenv.RepeatedInodes, testenv.VFAT}, testRootThatIsMadeAgain)
-}
-
 func testRootThatIsMadeAgain(t *testing.T, top string) {
 	b := jailed(t, treeAt(t, top, "build/", "proj/ro/out/", "other/f"),
 		jail.Config{Writable: list("../build", "ro/out"), ReadOnly: list("ro", ".git"), Deny: list(".env")})

@@ -8,7 +8,7 @@
 //   - unix_*.go with bsd.go, on macOS and the BSDs.
 //   - portable_*.go, which rests on os.Root, on Windows, wasm and the rest.
 //
-// All three use the noreplace_*.go files, which hold one system call each.
+// All three use the rename_*.go files, which hold one system call each.
 package confine
 
 import (
@@ -54,13 +54,13 @@ var (
 		Symlink(target string) error
 		Link(to Entry) error
 		Rename(to Entry) error
-		RenameNew(to Entry) error
 		Remove() error
 		RemoveAll() error
 		Chmod(mode fs.FileMode) error
 		Lchown(uid, gid int) error
 		Chtimes(atime, mtime time.Time) error
 
+		renameAtomically(to Entry, how atomicRename) error
 		sibling(name string) Entry
 		enter() (Entry, error)
 		list() (inside Entry, dir *os.File, err error)
@@ -80,6 +80,9 @@ const (
 	NoLinks Mode = 1 << iota
 	// Chroot makes the tree's directory "/".
 	Chroot
+	// Unreserved allows temporary names. Reads and removals have it, and so do the
+	// roots of the jail and of package extract, which apply rules of their own.
+	Unreserved
 	// resolved marks a name from the walker. It has no link, "." or "..", so a
 	// link that turns up in it was swapped in.
 	resolved
@@ -114,8 +117,25 @@ func NotRegular(kind sys.Kind) error {
 	return fault.ErrNotRegular
 }
 
-// errNoAtomicRename is RenameNew's error where the system cannot do it.
-var errNoAtomicRename = fault.Because(errors.ErrUnsupported, "this file system cannot rename without replacing in one step")
+// An atomicRename is a kind of rename that only some systems have.
+type atomicRename uint8
+
+const (
+	noReplace atomicRename = iota // fails if the new name exists
+	exchange                      // swaps two entries that exist
+)
+
+// missing returns the error where the system cannot do it.
+func (how atomicRename) missing() error {
+	what := [...]string{noReplace: "rename without replacing", exchange: "exchange two entries"}[how]
+	return fault.Because(errors.ErrUnsupported, "this file system cannot "+what+" in one step")
+}
+
+// RenameNew moves e to to, unless that exists.
+func (e Entry) RenameNew(to Entry) error { return e.renameAtomically(to, noReplace) }
+
+// Exchange gives each of two entries the name of the other.
+func (e Entry) Exchange(with Entry) error { return e.renameAtomically(with, exchange) }
 
 // split cuts name before its last component. It returns ErrNeedsResolve if that is
 // not the name of an entry. The tree's own directory is the entry ".".

@@ -50,7 +50,11 @@ func (r *Root) Open(req Request) (f *os.File, size int64, err error) {
 	case req.Flag&os.O_CREATE != 0:
 		use = createFinal
 	}
-	err = r.do(req.Name, r.mode, use, func(name string, mode Mode) (err error) {
+	mode := r.mode
+	if req.Flag&(os.O_WRONLY|os.O_RDWR|os.O_CREATE|os.O_TRUNC|os.O_APPEND) == 0 {
+		mode |= Unreserved
+	}
+	err = r.do(req.Name, mode, use, func(name string, mode Mode) (err error) {
 		if mode&resolved != 0 && mode&Chroot != 0 && r.neverLeaves(req.Name) {
 			mode &^= Chroot // It made no difference, so a directory may be named as typed.
 		}

@@ -39,7 +39,7 @@ func (r *Root) Sub(name string, lookup, own Mode) (sub *Root, err error) {
 	if name != "." {
 		shown = strings.TrimSuffix(r.name, string(os.PathSeparator)) + string(os.PathSeparator) + name
 	}
-	err = r.do(name, lookup, FollowFinal, func(name string, _ Mode) error {
+	err = r.do(name, lookup|r.mode&Unreserved, FollowFinal, func(name string, _ Mode) error {
 		tree, err := r.tree.sub(name, shown)
 		if err == nil {
 			sub = &Root{mode: own, tree: tree, name: shown, path: joinHost(r.path, name), shares: r.shares}

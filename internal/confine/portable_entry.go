@@ -212,9 +212,9 @@ func (e Entry) Rename(to Entry) error {
 	return e.result(e.top.Rename(e.path+e.name, to.path+to.name))
 }
 
-// RenameNew moves e to to, unless that exists. os.Root has no such method, so the
-// system is given the two directories.
-func (e Entry) RenameNew(to Entry) error {
+// renameAtomically gives the two directories to the system, since os.Root has no
+// such method.
+func (e Entry) renameAtomically(to Entry, how atomicRename) error {
 	var dirs [2]*os.File
 	for i, root := range [...]*os.Root{e.dir, to.dir} {
 		dir, err := root.Open(".")
@@ -224,7 +224,7 @@ func (e Entry) RenameNew(to Entry) error {
 		defer func() { _ = dir.Close() }()
 		dirs[i] = dir
 	}
-	return renameNoReplace(dirs[0].Fd(), e.name, dirs[1].Fd(), to.name)
+	return renameAt(dirs[0].Fd(), e.name, dirs[1].Fd(), to.name, how)
 }
 
 // Remove removes a file, a link or an empty directory.

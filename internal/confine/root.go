@@ -38,6 +38,9 @@ const (
 // back end cannot vouch for that, the walker rewrites the name without links, and
 // op gets the result, in which the back end follows nothing. So a fault in the
 // walker cannot open anything outside.
+//
+// do also keeps changes away from temporary names. For that it must see where every
+// link leads, so it lets the back end follow none.
 func (r *Root) do(name string, mode Mode, use Use, op func(name string, mode Mode) error) error {
 	if err := r.closer.Begin(); err != nil {
 		return err
@@ -50,14 +53,23 @@ func (r *Root) do(name string, mode Mode, use Use, op func(name string, mode Mod
 	if use == KeepFinal {
 		name = strings.TrimRight(name, "/")
 	}
-	err = op(name, mode)
-	for try := 0; err == ErrNeedsResolve; try++ { //nolint:errorlint // It is never wrapped.
-		if try == sys.MaxRaces {
+	try := func(name string, mode Mode) error {
+		switch {
+		case mode&Unreserved != 0:
+			return op(name, mode)
+		case IsTemporary(name):
+			return ErrReserved
+		}
+		return op(name, mode|NoLinks)
+	}
+	err = try(name, mode)
+	for races := 0; err == ErrNeedsResolve; races++ { //nolint:errorlint // It is never wrapped.
+		if races == sys.MaxRaces {
 			return sys.ErrRaces
 		}
 		var linkFree string
 		if linkFree, err = r.rewrite(name, mode, use); err == nil {
-			err = op(linkFree, mode|resolved)
+			err = try(linkFree, mode|resolved)
 		}
 	}
 	return err
@@ -112,7 +124,17 @@ func walkOptions(mode Mode) walk.Options {
 // At runs op on the directory entry that name leads to. op may run several times,
 // and must have changed nothing when it returns ErrNeedsResolve.
 func (r *Root) At(name string, use Use, op func(Entry) error) error {
-	return r.do(name, r.mode, use, func(name string, mode Mode) error {
+	return r.at(name, r.mode, use, op)
+}
+
+// AtAnyName is At with KeepFinal for reading or removing an entry, which may be a
+// temporary one.
+func (r *Root) AtAnyName(name string, op func(Entry) error) error {
+	return r.at(name, r.mode|Unreserved, KeepFinal, op)
+}
+
+func (r *Root) at(name string, mode Mode, use Use, op func(Entry) error) error {
+	return r.do(name, mode, use, func(name string, mode Mode) error {
 		e, err := r.tree.entry(name, mode)
 		if err != nil {
 			return err
@@ -136,11 +158,19 @@ func (r *Root) AtTarget(name string, op func(Entry) error) error {
 	})
 }
 
-// AtRemovable is At for an operation that takes an entry away. It refuses a name that
-// ends in "." or "..", which would take away a directory that it does not spell.
+// AtRemovable is AtAnyName for an operation that removes the entry.
 func (r *Root) AtRemovable(name string, op func(Entry) error) error {
+	return r.atEntry(name, r.mode|Unreserved, op)
+}
+
+// AtMovable is At for either name of a rename.
+func (r *Root) AtMovable(name string, op func(Entry) error) error { return r.atEntry(name, r.mode, op) }
+
+// atEntry refuses a name that ends in "." or "..", by which op would take away a
+// directory that the name does not spell.
+func (r *Root) atEntry(name string, mode Mode, op func(Entry) error) error {
 	if pathtext.EndsInEntry(name) {
-		return r.At(name, KeepFinal, op)
+		return r.at(name, mode, KeepFinal, op)
 	}
 	end, err := r.Resolve(name)
 	switch {
@@ -154,7 +184,7 @@ func (r *Root) AtRemovable(name string, op func(Entry) error) error {
 
 // withBase runs a function of the walker on name, with the errors of Check.
 func (r *Root) withBase(name string, op func(base walk.Base, name string, opt walk.Options) error) error {
-	return r.do(name, r.mode, FollowFinal, func(name string, mode Mode) error {
+	return r.do(name, r.mode|Unreserved, FollowFinal, func(name string, mode Mode) error {
 		base, err := r.base()
 		if err != nil {
 			return err
@@ -204,7 +234,7 @@ func (r *Root) Join(name string) (path string, err error) {
 
 // Stat describes name, which it follows if use is FollowFinal.
 func (r *Root) Stat(typed string, use Use) (fi fs.FileInfo, err error) {
-	err = r.do(typed, r.mode, use, func(name string, mode Mode) (err error) {
+	err = r.do(typed, r.mode|Unreserved, use, func(name string, mode Mode) (err error) {
 		fi, err = r.tree.stat(name, mode, typed, use == FollowFinal)
 		return err
 	})

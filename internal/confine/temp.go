@@ -2,20 +2,51 @@ package confine
 
 import (
 	"crypto/rand"
+	"path/filepath"
 	"strings"
+
+	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
 )
 
-const tempPrefix, tempSuffix = ".containment-", ".tmp"
+const (
+	tempPrefix, tempSuffix = ".containment-", ".tmp"
+
+	randomLength   = 16
+	randomAlphabet = "abcdefghijklmnopqrstuvwxyz234567" // that of rand.Text, in lower case
+)
+
+// ErrReserved refuses a change to an entry for which IsTemporary is true.
+var ErrReserved = fault.Because(fault.ErrInvalidName, "is reserved for temporary files")
 
 // RandomText has 80 bits: too many to guess or to collide, so nothing retries.
-func RandomText() string { return strings.ToLower(rand.Text()[:16]) }
+func RandomText() string { return strings.ToLower(rand.Text()[:randomLength]) }
 
 // TempName returns a name for a file or directory that is not published yet.
-// Operators sweep them by this pattern.
 func TempName() string { return tempPrefix + RandomText() + tempSuffix }
 
-// IsTempName reports whether name could be one from TempName, in any letter case.
+// IsTemporary reports whether a component of name could be one from TempName, in
+// any letter case.
+func IsTemporary(name string) bool {
+	return strings.Contains(name, "-") && pathtext.HasComponent(filepath.ToSlash(name), func(c string) bool {
+		random, ok := cutTempAffixes(c)
+		return ok && len(random) == randomLength && strings.Trim(random, randomAlphabet) == ""
+	})
+}
+
+// IsTempName reports whether one component matches ".containment-*.tmp", in any
+// letter case. Operators sweep by that pattern, which is wider than IsTemporary.
 func IsTempName(name string) bool {
-	name = strings.ToLower(name)
-	return strings.HasPrefix(name, tempPrefix) && strings.HasSuffix(name, tempSuffix)
+	_, ok := cutTempAffixes(name)
+	return ok
+}
+
+func cutTempAffixes(name string) (middle string, ok bool) {
+	if !strings.HasPrefix(name, ".") {
+		return "", false
+	}
+	// NTFS compares upper cases, which joins "ı" with "i" and "ſ" with "s".
+	middle, hasPrefix := strings.CutPrefix(strings.ToLower(strings.ToUpper(name)), tempPrefix)
+	middle, hasSuffix := strings.CutSuffix(middle, tempSuffix)
+	return middle, hasPrefix && hasSuffix
 }

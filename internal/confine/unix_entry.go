@@ -132,9 +132,8 @@ func (e Entry) Rename(to Entry) error {
 	return sys.IgnoringEINTR(func() error { return unix.Renameat(e.dir, e.name, to.dir, to.name) })
 }
 
-// RenameNew moves e to to, unless that exists.
-func (e Entry) RenameNew(to Entry) error {
-	return renameNoReplace(uintptr(e.dir), e.name, uintptr(to.dir), to.name)
+func (e Entry) renameAtomically(to Entry, how atomicRename) error {
+	return renameAt(uintptr(e.dir), e.name, uintptr(to.dir), to.name, how)
 }
 
 func (e Entry) unlink(flags int) error {

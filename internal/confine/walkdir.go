@@ -25,7 +25,7 @@ func (r *Root) WalkDir(typed string, fn fs.WalkDirFunc) error {
 	}
 	top := &listing{treeWalk: &treeWalk{root: r, typed: typed, fn: fn}, path: typed}
 	var fi fs.FileInfo
-	err := r.do(typed, r.mode, use, func(name string, mode Mode) (err error) {
+	err := r.do(typed, r.mode|Unreserved, use, func(name string, mode Mode) (err error) {
 		if mode&resolved == 0 && name != "." {
 			return ErrNeedsResolve
 		}

@@ -8,24 +8,24 @@ import (
 	"github.com/containment/containment/internal/sys"
 )
 
-// renameNoReplace renames an entry of one open directory to an entry of another,
-// in one step and unless that exists.
-func renameNoReplace(fromDir uintptr, from string, toDir uintptr, to string) error {
+// renameAt renames an entry of one open directory to an entry of another.
+func renameAt(fromDir uintptr, from string, toDir uintptr, to string, how atomicRename) error {
+	flag := [...]uint{noReplace: unix.RENAME_NOREPLACE, exchange: unix.RENAME_EXCHANGE}[how]
 	rename := func(fromDir, toDir int, from, to string) error {
 		for {
-			if err := unix.Renameat2(fromDir, from, toDir, to, unix.RENAME_NOREPLACE); !errors.Is(err, unix.EINTR) {
+			if err := unix.Renameat2(fromDir, from, toDir, to, flag); !errors.Is(err, unix.EINTR) {
 				return err
 			}
 		}
 	}
 	err := rename(int(fromDir), int(toDir), from, to)
 	switch {
-	case errors.Is(err, unix.EINVAL) && (isBelow(int(toDir), int(fromDir), from) || rejectsNames(int(toDir))):
+	case errors.Is(err, unix.EINVAL) && (isBelow(int(toDir), int(fromDir), from) || how == noReplace && rejectsNames(int(toDir))):
 		return err // A directory cannot move into itself, or the name is at fault.
 	case unsupported(err): // NFS and many FUSE file systems answer EINVAL.
-		return errNoAtomicRename
+		return how.missing()
 	case errors.Is(err, unix.EPERM) && errors.Is(rename(-1, -1, "", ""), unix.EPERM):
-		return errNoAtomicRename // Only a seccomp filter refuses a call that names no file.
+		return how.missing() // Only a seccomp filter refuses a call that names no file.
 	}
 	return err
 }

@@ -15,9 +15,11 @@ type renameInformation struct {
 	name            [windows.MAX_PATH]uint16
 }
 
-// renameNoReplace renames an entry of one open directory to an entry of another,
-// in one step and unless that exists.
-func renameNoReplace(fromDir uintptr, from string, toDir uintptr, to string) error {
+// renameAt renames an entry of one open directory to an entry of another.
+func renameAt(fromDir uintptr, from string, toDir uintptr, to string, how atomicRename) error {
+	if how != noReplace {
+		return how.missing()
+	}
 	fromName, errFrom := windows.NewNTUnicodeString(from)
 	toName, errTo := windows.UTF16FromString(to)
 	info := renameInformation{directory: windows.Handle(toDir), nameBytes: uint32(2 * (len(toName) - 1))}
@@ -41,7 +43,7 @@ func renameNoReplace(fromDir uintptr, from string, toDir uintptr, to string) err
 		err = code.Errno()
 	}
 	if errors.Is(err, errors.ErrUnsupported) {
-		return errNoAtomicRename
+		return how.missing()
 	}
 	return err
 }
