@@ -35,15 +35,20 @@ need() {
 	apt_get install -y --no-install-recommends "$@"
 }
 
-# unpacked PACKAGE prints the directory that holds the files of a Debian package.
-# The package is not installed, so it starts no service and needs no dependencies.
+# unpacked NAME PACKAGE... prints the directory NAME, which holds the files of the Debian
+# packages. They are not installed, so they start no service and need no dependencies.
 unpacked() {
-	local dir=$cache/debian/$1
+	local dir=$cache/debian/$1 deb
+	shift
 	if [ ! -d "$dir" ]; then
-		mkdir -p "$dir.new"
-		apt_get update &&
-			(cd "$dir.new" && flock "$cache" apt-get download -qq "$1" >&2 && dpkg-deb -x ./*.deb . && rm ./*.deb) &&
-			mv "$dir.new" "$dir" || return
+		rm -rf "$dir.new"
+		mkdir -p "$dir.new"/usr/{bin,sbin,lib}
+		ln -s usr/{bin,sbin,lib} "$dir.new" # Debian has these links, and a tree that is laid over it must too.
+		apt_get update && (cd "$dir.new" && flock "$cache" apt-get download -qq "$@" >&2) || return
+		for deb in "$dir.new"/*.deb; do
+			dpkg-deb --fsys-tarfile "$deb" | tar -x --keep-directory-symlink -C "$dir.new" && rm "$deb" || return
+		done
+		mv "$dir.new" "$dir"
 	fi
 	echo "$dir"
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"syscall"
 	"testing"
 
@@ -13,12 +14,12 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
+	"github.com/containment/containment/internal/fixture"
 	"github.com/containment/containment/internal/testenv"
 )
 
-func TestMountsWithFewFeatures(t *testing.T) {
-	mounts := []testenv.Mount{testenv.NoChmod, testenv.VFAT, testenv.InodePerCase, testenv.ShortNames}
-	testenv.OnMounts(t, mounts, func(t *testing.T, top string) {
+func TestEveryMountTakesAnArchive(t *testing.T) {
+	testenv.OnMounts(t, testenv.EveryMount, func(t *testing.T, top string) {
 		s := storeIn(t, top)
 		for _, f := range []format{asTar, asZip} {
 			dir := f.name + "/out"
@@ -50,8 +51,23 @@ func TestMountWithShortNamesHidesNoStagingDirectory(t *testing.T) {
 	s.accepts(asTar, "out", tarOf(t, "ORDINA~1/f"), merging)
 }
 
+func TestMountRejectsTheNameOfAMember(t *testing.T) {
+	testenv.OnMounts(t, testenv.EveryMount, func(t *testing.T, top string) {
+		s := storeIn(t, top)
+		for i, member := range (list{"...", ".../", ".../f", "bad\xff", "bad\xff/f", "a?b"}) {
+			control, dir := testenv.OnMount(t, testenv.MountOf(top)), "out"+strconv.Itoa(i)
+			want := 200
+			if fixture.Build(control, member) != nil {
+				want = 400
+			}
+			err := asTar.unpack(t.Context(), s.Root, dir, tarOf(t, member), nil)
+			assert.Equal(t, want, containment.HTTPStatus(err), "%q: %v", member, err)
+		}
+	})
+}
+
 func TestMergeIntoMountPoint(t *testing.T) {
-	s := storeIn(t, testenv.OnMount(t, testenv.RepeatedInodes), "out/", "above/volume/")
+	s := storeIn(t, testenv.OnMount(t, testenv.Btrfs), "out/", "above/volume/")
 	testenv.BindMount(t, testenv.Dir(t), filepath.Join(s.Name(), "out"))
 	testenv.BindMount(t, testenv.Dir(t), filepath.Join(s.Name(), "above", "volume"))
 	s.accepts(asTar, "out", tarOf(t, "d/f = 1", "l -> d"), mergingLinks)

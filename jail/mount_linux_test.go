@@ -3,8 +3,9 @@ package jail_test
 import (
 	"errors"
 	"io"
-	"io/fs"
 	"os"
+	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -49,9 +50,8 @@ func TestRepeatedInodeNumbersOnMount(t *testing.T) {
 
 	assert.ErrorIs(t, b.rename("f", "../sib/g"), unix.EXDEV)
 	assert.NoFileExists(t, b.host("proj/g"))
-	// The directory is a mount point, so only its content can go.
-	assert.NotErrorIs(t, b.RemoveAll("sub"), fs.ErrPermission)
-	assert.NoFileExists(t, b.host("proj/sub/f"))
+	assert.NoError(t, b.RemoveAll("sub"))
+	assert.NoDirExists(t, b.host("proj/sub"))
 }
 
 func TestInstructionsWithRepeatedInodeNumbersOnMount(t *testing.T) {
@@ -205,10 +205,8 @@ func TestShortNameThatAppearsDuringACallOnMount(t *testing.T) {
 	}
 }
 
-var foldingMounts = []testenv.Mount{testenv.InodePerCase, testenv.FoldedCase, testenv.VFAT}
-
 func TestOtherLetterCasesOnMounts(t *testing.T) {
-	testenv.OnMounts(t, foldingMounts, func(t *testing.T, top string) {
+	testenv.OnMounts(t, testenv.FoldingMounts, func(t *testing.T, top string) {
 		treeAt(t, top, "proj/.git/config", "proj/go.mod", "proj/a/b/lock", "proj/a/f", "proj/.env", "proj/out/", "lib/f", "etc/conf", "etc/secret")
 		config := jail.Config{ReadOnly: list(".git", "go.mod", "a/b/lock", "later", "../lib", "../etc/conf"), Writable: list("out"), Deny: list(".env")}
 		for _, config.Unconfined = range []bool{false, true} {
@@ -255,7 +253,7 @@ func TestTrailingDotsAndShortNamesOnMount(t *testing.T) {
 }
 
 func TestDenyExceptGoesByTheListedNameOnMounts(t *testing.T) {
-	testenv.OnMounts(t, []testenv.Mount{testenv.InodePerCase, testenv.VFAT}, func(t *testing.T, top string) {
+	testenv.OnMounts(t, []testenv.Mount{testenv.InodePerCase, testenv.VFAT, testenv.ExFAT, testenv.CIFS, testenv.Casefold}, func(t *testing.T, top string) {
 		b := jailed(t, treeAt(t, top, "proj/Id_Secret", "proj/id_public"), jail.Config{Deny: list("id_*"), DenyExcept: list("id_[a-z]*")})
 		b.reachable("id_secret")
 		b.refuses(jail.ErrDenied, allOps, "Id_Secret", "id_secret")
@@ -263,8 +261,51 @@ func TestDenyExceptGoesByTheListedNameOnMounts(t *testing.T) {
 	})
 }
 
-// These file systems may give the new directory the number of the old one, even
+// Some file systems give the new directory the number of the old one, even
 // while that is held open.
 func TestRootThatIsMadeAgainOnMounts(t *testing.T) {
-	testenv.OnMounts(t, []testenv.Mount{testenv.ShortNames, testenv.InodePerCase, testenv.RepeatedInodes, testenv.VFAT}, testRootThatIsMadeAgain)
+	testenv.OnMounts(t, testenv.EveryMount, testRootThatIsMadeAgain)
+}
+
+// Most of these mounts give no file handles, so there the jail goes by names and attributes.
+func TestReadOnlyRootThatIsRenamedOnMounts(t *testing.T) {
+	testenv.OnMounts(t, testenv.EveryMount, func(t *testing.T, top string) {
+		successors := [][]string{{}, {"vendor/sub/f"}, {"vendor/"}, {"vendor"}}
+		if slices.Contains(testenv.LinkingMounts, testenv.MountOf(top)) {
+			successors = append(successors, list("vendor -> moved"), list("vendor/sub -> ../moved/sub"))
+		}
+		for _, readOnly := range list("vendor", "vendor/sub") {
+			for _, successor := range successors {
+				b := jailed(t, treeAt(t, top, "proj/vendor/sub/f", "proj/other/sub/f"), jail.Config{ReadOnly: list(readOnly)})
+				err := os.Rename(b.host("proj/vendor"), b.host("proj/moved"))
+				if testenv.MountOf(top) == testenv.CIFS && errors.Is(err, os.ErrPermission) {
+					t.Skip("this server does not rename what holds an open directory")
+				}
+				require.NoError(t, err)
+				testenv.Build(t, b.host("proj"), successor...)
+				b.reachable("moved/sub/f")
+				assert.ErrorIs(t, b.put("moved/sub/f"), jail.ErrReadOnly, "%s, and then %q", readOnly, successor)
+				b.writes("other/sub/f", "proj/other/sub/f")
+				require.NoError(t, errors.Join(b.Close(), os.RemoveAll(b.host("proj"))))
+			}
+		}
+	})
+}
+
+func TestDirectoryReplacedByAnotherClientOfTheMount(t *testing.T) {
+	top := treeAt(t, testenv.OnMount(t, testenv.NFS))
+	b := jailed(t, top, jail.Config{Deny: list(".env")})
+	for i, o := range []op{writeOps[5], writeOps[6], readOps[3], readOps[2], unlinkOps[0], unlinkOps[2]} {
+		dir := "a" + strconv.Itoa(i) + "/d"
+		b.plant("proj/" + dir + "/old")
+		b.reads(dir+"/old", "proj/"+dir+"/old")
+		other := testenv.OnOtherClient(b.host("proj"))
+		require.NoError(t, os.RemoveAll(other+"/"+dir))
+		testenv.Build(t, other, dir+"/f")
+		name := dir + "/f"
+		if o.name == "MkdirAll" {
+			name = dir + "/new"
+		}
+		assert.NoError(t, o.do(b.Jail, name), o.name)
+	}
 }

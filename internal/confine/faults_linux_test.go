@@ -1,7 +1,6 @@
 package confine_test
 
 import (
-	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -149,34 +148,6 @@ func TestReadFileWaitsForALease(t *testing.T) {
 	})
 }
 
-func TestMountWithNoWayToRenameWithoutReplacing(t *testing.T) {
-	top := testenv.OnMount(t, testenv.InodePerCase, "f", "d/")
-	root, before := roottest.OpenRoot(t, top), testenv.Snapshot(t, top)
-	for _, err := range []error{root.PutNew("new", strings.NewReader("x"), 0o644), root.RenameNew("f", "new"), root.RenameNew("d", "new")} {
-		assert.ErrorIs(t, err, errors.ErrUnsupported)
-		assert.ErrorContains(t, err, "this file system")
-		assert.Equal(t, 500, containment.HTTPStatus(err))
-	}
-	assert.ErrorIs(t, root.RenameNew("f", "d"), fs.ErrExist)
-	assert.Equal(t, before, testenv.Snapshot(t, top))
-}
-
-func TestMountThatRefusesChmod(t *testing.T) {
-	testenv.OnMounts(t, []testenv.Mount{testenv.NoChmod, testenv.VFAT, testenv.InodePerCase, testenv.ShortNames}, func(t *testing.T, top string) {
-		root := roottest.OpenRoot(t, top)
-		for name, perm := range map[string]fs.FileMode{"private": 0o600, "public": 0o644} {
-			require.NoError(t, os.WriteFile(top+"/"+name, nil, perm))
-			before, err := root.Stat(name)
-			require.NoError(t, err)
-			require.NoError(t, root.Put(name, strings.NewReader("new"), 0o666))
-			assert.Equal(t, "new", roottest.Read(root, name))
-			after, err := root.Stat(name)
-			require.NoError(t, err)
-			assert.Equal(t, before.Mode(), after.Mode())
-		}
-	})
-}
-
 // gVisor follows a link that is opened with O_NOFOLLOW and O_DIRECTORY.
 func TestDirectoryLinksAreNotFollowedOnGVisor(t *testing.T) {
 	testenv.NeedDescriptors(t)
@@ -232,11 +203,4 @@ func TestSpecialFiles(t *testing.T) {
 		assert.NoError(t, fifo.SetReadDeadline(time.Now()))
 		assert.NoError(t, fifo.Close())
 	})
-}
-
-func TestMountThatRejectsAName(t *testing.T) {
-	root := roottest.OpenRoot(t, testenv.OnMount(t, testenv.VFAT, "f"))
-	assert.Equal(t, 400, containment.HTTPStatus(root.RenameNew("f", "a?b")))
-	assert.Equal(t, 400, containment.HTTPStatus(root.PutNew("a?b", strings.NewReader(""), 0o644)))
-	assert.NoError(t, root.RenameNew("f", "ab"))
 }

@@ -1,5 +1,5 @@
 // Package roottest has what the tests of the checks and of Root share. Only test
-// Files import it.
+// files import it.
 package roottest
 
 import (
@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -118,7 +119,9 @@ func Chain(dir, prefix string, n int, end string) []string {
 	for i := 1; i < n; i++ {
 		entries = append(entries, fmt.Sprintf("%s%s%d -> %s%d", dir, prefix, i, prefix, i+1))
 	}
-	return append(entries, fmt.Sprintf("%s%s%d -> %s", dir, prefix, n, end))
+	entries = append(entries, fmt.Sprintf("%s%s%d -> %s", dir, prefix, n, end))
+	slices.Reverse(entries) // Windows fixes the kind of a link when it is made, by its target.
+	return entries
 }
 
 // Child returns a command that runs only the current test again, with the
@@ -139,7 +142,8 @@ func Child(t *testing.T, arg string) *exec.Cmd {
 // ChildVar holds the argument of a test that runs in a process of its own.
 const ChildVar = "CONTAINMENT_TEST_CHILD"
 
-// InChild runs the current test in a process of its own, with each argument.
+// InChild runs the current test in a process of its own, with each argument. If the
+// test skips there, it skips here.
 func InChild(t *testing.T, test func(arg string), args ...string) {
 	if arg := os.Getenv(ChildVar); arg != "" {
 		test(arg)
@@ -148,6 +152,9 @@ func InChild(t *testing.T, test func(arg string), args ...string) {
 	for _, arg := range args {
 		out, err := Child(t, arg).CombinedOutput()
 		require.NoError(t, err, "%s", out)
+		if strings.Contains(string(out), "--- SKIP: "+t.Name()+" ") {
+			t.Skipf("in the child: %s", out)
+		}
 		require.Contains(t, string(out), "--- PASS: "+t.Name()+" ")
 	}
 }

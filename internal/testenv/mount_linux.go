@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -11,19 +12,21 @@ import (
 
 // CollidingDirs makes empty directories with the same device and inode number.
 // The names are relative to top, which is on [RepeatedInodes], and one may lie
-// below another. The n-th entry made in each directory collides too. As between
-// btrfs subvolumes, a rename from one to another is EXDEV.
+// below another. The n-th entry made in each directory collides too. They are
+// subvolumes on the server, so a rename from one to another is EXDEV.
 func CollidingDirs(t testing.TB, top string, names ...string) {
 	t.Helper()
-	mount := filepath.Join(mounts, string(RepeatedInodes))
-	below, ok := strings.CutPrefix(top, mount+"/")
-	if !ok {
-		t.Fatalf("%s is not on the %s mount", top, RepeatedInodes)
-	}
 	for _, name := range names {
-		dir := filepath.Join(mount+".source", below, name)
-		Must(t, os.MkdirAll(dir, 0o755))
-		mountUntilCleanup(t, "tmpfs", dir, "tmpfs", 0, "mode=755")
+		Subvolume(t, filepath.Join(OnServer(top), name))
+	}
+}
+
+// Subvolume makes a subvolume at path, which is on btrfs, and any parents that it lacks.
+func Subvolume(t testing.TB, path string) {
+	t.Helper()
+	Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	if out, err := exec.Command("btrfs", "subvolume", "create", path).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
 	}
 }
 
@@ -32,12 +35,7 @@ func CollidingDirs(t testing.TB, top string, names ...string) {
 func BindMount(t testing.TB, source, target string) {
 	t.Helper()
 	needMountNamespace(t, "needs the mount namespace of .ci/testenv")
-	mountUntilCleanup(t, source, target, "", unix.MS_BIND, "")
-}
-
-func mountUntilCleanup(t testing.TB, source, target, fstype string, flags uintptr, options string) {
-	t.Helper()
-	Must(t, os.NewSyscallError("mount", unix.Mount(source, target, fstype, flags, options)))
+	Must(t, os.NewSyscallError("mount", unix.Mount(source, target, "", unix.MS_BIND, "")))
 	t.Cleanup(func() { Must(t, os.NewSyscallError("umount", unix.Unmount(target, unix.MNT_DETACH))) })
 }
 
@@ -49,7 +47,7 @@ func SetShortName(t testing.TB, path, short string) {
 }
 
 // Protected reports whether the setting fs.protected_<what> is on, where what is
-// "symlinks", "hardlinks", "regular" or "fifos". All are on in ".ci/testenv uml",
+// "symlinks", "hardlinks", "regular" or "fifos". All are on in ".ci/testenv guest",
 // which selects the tests that have "Protected" in their names.
 func Protected(what string) bool {
 	value, err := os.ReadFile("/proc/sys/fs/protected_" + what)

@@ -1,7 +1,9 @@
 package testenv_test
 
 import (
+	"maps"
 	"os"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -65,7 +67,7 @@ func TestMountRefusesChmod(t *testing.T) {
 }
 
 func TestMountFoldsCase(t *testing.T) {
-	testenv.OnMounts(t, []testenv.Mount{testenv.FoldedCase, testenv.VFAT}, func(t *testing.T, top string) {
+	testenv.OnMounts(t, testenv.FoldingMounts, func(t *testing.T, top string) {
 		testenv.Build(t, top, "go.mod")
 		assert.True(t, sameFile(t, top+"/go.mod", top+"/GO.MOD"))
 	})
@@ -77,6 +79,23 @@ func TestMountDropsTrailingDots(t *testing.T) {
 	assert.True(t, sameFile(t, top+"/.env", top+"/ENV~1"))
 }
 
+func TestMountsHaveTheirTypes(t *testing.T) {
+	types := map[testenv.Mount]uint32{
+		testenv.Overlay: unix.OVERLAYFS_SUPER_MAGIC, testenv.NFS: unix.NFS_SUPER_MAGIC, testenv.CIFS: unix.SMB2_SUPER_MAGIC, testenv.Btrfs: unix.BTRFS_SUPER_MAGIC,
+		testenv.VFAT: unix.MSDOS_SUPER_MAGIC, testenv.ExFAT: unix.EXFAT_SUPER_MAGIC, testenv.Casefold: unix.EXT4_SUPER_MAGIC,
+	}
+	testenv.OnMounts(t, slices.Sorted(maps.Keys(types)), func(t *testing.T, top string) {
+		var fs unix.Statfs_t
+		require.NoError(t, unix.Statfs(top, &fs))
+		assert.EqualValues(t, types[testenv.MountOf(top)], uint32(fs.Type))
+	})
+}
+
+func TestMountCannotRenameWithoutReplacing(t *testing.T) {
+	top := testenv.OnMount(t, testenv.NineP, "f")
+	assert.ErrorIs(t, unix.Renameat2(unix.AT_FDCWD, top+"/f", unix.AT_FDCWD, top+"/g", unix.RENAME_NOREPLACE), unix.EINVAL)
+}
+
 func TestBindMount(t *testing.T) {
 	top := testenv.Tree(t, "real/f", "alias/")
 	testenv.BindMount(t, top+"/real", top+"/alias")
@@ -84,8 +103,8 @@ func TestBindMount(t *testing.T) {
 }
 
 func TestGuestIsProtectedAndLacksFchmodat2(t *testing.T) {
-	if os.Getenv("CONTAINMENT_TEST_ENV") != "uml" {
-		t.Skip("needs .ci/testenv uml")
+	if os.Getenv("CONTAINMENT_TEST_ENV") != "guest" {
+		t.Skip("needs .ci/testenv guest")
 	}
 	for _, what := range []string{"symlinks", "hardlinks", "regular", "fifos"} {
 		assert.True(t, testenv.Protected(what), what)

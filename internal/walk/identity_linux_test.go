@@ -2,6 +2,7 @@ package walk_test
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -96,9 +97,14 @@ func TestBindMountOfTheRootIsTheRoot(t *testing.T) {
 
 func TestMountShowsTheRootInAnotherCase(t *testing.T) {
 	withAndWithoutHandles(t, func() {
-		top := testenv.OnMount(t, testenv.FoldedCase, "store/f", "secret")
-		assert.True(t, containment.Contained(top+"/store", top+"/STORE/F"))
-		assert.False(t, containment.Contained(top+"/store", top+"/STORE/../SECRET"))
+		// On exfat-fuse each spelling has a number of its own, so there the answer is no.
+		mounts := slices.DeleteFunc(slices.Clone(testenv.FoldingMounts), func(m testenv.Mount) bool { return m == testenv.InodePerCase })
+		testenv.OnMounts(t, mounts, func(t *testing.T, top string) {
+			testenv.Build(t, top, "store/f", "secret")
+			require.FileExists(t, top+"/STORE/../SECRET")
+			assert.True(t, containment.Contained(top+"/store", top+"/STORE/F"))
+			assert.False(t, containment.Contained(top+"/store", top+"/STORE/../SECRET"))
+		})
 	})
 }
 
