@@ -26,7 +26,8 @@ func (r *Root) WalkDir(name string, fn fs.WalkDirFunc) error { return r.dir().Wa
 
 // FS returns the root as a file system, which also implements fs.StatFS,
 // fs.ReadFileFS, fs.ReadDirFS and fs.ReadLinkFS. A link that leads out is
-// fs.ErrPermission, which http.FileServerFS answers with 403.
+// fs.ErrPermission, which http.FileServerFS answers with 403. Opening a FIFO, a
+// socket or a device is [ErrNotRegular], and never blocks.
 func (r *Root) FS() fs.FS { return rootFS{r} }
 
 type rootFS struct{ root *Root }
@@ -37,9 +38,9 @@ func (f rootFS) Open(name string) (fs.File, error) {
 	if err := checkFSName("open", name); err != nil {
 		return nil, err
 	}
-	file, err := f.root.Open(name)
+	file, _, err := f.root.dir().Open(confine.Request{Name: name, Want: confine.WantRegularOrDirectory})
 	if err != nil {
-		return nil, err
+		return nil, fault.Path("open", name, err)
 	}
 	if base := path.Base(name); filepath.Base(file.Name()) != base {
 		return namedFile{file, base}, nil

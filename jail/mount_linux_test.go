@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/roottest"
 	"github.com/containment/containment/internal/testenv"
 	"github.com/containment/containment/jail"
 )
@@ -299,6 +300,7 @@ func TestDirectoryReplacedByAnotherClientOfTheMount(t *testing.T) {
 		dir := "a" + strconv.Itoa(i) + "/d"
 		b.plant("proj/" + dir + "/old")
 		b.reads(dir+"/old", "proj/"+dir+"/old")
+		b.reachable(dir+"/..", dir) // This fills the cache.
 		other := testenv.OnOtherClient(b.host("proj"))
 		require.NoError(t, os.RemoveAll(other+"/"+dir))
 		testenv.Build(t, other, dir+"/f")
@@ -308,4 +310,13 @@ func TestDirectoryReplacedByAnotherClientOfTheMount(t *testing.T) {
 		}
 		assert.NoError(t, o.do(b.Jail, name), o.name)
 	}
+}
+
+func TestPutDecidesAtTheEnd(t *testing.T) {
+	b := newJail(t, jail.Config{ReadOnly: list("ro")}, "proj/f", "proj/ro")
+	require.NoError(t, b.PutFunc("f", 0o644, func(io.Writer) error { return os.Chmod(b.host("proj/f"), 0o600) }))
+	roottest.AssertPerm(t, 0o600, b.host("proj/f"))
+	assert.ErrorIs(t, b.PutFunc("fifo", 0o644, func(io.Writer) error { return unix.Mkfifo(b.host("proj/fifo"), 0o644) }), containment.ErrNotRegular)
+	assert.ErrorIs(t, b.PutFunc("link", 0o644, func(io.Writer) error { return os.Symlink("ro", b.host("proj/link")) }), containment.ErrSymlink)
+	b.reads("link", "proj/ro")
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/containment/containment"
@@ -39,16 +40,21 @@ func (s store) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "method not allowed", http.StatusMethodNotAllowed)
 		return
 	}
-	r.Body = http.MaxBytesReader(w, r.Body, s.maxBytes)
+	r.Body = clientBody{http.MaxBytesReader(w, r.Body, s.maxBytes)}
 
 	err := s.serve(w, r, act)
-	var tooLarge *http.MaxBytesError
-	switch status := containment.HTTPStatus(err); {
+	status := containment.HTTPStatus(err)
+	if r.Method == http.MethodPut || r.Method == http.MethodPost {
+		status = uploadStatus(err)
+	}
+	switch {
 	case err == nil:
-	case errors.As(err, &tooLarge):
-		http.Error(w, "the document is too large", http.StatusRequestEntityTooLarge)
+	case status == http.StatusRequestEntityTooLarge:
+		http.Error(w, "the document is too large", status)
 	case errors.Is(err, errBadForm):
 		http.Error(w, errBadForm.Error(), http.StatusBadRequest)
+	case errors.Is(err, errCutOff):
+		http.Error(w, errCutOff.Error(), status)
 	case status == http.StatusInternalServerError:
 		log.Print(err)
 		http.Error(w, "internal error", status)
@@ -109,12 +115,13 @@ func get(w http.ResponseWriter, r *http.Request, tenant *containment.Root, name 
 	return nil
 }
 
-// list marks each directory with a final slash.
+// list marks each directory with a final slash, and leaves out unfinished uploads.
 func list(w http.ResponseWriter, tenant *containment.Root, name string) error {
 	entries, err := tenant.ReadDir(name)
 	if err != nil {
 		return err
 	}
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return containment.IsTemporary(e.Name()) })
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		if names[i] = entry.Name(); entry.IsDir() {

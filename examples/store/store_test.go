@@ -1,7 +1,11 @@
 package main
 
 import (
+	"bufio"
+	"errors"
 	"io"
+	"io/fs"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -9,6 +13,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -86,8 +91,9 @@ func TestDocuments(t *testing.T) {
 	c.expect("GET", "/carol/notes/", "", 200, `["5%.txt"]`)
 
 	c.expect("PUT", "/carol/notes/5%25.txt", strings.Repeat("x", maxBytes+1), 413, "")
-	c.expect("PUT", "/carol/notes", "over a directory", 403, "")
-	c.expect("PUT", "/carol/notes/5%25.txt/x", "below a file", 404, "")
+	c.expect("PUT", "/carol/notes", "over a directory", 409, "")
+	c.expect("PUT", "/carol/notes/5%25.txt/x", "below a file", 409, "")
+	c.expect("GET", "/carol/notes/5%25.txt/x", "", 404, "")
 	c.expect("PATCH", "/carol/notes", "", 405, "")
 	c.expect("DELETE", "/carol", "", 403, "")
 	c.expect("GET", "/carol/notes/", "", 200, `["5%.txt"]`)
@@ -96,6 +102,50 @@ func TestDocuments(t *testing.T) {
 	c.expect("DELETE", "/carol/notes", "", 204, "")
 	c.expect("DELETE", "/carol/notes", "", 404, "")
 	c.expect("GET", "/carol/", "", 200, `["a..b c"]`)
+}
+
+// startPut sends the start of a request, and returns once the upload has its temporary file.
+func (c client) startPut(headerAndBody string) (conn *net.TCPConn, temp string) {
+	conn, err := net.DialTCP("tcp", nil, c.server.Listener.Addr().(*net.TCPAddr))
+	require.NoError(c.t, err)
+	c.t.Cleanup(func() { _ = conn.Close() })
+	_, err = io.WriteString(conn, "PUT /alice/f HTTP/1.1\r\nHost: test\r\n"+headerAndBody)
+	require.NoError(c.t, err)
+	var found []string
+	require.Eventually(c.t, func() bool {
+		found, _ = fs.Glob(os.DirFS(c.top+"/data/alice"), ".containment-*")
+		return found != nil
+	}, time.Minute, time.Millisecond)
+	return conn, found[0]
+}
+
+// finish sends the rest of a request, and returns the status.
+func (c client) finish(conn *net.TCPConn, rest string) int {
+	_, err := io.WriteString(conn, rest)
+	require.NoError(c.t, errors.Join(err, conn.CloseWrite()))
+	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	require.NoError(c.t, err)
+	require.NoError(c.t, resp.Body.Close())
+	return resp.StatusCode
+}
+
+func TestAnUploadIsOutOfOthersReach(t *testing.T) {
+	c := serve(t)
+	conn, temp := c.startPut("Content-Length: 4\r\n\r\nmi")
+	c.expect("GET", "/alice/", "", 200, `["f"]`)
+	c.expect("PUT", "/alice/"+temp, "theirs", 400, "")
+	assert.Equal(t, 204, c.finish(conn, "ne"))
+	c.expect("GET", "/alice/f", "", 200, "mine")
+}
+
+func TestAnUploadThatIsCutOff(t *testing.T) {
+	for start, rest := range map[string]string{"Content-Length: 4\r\n\r\nmi": "", "Transfer-Encoding: chunked\r\n\r\n": "no size\r\n"} {
+		c := serve(t)
+		conn, temp := c.startPut(start)
+		assert.Equal(t, 400, c.finish(conn, rest))
+		c.expect("GET", "/alice/f", "", 200, "data/alice/f")
+		assert.NoFileExists(t, c.top+"/data/alice/"+temp)
+	}
 }
 
 func TestHostileTargets(t *testing.T) {

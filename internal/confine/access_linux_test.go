@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/iotest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -134,4 +135,70 @@ func TestPutAdoptsNothingFromAStrangerInAStickyDirectory(t *testing.T) {
 		require.NoError(t, root.Put(name, strings.NewReader("secret"), 0o600))
 		assert.Equal(t, want, accessOf(t, top+"/"+name), name)
 	}
+}
+
+func TestPutDecidesOnTheACLAndTheOwnerAtTheEnd(t *testing.T) {
+	top := testenv.Tree(t, "revoked", "granted", "given")
+	setACL(t, top+"/revoked", accessACL, aclFor(0))
+	give(t, top+"/given", 1000, 33, 0o640)
+	root := roottest.OpenRoot(t, top)
+	for name, change := range map[string]func(path string) error{
+		"revoked": func(path string) error { return unix.Removexattr(path, accessACL) },
+		"granted": func(path string) error { return unix.Setxattr(path, accessACL, aclFor(4), 0) },
+		"given":   func(path string) error { return os.Chown(path, 1001, 34) },
+	} {
+		var acl []byte
+		var access string
+		require.NoError(t, root.PutFunc(name, 0o666, func(io.Writer) error {
+			err := change(top + "/" + name)
+			acl, access = aclOf(top+"/"+name), accessOf(t, top+"/"+name)
+			return err
+		}))
+		assert.Equal(t, acl, aclOf(top+"/"+name), name)
+		assert.Equal(t, access, accessOf(t, top+"/"+name), name)
+	}
+}
+
+// Closing any descriptor of a file drops the locks that the process holds on it.
+func TestPutAndChmodKeepAnFcntlLock(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		top := testenv.Tree(t, "db")
+		root := roottest.OpenRoot(t, top)
+		db, err := os.OpenFile(top+"/db", os.O_RDWR, 0)
+		require.NoError(t, err)
+		defer func() { _ = db.Close() }()
+		require.NoError(t, unix.FcntlFlock(db.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}))
+		locked := func() bool { // A lock of the open file would conflict with that of the process.
+			lock := unix.Flock_t{Type: unix.F_WRLCK}
+			if err := unix.FcntlFlock(db.Fd(), unix.F_OFD_GETLK, &lock); err != nil {
+				t.Skip("needs locks of open files:", err)
+			}
+			return lock.Type != unix.F_UNLCK
+		}
+		assert.Error(t, root.Put("db", iotest.ErrReader(io.ErrUnexpectedEOF), 0o644))
+		assert.True(t, locked(), "after Put")
+		assert.NoError(t, root.Chmod("db", 0o600))
+		assert.True(t, locked(), "after Chmod")
+		roottest.Content(t, top+"/db")
+		assert.False(t, locked(), "the control")
+	})
+}
+
+func TestChmodAndPutWithoutTheProcMount(t *testing.T) {
+	roottest.InChild(t, func(string) {
+		top := testenv.OnMount(t, testenv.Btrfs, "f", "victim", "proc/self/fd/")
+		for fd := range 32 { // A directory that only looks like /proc must not be trusted.
+			testenv.Build(t, top, fmt.Sprint("proc/self/fd/", fd, " -> /victim"))
+		}
+		setACL(t, top+"/f", accessACL, aclFor(0))
+		t.Chdir("/")
+		require.NoError(t, unix.Chroot(top))
+		defer func() { require.NoError(t, unix.Chroot(".")) }()
+		root := roottest.OpenRoot(t, "/")
+		assert.NoError(t, root.Put("f", strings.NewReader("new"), 0o666))
+		assert.Equal(t, aclFor(0), aclOf("/f"))
+		assert.NoError(t, root.Chmod("f", 0o600))
+		assert.Equal(t, "0:0 600", accessOf(t, "/f"))
+		assert.Equal(t, "0:0 644", accessOf(t, "/victim"))
+	}, "in a chroot")
 }

@@ -65,8 +65,8 @@ var (
 		enter() (Entry, error)
 		list() (inside Entry, dir *os.File, err error)
 		parent(id sys.ID) (Entry, error)
-		create(perm fs.FileMode) (*os.File, error)
-		acl() ([]byte, error)
+		create(shown string, perm fs.FileMode) (*os.File, error)
+		acl() (acl, error)
 		syncDir() error
 		close()
 	} = Entry{}
@@ -96,7 +96,13 @@ const (
 	WantAny Want = iota
 	WantRegular
 	WantDirectory
+	WantRegularOrDirectory
 )
+
+// refuses reports whether an open must not return, or block on, a file of that kind.
+func (w Want) refuses(kind sys.Kind) bool {
+	return w == WantRegular && kind != sys.Regular || w == WantRegularOrDirectory && kind == sys.Special
+}
 
 // A Request holds the arguments of an open.
 type Request struct {

@@ -91,5 +91,5 @@ func omitTime() unix.Timespec {
 }
 
 // This back end knows no ACLs.
-func (Entry) acl() ([]byte, error)  { return nil, nil }
-func setACL(*os.File, []byte) error { return nil }
+func (Entry) acl() (acl, error)  { return acl{}, nil }
+func setACL(*os.File, acl) error { return nil }

@@ -1,6 +1,7 @@
 package confine_test
 
 import (
+	"cmp"
 	"io"
 	"io/fs"
 	"os"
@@ -119,9 +120,40 @@ func TestAWriteErrorIsNotTheSources(t *testing.T) {
 			return nil
 		})
 		assert.ErrorIs(t, err, syscall.EFBIG)
+		p, err := root.CreatePending("", 0o644)
+		require.NoError(t, err)
+		_, _ = p.Write(make([]byte, 8192))
+		for _, err := range []error{p.Commit("f"), p.Commit("f"), p.CommitNew("new")} {
+			assert.ErrorIs(t, err, syscall.EFBIG)
+		}
+		assert.NoError(t, p.Close())
 		assert.Equal(t, "f", roottest.Read(root, "f"))
+		assert.Len(t, testenv.Snapshot(t, root.Name()), 1)
 	}, "limited")
 }
+
+// A file that was not synced, or could not be, is never published.
+func TestAFailedCallPublishesNothing(t *testing.T) {
+	calls := map[string][]uint32{"sync": {unix.SYS_FSYNC}, "rename": {sysRenameat, unix.SYS_RENAMEAT2}}
+	roottest.InChild(t, func(call string) {
+		top := testenv.Tree(t, "Put", "Commit")
+		root, before := roottest.OpenRoot(t, top), testenv.Snapshot(t, top)
+		for _, number := range calls[call] {
+			if err := testenv.RefuseCall(number, unix.EIO); err != nil {
+				t.Skip("needs seccomp:", err)
+			}
+		}
+		for _, p := range roottest.Publishers {
+			err := p.Do(root, p.Name, strings.NewReader("new"))
+			assert.ErrorIs(t, err, unix.EIO, p.Name)
+			assert.Equal(t, 500, containment.HTTPStatus(err))
+			assert.Equal(t, before, testenv.Snapshot(t, top), p.Name)
+		}
+	}, "sync", "rename")
+}
+
+// sysRenameat is the number of renameat, which x/sys lacks for processors that have only renameat2.
+var sysRenameat = cmp.Or(map[string]uint32{"amd64": 264, "386": 302, "arm64": 38, "arm": 329, "s390x": 295, "ppc64le": 293}[runtime.GOARCH], unix.SYS_RENAMEAT2)
 
 func TestReadFileWaitsForALease(t *testing.T) {
 	testenv.NeedDescriptors(t)
@@ -189,6 +221,12 @@ func TestSpecialFiles(t *testing.T) {
 			assert.Equal(t, "ErrNotRegular", roottest.Read(root, name))
 			assert.ErrorIs(t, root.Put(name, strings.NewReader(""), 0o644), containment.ErrNotRegular, name)
 		}
+		for _, name := range []string{"fifo", "link", "socket"} {
+			_, err := root.FS().Open(name)
+			assert.ErrorIs(t, err, containment.ErrNotRegular, name)
+		}
+		assert.ErrorIs(t, root.PutFunc("late", 0o644, func(io.Writer) error { return unix.Mkfifo(top+"/late", 0o644) }), containment.ErrNotRegular)
+		assert.NoError(t, os.Remove(top+"/late"))
 		_, err := root.Open("socket")
 		assert.Equal(t, 403, containment.HTTPStatus(err))
 		_, err = root.ReadDir("fifo")

@@ -19,73 +19,107 @@ func omitTime() unix.Timespec { return unix.Timespec{Nsec: unix.UTIME_OMIT} }
 // Chmod changes the mode.
 func (e Entry) Chmod(mode fs.FileMode) error {
 	bits := unixMode(mode)
-	err := sys.IgnoringEINTR(func() error { return unix.Fchmodat(e.dir, e.name, bits, unix.AT_SYMLINK_NOFOLLOW) })
-	if !errors.Is(err, unix.EOPNOTSUPP) && !errors.Is(err, unix.EPERM) {
-		return err
+	// This is fchmodat2, of Linux 6.6. Android kills a process for it, as for openat2.
+	if sys.HasOpenat2() {
+		err := sys.IgnoringEINTR(func() error { return unix.Fchmodat(e.dir, e.name, bits, unix.AT_SYMLINK_NOFOLLOW) })
+		if !errors.Is(err, unix.EOPNOTSUPP) && !errors.Is(err, unix.EPERM) {
+			return err
+		}
 	}
-	// It is a link, or fchmodat2 (Linux 6.6) is missing or filtered.
-	return e.withFile(func(fd int) error { return unix.Fchmod(fd, bits) }, func(path string) error { return unix.Chmod(path, bits) })
+	// It is a link, or the call is missing or filtered.
+	return e.withFile(func(fd int, path string) error {
+		if path != "" {
+			return unix.Chmod(path, bits)
+		}
+		return unix.Fchmod(fd, bits)
+	})
 }
 
-// withFile makes a call that has no variant for a directory and a name. It gives the
-// call an open file or, if e cannot be opened, a path in /proc that no swap can change.
-func (e Entry) withFile(byFD func(int) error, byPath func(string) error) error {
-	held, err := e.open(unix.O_PATH, 0)
+// withFile makes a call that has no variant for a directory and a name. The call gets
+// an O_PATH descriptor and its path in /proc, which no swap can change. Only without
+// /proc does it get an open file and no path, because closing that drops the fcntl
+// locks that the process holds on the file.
+func (e Entry) withFile(call func(fd int, path string) error) error {
+	fd, err := e.open(unix.O_PATH, 0)
 	if err != nil {
 		return err
 	}
-	defer sys.Release(held)
-	info, err := sys.Fstat(held)
-	switch {
+	defer sys.Release(fd)
+	const descriptors = "/proc/self/fd/"
+	path := descriptors + strconv.Itoa(fd)
+	var proc unix.Statfs_t
+	switch info, err := sys.Fstat(fd); {
 	case err != nil:
 		return err
 	case info.Kind == sys.Symlink:
 		return ErrNeedsResolve
-	case info.Kind != sys.Special: // Opening a device may have effects.
-		if fd, err := e.open(unix.O_RDONLY|neverBlock, 0); err == nil {
-			defer sys.Release(fd)
-			return sys.IgnoringEINTR(func() error { return byFD(fd) })
+	case unix.Statfs(descriptors, &proc) == nil && proc.Type == unix.PROC_SUPER_MAGIC:
+	case info.Kind == sys.Special: // Opening a device may have effects.
+		return errNeedsProc
+	default:
+		if fd, err = e.open(unix.O_RDONLY|neverBlock, 0); errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EAGAIN) {
+			return errNeedsProc
+		} else if err != nil {
+			return err
 		}
+		defer sys.Release(fd)
+		path = ""
 	}
-	err = sys.IgnoringEINTR(func() error { return byPath("/proc/self/fd/" + strconv.Itoa(held)) })
-	if errors.Is(err, unix.ENOENT) {
-		return fault.Wrap(errNeedsProc, unix.EOPNOTSUPP)
-	}
-	return err
+	return sys.IgnoringEINTR(func() error { return call(fd, path) })
 }
 
-var errNeedsProc = errors.New("the file cannot be opened, and /proc is not mounted")
+var errNeedsProc = fault.Wrap(errors.New("the file cannot be opened, and /proc is not mounted"), unix.EOPNOTSUPP)
 
-const aclAttribute = "system.posix_acl_access"
-
-// acl returns the file's access ACL, or nil if it has none.
-func (e Entry) acl() (acl []byte, err error) {
-	read := func(get func(buf []byte) (int, error)) error {
-		size, err := get(nil)
-		if err == nil && size > 0 {
-			acl = make([]byte, size)
-			size, err = get(acl)
-			acl = acl[:max(size, 0)]
+// acl returns the file's ACL. The attribute is set even if that cannot be read.
+func (e Entry) acl() (found acl, _ error) {
+	attributes := []string{posixACL}
+	var mount unix.Statfs_t
+	if unix.Fstatfs(e.dir, &mount) == nil {
+		switch uint32(mount.Type) { //nolint:unconvert // The field's type depends on the processor.
+		case unix.NFS_SUPER_MAGIC:
+			attributes = []string{nfs4ACL, posixACL}
+		case unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC:
+			attributes = []string{cifsACL, posixACL}
 		}
-		return ignoreNoACL(err)
 	}
-	err = e.withFile(func(fd int) error {
-		return read(func(buf []byte) (int, error) { return unix.Fgetxattr(fd, aclAttribute, buf) })
-	}, func(path string) error {
-		return read(func(buf []byte) (int, error) { return unix.Getxattr(path, aclAttribute, buf) })
+	found.attribute = attributes[0]
+	err := e.withFile(func(fd int, path string) (err error) {
+		for i := 0; i < len(attributes) && err == nil && found.value == ""; i++ {
+			found, err = readACL(fd, path, attributes[i])
+		}
+		return err
 	})
-	if len(acl) == 0 {
-		return nil, err
-	}
-	return acl, err
+	return found, err
 }
 
-// setACL gives f an ACL or, for nil, takes away one that it has inherited.
-func setACL(f *os.File, acl []byte) error {
-	if acl == nil {
-		return ignoreNoACL(unix.Fremovexattr(int(f.Fd()), aclAttribute))
+// readACL reads one attribute by path or, if there is none, by fd.
+func readACL(fd int, path, attribute string) (acl, error) {
+	for size := 512; ; size *= 4 {
+		buf := make([]byte, size)
+		var n int
+		var err error
+		if path != "" {
+			n, err = unix.Getxattr(path, attribute, buf)
+		} else {
+			n, err = unix.Fgetxattr(fd, attribute, buf)
+		}
+		if !errors.Is(err, unix.ERANGE) || size > 1<<16 { // That is the limit of Linux.
+			return acl{attribute, string(buf[:max(n, 0)])}, ignoreNoACL(err)
+		}
 	}
-	return unix.Fsetxattr(int(f.Fd()), aclAttribute, acl, 0)
+}
+
+// setACL gives f an ACL or, for an empty one, takes away one that it has inherited.
+func setACL(f *os.File, want acl) error {
+	fd := int(f.Fd())
+	if want.value == "" {
+		return ignoreNoACL(unix.Fremovexattr(fd, posixACL))
+	}
+	// A server may refuse every change, which does no harm if none is needed.
+	if has, _ := readACL(fd, "", want.attribute); has == want {
+		return nil
+	}
+	return unix.Fsetxattr(fd, want.attribute, []byte(want.value), 0)
 }
 
 func ignoreNoACL(err error) error {

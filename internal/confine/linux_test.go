@@ -19,6 +19,7 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/roottest"
+	"github.com/containment/containment/internal/sys"
 	"github.com/containment/containment/internal/testenv"
 )
 
@@ -187,4 +188,17 @@ func TestSearchOnlyDirectories(t *testing.T) {
 		assert.Len(t, entries, 1)
 		assert.NoError(t, dir.Close())
 	})
+}
+
+// Android kills a process for both calls, and the library treats it as a kernel without openat2.
+func TestNoFchmodat2WithoutOpenat2(t *testing.T) {
+	roottest.InChild(t, func(string) {
+		root := roottest.OpenRoot(t, testenv.Tree(t, "f"))
+		if err := testenv.RefuseCall(unix.SYS_FCHMODAT2, unix.EIO); err != nil {
+			t.Skip("needs seccomp:", err)
+		}
+		require.ErrorIs(t, unix.Fchmodat(unix.AT_FDCWD, root.Name()+"/f", 0o600, unix.AT_SYMLINK_NOFOLLOW), unix.EIO, "the control")
+		defer sys.WithoutOpenat2()()
+		assert.NoError(t, root.Chmod("f", 0o600))
+	}, "filtered")
 }

@@ -4,13 +4,18 @@ package confine_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -30,12 +35,12 @@ func TestEveryMountAgreesWithPackageOS(t *testing.T) {
 			entries = append(entries, "store/in -> $TOP/store/a", "store/esc -> ../out")
 			names["in/f"], names["esc/secret"] = nil, containment.ErrEscapes
 		}
-		w := roottest.Twins{Guarded: top + "/guarded", Loose: top + "/loose"}
-		testenv.Build(t, w.Guarded, entries...)
-		testenv.Build(t, w.Loose, entries...)
-		require.Equal(t, "out/secret", roottest.Content(t, w.Guarded+"/store/../out/secret"))
-		w.Root = roottest.OpenRoot(t, w.Guarded+"/store")
-		for _, name := range slices.Sorted(maps.Keys(names)) {
+		for i, name := range slices.Sorted(maps.Keys(names)) {
+			w := roottest.Twins{Guarded: top + "/guarded" + strconv.Itoa(i), Loose: top + "/loose" + strconv.Itoa(i)}
+			testenv.Build(t, w.Guarded, entries...)
+			testenv.Build(t, w.Loose, entries...)
+			require.Equal(t, "out/secret", roottest.Content(t, w.Guarded+"/store/../out/secret"))
+			w.Root = roottest.OpenRoot(t, w.Guarded+"/store")
 			for _, op := range roottest.Operations { // Each finds what the one before has left.
 				switch {
 				case names[name] != nil:
@@ -148,8 +153,10 @@ func TestMountWhoseOtherClientReplacesADirectory(t *testing.T) {
 	stale := func(replaced string) string {
 		n++
 		dir := "/" + strconv.Itoa(n)
-		testenv.Build(t, top+dir, "spare", "a/d/old", "abs -> $TOP/a/d", "rel -> a/d")
-		require.Equal(t, "a/d/old", roottest.Content(t, top+dir+"/a/d/old"))
+		testenv.Build(t, top+dir, "spare", "a/d/", "abs -> $TOP/a/d")
+		for _, name := range []string{"", "/a", "/a/d"} { // This fills the cache.
+			require.DirExists(t, top+dir+name)
+		}
 		require.NoError(t, os.RemoveAll(other+dir+"/"+replaced))
 		testenv.Build(t, other+dir, "a/d/f")
 		return top + dir
@@ -160,7 +167,7 @@ func TestMountWhoseOtherClientReplacesADirectory(t *testing.T) {
 	require.NoError(t, unix.Close(held))
 
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
-		for _, c := range [][2]string{{"a/d", "a/d"}, {"a", "abs"}} {
+		for _, c := range [][2]string{{"a/d", "a/d"}, {"a", "a/d"}, {"a/d", "abs"}} {
 			dir, writes := c[1], 0
 			for call, do := range map[string]func(*containment.Root) error{
 				"Put": func(r *containment.Root) error {
@@ -203,4 +210,130 @@ func TestMountWhoseOtherClientReplacesADirectory(t *testing.T) {
 		assert.ErrorIs(t, err, unix.ESTALE)
 		assert.Equal(t, 500, containment.HTTPStatus(err))
 	})
+}
+
+func TestEveryMountPublishesWholeFiles(t *testing.T) {
+	testenv.OnMounts(t, testenv.EveryMount, func(t *testing.T, top string) {
+		testenv.Build(t, top, "d/Put", "d/Commit")
+		root := roottest.OpenRoot(t, top)
+		for _, p := range roottest.Publishers {
+			name := "d/" + p.Name
+			before := roottest.Read(root, name)
+			err := p.Do(root, name, io.MultiReader(strings.NewReader("new"), roottest.ReaderFunc(func() error {
+				assert.Equal(t, before, roottest.Read(root, name), p.Name)
+				return io.EOF
+			})))
+			if !p.Replaces && testenv.MountOf(top) == testenv.InodePerCase {
+				assert.ErrorIs(t, err, errors.ErrUnsupported)
+				continue
+			}
+			assert.NoError(t, err, p.Name)
+			assert.Equal(t, "new", roottest.Read(root, name))
+			if !p.Replaces {
+				assert.ErrorIs(t, p.Do(root, name, strings.NewReader("again")), fs.ErrExist, p.Name)
+			}
+		}
+		for name := range testenv.Snapshot(t, top) {
+			assert.False(t, containment.IsTemporary(name))
+		}
+	})
+}
+
+func TestEveryMountBlamesTheServerForASweep(t *testing.T) {
+	testenv.OnMounts(t, testenv.EveryMount, roottest.SweptFileIsTheServersFault)
+}
+
+func TestMountThatIsFull(t *testing.T) {
+	top := testenv.OnMount(t, testenv.Btrfs)
+	require.NoError(t, unix.Mount("tmpfs", top, "tmpfs", 0, "size=64k"))
+	t.Cleanup(func() { assert.NoError(t, unix.Unmount(top, unix.MNT_DETACH)) })
+	testenv.Build(t, top, "Put", "Commit")
+	root, before := roottest.OpenRoot(t, top), testenv.Snapshot(t, top)
+	for _, p := range roottest.Publishers {
+		err := p.Do(root, p.Name, strings.NewReader(strings.Repeat("x", 1<<17)))
+		assert.ErrorIs(t, err, unix.ENOSPC, p.Name)
+		assert.Equal(t, 500, containment.HTTPStatus(err))
+		assert.Equal(t, before, testenv.Snapshot(t, top))
+	}
+	assert.NoError(t, root.Put("Put", strings.NewReader("this fits"), 0o644))
+}
+
+// rightsOn lets the server's kernel say what some users may do with a file there.
+func rightsOn(t *testing.T, path string) (rights []string) {
+	dir, err := unix.Open(filepath.Dir(path), unix.O_PATH, 0)
+	require.NoError(t, err)
+	defer func() { _ = unix.Close(dir) }()
+	runtime.LockOSThread() // The ids for file access belong to a thread.
+	defer runtime.UnlockOSThread()
+	for _, who := range [][2]int{{1234, 1234}, {7, 7}, {50, 0}, {50, 33}, {50, 500}, {50, 50}} {
+		require.NoError(t, errors.Join(unix.Setfsgid(who[1]), unix.Setfsuid(who[0])))
+		for what, flag := range map[string]int{"r": unix.O_RDONLY, "w": unix.O_WRONLY} {
+			if fd, err := unix.Openat(dir, filepath.Base(path), flag, 0); err == nil {
+				rights = append(rights, fmt.Sprint(who, what))
+				_ = unix.Close(fd)
+			}
+		}
+		require.NoError(t, errors.Join(unix.Setfsuid(0), unix.Setfsgid(0)))
+	}
+	slices.Sort(rights)
+	return rights
+}
+
+func setfacl(t *testing.T, arguments ...string) {
+	out, err := exec.Command("setfacl", arguments...).CombinedOutput()
+	require.NoError(t, err, "%s", out)
+}
+
+func TestPutKeepsTheAccessOnTheServerOfAMount(t *testing.T) {
+	testenv.OnMounts(t, []testenv.Mount{testenv.NFS, testenv.CIFS}, func(t *testing.T, top string) {
+		server := testenv.OnServer(top)
+		acls := map[string]string{
+			"private": "u::rw,g::-,o::-", "group": "u::rw,g::rw,o::-", "public": "u::rw,g::r,o::r",
+			"named": "u::rw,u:1234:rw,g::-,o::-", "shut-out": "u::rw,u:1234:-,g::r,o::r",
+		}
+		for name, acl := range acls {
+			testenv.Build(t, server, name)
+			setfacl(t, "--set", acl, server+"/"+name)
+		}
+		require.NoError(t, os.Chmod(server, 0o755))
+		setfacl(t, "-d", "-m", "u:7:rw,o::r", server)
+		require.NoError(t, os.WriteFile(top+"/control", nil, 0o666))
+		require.Contains(t, rightsOn(t, server+"/control"), "[7 7]r", "a new file inherits")
+
+		root := roottest.OpenRoot(t, top)
+		for name := range acls {
+			before := rightsOn(t, server+"/"+name)
+			require.NoError(t, root.PutFunc(name, 0o666, func(io.Writer) error {
+				temps, err := filepath.Glob(server + "/.containment-*")
+				require.Len(t, temps, 1)
+				assert.Subset(t, before, rightsOn(t, temps[0]), "%s, before the first byte", name)
+				return err
+			}), name)
+			assert.Equal(t, before, rightsOn(t, server+"/"+name), name)
+		}
+	})
+}
+
+func TestPutOnAMountWhereItMayNotKeepTheGroup(t *testing.T) {
+	roottest.InChild(t, func(string) {
+		top := testenv.OnMount(t, testenv.NFS)
+		server := testenv.OnServer(top)
+		testenv.Build(t, server, "plain", "named")
+		give(t, top, 500, 500, 0o755)
+		give(t, server+"/plain", 500, 33, 0o664)
+		give(t, server+"/named", 500, 33, 0o660)
+		setfacl(t, "-m", "u:1234:rw", server+"/named")
+		root := roottest.OpenRoot(t, top)
+
+		require.NoError(t, errors.Join(syscall.Setegid(500), syscall.Seteuid(500)))
+		errPlain, errNamed := root.Put("plain", strings.NewReader("new"), 0o666), root.Put("named", strings.NewReader("new"), 0o666)
+		require.NoError(t, syscall.Seteuid(0))
+
+		assert.NoError(t, errPlain)
+		assert.Equal(t, "500:500 644", accessOf(t, server+"/plain"))
+		assert.ErrorIs(t, errNamed, fs.ErrPermission)
+		assert.ErrorContains(t, errNamed, "ACL")
+		assert.Equal(t, "named", roottest.Content(t, server+"/named"))
+		assert.Len(t, testenv.Snapshot(t, server), 2)
+	}, "as another user")
 }

@@ -135,7 +135,7 @@ func (e Entry) open(req Request) (*os.File, int64, error) {
 		return nil, 0, syscall.ELOOP
 	case kind == sys.Symlink:
 		return nil, 0, ErrNeedsResolve
-	case req.Want == WantRegular && kind != sys.Regular:
+	case req.Want.refuses(kind):
 		return nil, 0, NotRegular(kind)
 	case req.Want == WantDirectory && kind != sys.Directory:
 		return nil, 0, syscall.ENOTDIR
@@ -174,9 +174,9 @@ func (e Entry) open(req Request) (*os.File, int64, error) {
 	return f, got.Size(), nil
 }
 
-// create makes a new file for writing.
-func (e Entry) create(perm fs.FileMode) (*os.File, error) {
-	f, err := e.dir.OpenFile(e.name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+// create makes a new file, which os.Root names.
+func (e Entry) create(_ string, perm fs.FileMode) (*os.File, error) {
+	f, err := e.dir.OpenFile(e.name, os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
 	return f, e.result(err)
 }
 
@@ -266,5 +266,5 @@ func (e Entry) syncDir() error {
 }
 
 // This back end knows no ACLs.
-func (Entry) acl() ([]byte, error)  { return nil, nil }
-func setACL(*os.File, []byte) error { return nil }
+func (Entry) acl() (acl, error)  { return acl{}, nil }
+func setACL(*os.File, acl) error { return nil }

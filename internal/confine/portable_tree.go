@@ -71,7 +71,7 @@ func (t *tree) open(name string, mode Mode, req Request) (*os.File, int64, error
 		return nil, 0, err
 	}
 	defer e.close()
-	if req.Want == WantRegular {
+	if req.Want.refuses(sys.Special) {
 		req.Flag |= neverBlock // It can stay set, since it has no effect on a regular file.
 	}
 	f, size, err := e.open(req)

@@ -1,17 +1,23 @@
 package confine
 
 import (
-	"cmp"
-	"errors"
 	"io"
 	"io/fs"
-	"os"
-	"syscall"
+	"path/filepath"
 
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 )
+
+// A put is one call of Put: a Pending that takes on the access of what it replaces.
+type put struct {
+	Pending
+	name    string
+	perm    fs.FileMode
+	replace bool
+
+	isAsNew bool // the file has the access that a new file with perm gets there
+}
 
 // Put lets write fill a temporary file, and then gives that the name. If replace
 // is not set, the name must be free.
@@ -19,108 +25,103 @@ func (r *Root) Put(name string, perm fs.FileMode, replace bool, write func(io.Wr
 	if err := checkPerm(perm); err != nil {
 		return err
 	}
-	use := KeepFinal
-	if replace {
-		use = createFinal
-	}
-	return r.At(name, use, func(e Entry) error {
-		old, err := e.Lstat()
-		var keep *access
-		switch {
-		case err != nil && !errors.Is(err, fs.ErrNotExist):
+	return r.atDestination(name, replace, func(e Entry, old sys.Info) error {
+		keep, err := accessToKeep(e, old)
+		if err != nil {
 			return err
-		case pathtext.EndsInSlash(name) && (replace || pathtext.EndsInEntry(name)):
-			return syscall.EISDIR
-		case err != nil:
-		case !replace:
-			return syscall.EEXIST
-		case old.Kind == sys.Symlink:
-			return ErrNeedsResolve
-		case old.Kind != sys.Regular:
-			return NotRegular(old.Kind)
-		default:
-			if keep, err = accessToKeep(e, old); err != nil {
-				return err
+		}
+		p := &put{name: name, perm: perm, replace: replace, isAsNew: !keep.known}
+		first := perm
+		if keep.known {
+			first = keep.permForAnyGroup()
+		}
+		dir, _ := filepath.Split(name)
+		if err := p.create(r, e, dir, first); err != nil {
+			return err
+		}
+		defer func() { _ = p.Close() }() // This also runs if write panics.
+		if keep.acl.onServer() {         // The server may have ignored the mode.
+			if err := keep.giveTo(p.file); err != nil {
+				return p.explain(err)
 			}
 		}
-		// From here on write may have run, so the call must not start over.
-		if err := writeThenRename(e, perm, keep, replace, write); err != ErrNeedsResolve { //nolint:errorlint // It is never wrapped.
-			return err
-		}
-		return sys.ErrRaces
+		return final{p.fillAndFinish(e.name, write)}
 	})
 }
 
-func writeThenRename(e Entry, perm fs.FileMode, keep *access, replace bool, write func(io.Writer) error) error {
-	if keep != nil {
-		perm = keep.permForAnyGroup()
-	}
-	temp := e.sibling(TempName())
-	f, err := temp.create(perm)
-	if err != nil {
-		return err
-	}
-	renamed := false
-	defer func() { // This also runs if write panics.
-		if !renamed {
-			_ = f.Close()
-			_ = temp.Remove()
-		}
-	}()
-
-	w := &checkedWriter{file: f}
-	if err := write(w); w.err != nil {
-		return w.err
+// fillAndFinish publishes in the directory that the file was made in, even if that
+// has been moved, since the jail has judged that one. Only a link leads elsewhere.
+func (p *put) fillAndFinish(base string, write func(io.Writer) error) error {
+	err := write(struct{ io.Writer }{&p.Pending}) // The caller's code gets no other method.
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.failed != nil {
+		return p.failed
 	} else if err != nil {
 		return &fault.SourceError{Err: err}
 	}
-	if keep != nil {
-		if err := keep.giveTo(f); err != nil {
+	if err = p.finish(p.temp.sibling(base)); err != ErrNeedsResolve { //nolint:errorlint // It is never wrapped.
+		return err
+	}
+	if p.root.mode&NoLinks != 0 {
+		return fault.ErrSymlink
+	}
+	p.isAsNew = false
+	return p.root.atDestination(p.name, p.replace, func(e Entry, _ sys.Info) error { return p.finish(e) })
+}
+
+// finish decides on what is at e now that the content is complete. A sync can take
+// long, so it looks again after each, until the file has the access that it finds.
+func (p *put) finish(e Entry) error {
+	var given access
+	synced := false
+	for range sys.MaxRaces {
+		old, err := replaceable(e, p.name, p.replace)
+		if err != nil {
 			return err
 		}
+		keep, err := accessToKeep(e, old)
+		if err == ErrNeedsResolve { //nolint:errorlint // It is never wrapped.
+			continue // The entry has just changed.
+		} else if err != nil {
+			return err
+		}
+		if synced && keep == given {
+			if p.seal(nil); p.failed != nil {
+				return final{p.failed}
+			}
+			return final{p.publish(e, p.replace)}
+		}
+		if err := p.take(keep, e); err != nil {
+			return p.explain(err)
+		}
+		if err := p.file.Sync(); err != nil {
+			return final{p.explain(err)} // A second sync would not report the loss again.
+		}
+		given, synced = keep, true
 	}
-	if err := cmp.Or(f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	if replace {
-		err = temp.Rename(e)
-	} else {
-		err = publishNew(temp, e)
-	}
-	if err != nil {
-		return err
-	}
-	renamed = true
-	return e.syncDir()
+	return sys.ErrRaces
 }
 
-// A checkedWriter remembers its first failure. That tells a full disk from an error
-// of the source, and keeps a short file from being published if the source ignores it.
-type checkedWriter struct {
-	file *os.File
-	err  error
-}
-
-func (w *checkedWriter) Write(p []byte) (int, error) {
-	n, err := w.file.Write(p)
-	err = fault.StripPath(err)
-	w.err = cmp.Or(w.err, err)
-	return n, err
-}
-
-// publishNew gives a temporary file the name to, unless that is taken. Where a
-// rename cannot promise that, as on NFS, a hard link can.
-func publishNew(temp, to Entry) error {
-	if err := temp.RenameNew(to); !errors.Is(err, errors.ErrUnsupported) {
-		return err
+// take gives the file the access keep or, if that is zero, that of a new file at e.
+func (p *put) take(keep access, e Entry) error {
+	if !keep.known && p.isAsNew {
+		return nil
 	}
-	// File systems without hard links answer EPERM, and some through FUSE answer EIO.
-	err := temp.Link(to)
-	if unsupported(err) || errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.EIO) {
-		return fault.Because(errors.ErrUnsupported, "this file system has neither hard links nor a rename that does not replace")
+	if p.isAsNew = !keep.known; p.isAsNew {
+		// Only making a file shows what the umask and the directory give to one.
+		var probe Pending
+		if err := probe.create(p.root, e, "", p.perm); err != nil {
+			return err
+		}
+		defer func() { _ = probe.Close() }()
+		info, err := probe.temp.Lstat()
+		if err == nil {
+			keep, err = accessOf(probe.temp, info)
+		}
+		if err != nil {
+			return probe.explain(err)
+		}
 	}
-	if err != nil {
-		return err
-	}
-	return temp.Remove()
+	return keep.giveTo(p.file)
 }

@@ -20,7 +20,7 @@ func renameAt(fromDir uintptr, from string, toDir uintptr, to string, how atomic
 	}
 	err := rename(int(fromDir), int(toDir), from, to)
 	switch {
-	case errors.Is(err, unix.EINVAL) && (isBelow(int(toDir), int(fromDir), from) || how == noReplace && rejectsNames(int(toDir))):
+	case errors.Is(err, unix.EINVAL) && (isBelow(int(toDir), int(fromDir), from) || how == noReplace && rejectsName(int(toDir), to)):
 		return err // A directory cannot move into itself, or the name is at fault.
 	case unsupported(err): // NFS and many FUSE file systems answer EINVAL.
 		return how.missing()
@@ -30,11 +30,15 @@ func renameAt(fromDir uintptr, from string, toDir uintptr, to string, how atomic
 	return err
 }
 
-// rejectsNames reports whether dir is on a file system that knows RENAME_NOREPLACE,
-// and answers EINVAL to some names.
-func rejectsNames(dir int) bool {
+// rejectsName reports whether EINVAL from a rename in dir is about name, and not about
+// the flag. Casefold ext4 says so in a lookup, but vfat and exfat only when they make
+// an entry. 9p reports the type of its server's file system, but has no real device.
+func rejectsName(dir int, name string) bool {
 	var mount unix.Statfs_t
-	return unix.Fstatfs(dir, &mount) == nil && (mount.Type == unix.MSDOS_SUPER_MAGIC || mount.Type == unix.EXFAT_SUPER_MAGIC || mount.Type == unix.EXT4_SUPER_MAGIC)
+	var st unix.Stat_t
+	return errors.Is(unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW), unix.EINVAL) ||
+		unix.Fstatfs(dir, &mount) == nil && (mount.Type == unix.MSDOS_SUPER_MAGIC || mount.Type == unix.EXFAT_SUPER_MAGIC) &&
+			unix.Fstat(dir, &st) == nil && unix.Major(uint64(st.Dev)) != 0 //nolint:unconvert // Dev's type varies by processor.
 }
 
 // isBelow reports whether the open directory dir is the entry name of parent, or

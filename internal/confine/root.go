@@ -63,26 +63,46 @@ func (r *Root) do(name string, mode Mode, use Use, op func(name string, mode Mod
 		return op(name, mode|NoLinks)
 	}
 	err = try(name, mode)
-	for races := 0; err == ErrNeedsResolve; races++ { //nolint:errorlint // It is never wrapped.
+	for races := 0; err == ErrNeedsResolve || races < secondLooks && needsSecondLook(err); races++ { //nolint:errorlint // It is never wrapped.
 		if races == sys.MaxRaces {
 			return sys.ErrRaces
 		}
 		var linkFree string
-		if linkFree, err = r.rewrite(name, mode, use); err == nil {
+		if linkFree, err = r.rewrite(name, mode, use, errors.Is(err, syscall.ESTALE)); err == nil {
 			err = try(linkFree, mode|resolved)
 		}
+	}
+	for last, ok := err.(final); ok; last, ok = err.(final) { //nolint:errorlint // It is never wrapped.
+		err = last.error
+	}
+	if err == ErrNeedsResolve { //nolint:errorlint // As above.
+		return sys.ErrRaces
 	}
 	return err
 }
 
+// A final error comes from an op that must not run again, whatever the error is. It
+// may hold nil.
+type final struct{ error }
+
+// secondLooks bounds the walks after an error that may also be lasting.
+const secondLooks = 3
+
+// needsSecondLook reports whether a walk may cure or explain err. ESTALE comes from
+// a directory that another NFS client has replaced. EOVERFLOW may be exfat's answer
+// to a name, which a lookup tells from its other causes.
+func needsSecondLook(err error) bool {
+	return errors.Is(err, syscall.ESTALE) || errors.Is(err, syscall.EOVERFLOW)
+}
+
 // rewrite returns name without links, or the error that the OS would give for it.
-func (r *Root) rewrite(name string, mode Mode, use Use) (string, error) {
+func (r *Root) rewrite(name string, mode Mode, use Use, revalidate bool) (string, error) {
 	base, err := r.base()
 	if err != nil {
 		return "", walk.OSCause(err)
 	}
 	opt := walkOptions(mode)
-	opt.NoFollow = use == KeepFinal
+	opt.NoFollow, opt.Revalidate = use == KeepFinal, revalidate
 	// With O_CREAT, the kernel answers EISDIR as soon as it finds a slash after a
 	// last component whose directory exists.
 	wasInDir, slashAfterLast := true, false

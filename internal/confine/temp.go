@@ -25,6 +25,18 @@ func RandomText() string { return strings.ToLower(rand.Text()[:randomLength]) }
 // TempName returns a name for a file or directory that is not published yet.
 func TempName() string { return tempPrefix + RandomText() + tempSuffix }
 
+// InDir puts a caller's dir, which may be empty, before name. filepath.Join would clean
+// "link/.." away.
+func InDir(dir, name string) string {
+	switch {
+	case dir == "" || dir == ".":
+		return name
+	case pathtext.EndsInSlash(dir):
+		return dir + name
+	}
+	return dir + "/" + name
+}
+
 // IsTemporary reports whether a component of name could be one from TempName, in
 // any letter case.
 func IsTemporary(name string) bool {

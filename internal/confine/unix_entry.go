@@ -7,7 +7,9 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
@@ -72,6 +74,9 @@ func (e Entry) parent(id sys.ID) (Entry, error) {
 // gets ErrNeedsResolve, or the OS's error if it asked for O_NOFOLLOW itself.
 func (e Entry) open(flag int, perm fs.FileMode) (int, error) {
 	fd, err := openNoFollow(e.dir, e.name, flag, perm)
+	if flag&unix.O_CREAT != 0 {
+		err = e.blameName(err, nil)
+	}
 	if err == nil || !sys.MaybeLink(err) || flag&unix.O_NOFOLLOW != 0 {
 		return fd, err
 	}
@@ -83,13 +88,13 @@ func (e Entry) open(flag int, perm fs.FileMode) (int, error) {
 	return -1, ErrNeedsResolve
 }
 
-// create makes a new file for writing.
-func (e Entry) create(perm fs.FileMode) (*os.File, error) {
-	fd, err := e.open(os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+// create makes a new file, which takes the name shown.
+func (e Entry) create(shown string, perm fs.FileMode) (*os.File, error) {
+	fd, err := e.open(os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return nil, err
 	}
-	return os.NewFile(uintptr(fd), e.name), nil
+	return os.NewFile(uintptr(fd), shown), nil
 }
 
 // Lstat describes the entry.
@@ -100,7 +105,7 @@ func (e Entry) Readlink() (string, error) { return sys.Readlinkat(e.dir, e.name)
 
 // Mkdir makes a directory.
 func (e Entry) Mkdir(perm fs.FileMode) error {
-	return sys.IgnoringEINTR(func() error { return unix.Mkdirat(e.dir, e.name, uint32(perm)) })
+	return e.blameName(sys.IgnoringEINTR(func() error { return unix.Mkdirat(e.dir, e.name, uint32(perm)) }), nil)
 }
 
 // Symlink makes a link.
@@ -110,7 +115,7 @@ func (e Entry) Symlink(target string) error {
 
 // Link makes to a hard link to e.
 func (e Entry) Link(to Entry) error {
-	return sys.IgnoringEINTR(func() error { return unix.Linkat(e.dir, e.name, to.dir, to.name, 0) })
+	return to.blameName(sys.IgnoringEINTR(func() error { return unix.Linkat(e.dir, e.name, to.dir, to.name, 0) }), &e)
 }
 
 // Rename moves e to to. Like os.Rename, it does not replace a directory, except
@@ -129,11 +134,31 @@ func (e Entry) Rename(to Entry) error {
 			return unix.EEXIST
 		}
 	}
-	return sys.IgnoringEINTR(func() error { return unix.Renameat(e.dir, e.name, to.dir, to.name) })
+	return to.blameName(sys.IgnoringEINTR(func() error { return unix.Renameat(e.dir, e.name, to.dir, to.name) }), &e)
 }
 
 func (e Entry) renameAtomically(to Entry, how atomicRename) error {
-	return renameAt(uintptr(e.dir), e.name, uintptr(to.dir), to.name, how)
+	return to.blameName(renameAt(uintptr(e.dir), e.name, uintptr(to.dir), to.name, how), &e)
+}
+
+// blameName interprets the failure to make e, from source if that is not nil. vfat and
+// exfat answer ENOENT to a name of only dots, and CIFS to one that is not UTF-8. That
+// also means that the directory has gone, so the test is to make a sibling.
+func (e Entry) blameName(err error, source *Entry) error {
+	if !errors.Is(err, unix.ENOENT) || strings.Trim(e.name, ".") != "" && utf8.ValidString(e.name) {
+		return err
+	}
+	if source != nil {
+		if _, missing := source.Lstat(); missing != nil {
+			return err
+		}
+	}
+	probe := e.sibling(TempName())
+	if probe.Mkdir(0o700) != nil {
+		return err
+	}
+	_ = probe.Remove()
+	return unix.EINVAL
 }
 
 func (e Entry) unlink(flags int) error {

@@ -17,15 +17,14 @@ import (
 
 // open opens name, and also returns the size of the file.
 func (t *tree) open(name string, mode Mode, req Request) (*os.File, int64, error) {
-	flag := req.Flag
-	switch req.Want {
-	case WantRegular:
+	flag, mustNotBlock := req.Flag, req.Want.refuses(sys.Special)
+	if mustNotBlock {
 		flag |= neverBlock
-	case WantDirectory:
+	} else if req.Want == WantDirectory {
 		flag |= unix.O_DIRECTORY
 	}
 	fd, err := t.openFD(name, mode, flag, req.Perm)
-	if errors.Is(err, unix.EAGAIN) && req.Flag&unix.O_NONBLOCK == 0 && req.Want == WantRegular {
+	if errors.Is(err, unix.EAGAIN) && req.Flag&unix.O_NONBLOCK == 0 && mustNotBlock {
 		fd, err = t.openLeased(name, mode, flag, req.Perm)
 	}
 	switch {
@@ -45,17 +44,17 @@ func (t *tree) open(name string, mode Mode, req Request) (*os.File, int64, error
 	case err != nil:
 	case info.Kind == sys.Symlink && flag&unix.O_NOFOLLOW == 0:
 		err = ErrNeedsResolve // O_PATH opens the link itself.
-	case req.Want == WantRegular && info.Kind != sys.Regular:
+	case req.Want.refuses(info.Kind):
 		err = NotRegular(info.Kind)
-	case req.Want == WantRegular:
-		// This takes neverBlock away. A descriptor from O_PATH has no such flags.
-		if _, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, req.Flag); errors.Is(err, unix.EBADF) {
-			err = nil
-		}
 	case info.Kind == sys.Directory:
 		defer sys.Release(fd)
 		f, err := t.directoryFile(fd, info.ID, name, mode, req)
 		return f, 0, err
+	case mustNotBlock:
+		// This takes neverBlock away. A descriptor from O_PATH has no such flags.
+		if _, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, req.Flag); errors.Is(err, unix.EBADF) {
+			err = nil
+		}
 	case info.Kind == sys.Special:
 		allowDeadlines(fd)
 	}

@@ -115,7 +115,9 @@ func (t *tree) entry(name string, mode Mode) (Entry, error) {
 // a reason to walk again.
 func (t *tree) openFD(name string, mode Mode, flag int, perm fs.FileMode) (int, error) {
 	if mode&resolved == 0 {
-		if fd, err := openBeneath(t.fd, name, mode, flag, perm); !errors.Is(err, sys.ErrUseOpenat) {
+		fd, err := openBeneath(t.fd, name, mode, flag, perm)
+		// Only the parent can tell whether ENOENT from creating a file is about its name.
+		if !errors.Is(err, sys.ErrUseOpenat) && (flag&unix.O_CREAT == 0 || !errors.Is(err, unix.ENOENT)) {
 			return fd, err
 		}
 	}

@@ -60,6 +60,7 @@ var differences = []difference{
 	{"`ReadFile` of a directory, FIFO, socket or device", reading, ". dir dirslash dot empty mode0444 sparedir todir absdir socket", "EISDIR", "ErrNotRegular", always},
 	{"`ReadFile` of a directory, FIFO, socket or device", "ReadFile", "./ dir/ dir/. dir/.. dir/./ dir// empty/ empty/. mode0444/ todir/ todir/. tosub/ tosub/..", "EISDIR", "ErrNotRegular", always},
 	{"`ReadFile` of a directory, FIFO, socket or device", reading, "mode0000 mode0111", "EACCES", "ErrNotRegular", portableOnly},
+	{"`FS().Open` of a FIFO or a device", "FS.Open", "fifo", "ok", "ErrNotRegular", always},
 	{"Opening a socket", opening, "socket", "ENXIO", "ErrNotRegular", always},
 	{"`OpenRoot` or `ReadDir` of what is no directory", "OpenRoot", "./file dir/../file dir//./f dir/f dirslash/f dot/file chain8/f fifo file mode0555/f spare todir/f tofile tosub/../f PATH5000", "untyped", "ENOTDIR", always},
 	{"`OpenRoot` or `ReadDir` of what is no directory", "OpenRoot FS.ReadDir", "socket unreadable", "ENXIO", "ENOTDIR", always},

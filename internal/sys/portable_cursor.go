@@ -63,6 +63,9 @@ func (c *Cursor) Lookup(name string) (Info, error) {
 	return lstatPath(filepath.Join(c.path, name))
 }
 
+// Revalidate has nothing to do, since the system itself retries a whole path.
+func (*Cursor) Revalidate(string) {}
+
 // Follow returns the target of the link name.
 func (c *Cursor) Follow(name string, _, _ Info, _ bool) (string, error) {
 	target, err := os.Readlink(filepath.Join(c.path, name))

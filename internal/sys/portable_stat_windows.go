@@ -67,9 +67,19 @@ func statPath(path string, flags uint32) (Info, error) {
 		}
 		if tag := le.Uint32(buf[4:]); tag&nameSurrogate != 0 {
 			info.Kind, info.Junction = Symlink, tag != windows.IO_REPARSE_TAG_SYMLINK
+			info.Absolute = info.Junction || !isRelative(h)
 		}
 	}
 	return info, nil
+}
+
+// isRelative reports whether the symbolic link h has SYMLINK_FLAG_RELATIVE, which
+// os.Readlink does not show. The flags come after 16 bytes of the reparse data.
+func isRelative(h windows.Handle) bool {
+	data := make([]byte, windows.MAXIMUM_REPARSE_DATA_BUFFER_SIZE)
+	var size uint32
+	err := windows.DeviceIoControl(h, windows.FSCTL_GET_REPARSE_POINT, nil, 0, &data[0], uint32(len(data)), &size, nil)
+	return err == nil && data[16]&1 != 0
 }
 
 // fileID returns the unknown ID for a number of all ones, in 64 or 128 bits, which

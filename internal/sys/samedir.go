@@ -20,7 +20,7 @@ func SameDir(a, b Origin) bool {
 	if same || known && !otherCase {
 		return same
 	}
-	return !listedApart(a, b) && sameAttributes(a, b)
+	return !listedApart(a, b) && compareAttributes(a, b) == alike
 }
 
 // listedApart reports whether one directory lists both of the names in which the
@@ -32,20 +32,30 @@ func listedApart(a, b Origin) bool {
 	if onDifferentMounts(a, b) {
 		return false
 	}
-	for filepath.Base(a.Real) == filepath.Base(b.Real) && isBelowTop(a.Real) {
-		a.Real, b = filepath.Dir(a.Real), b.Parent()
+	path := a.Real
+	var below []string
+	for filepath.Base(path) == filepath.Base(b.Real) && isBelowTop(path) {
+		below, path, b = append(below, filepath.Base(path)), filepath.Dir(path), b.Parent()
 	}
-	if !isBelowTop(a.Real) || !isBelowTop(b.Real) {
+	if !isBelowTop(path) || !isBelowTop(b.Real) {
 		return false
 	}
-	nameA, nameB := filepath.Base(a.Real), filepath.Base(b.Real)
+	nameA, nameB := filepath.Base(path), filepath.Base(b.Real)
 
+	// An open directory may have been renamed, and then its old name proves nothing.
 	var parent Cursor
 	parent.Start(b.Parent())
 	defer parent.Close()
-	if _, err := parent.Lookup(nameA); err != nil {
-		return ServerFault(err) != nil
+	for _, name := range slices.Backward(append(below, nameA)) {
+		if info, err := parent.Lookup(name); info.Kind != Directory {
+			return ServerFault(err) != nil
+		}
+		parent.Enter(name)
 	}
+	if compareAttributes(a, parent.Origin()) == unlike {
+		return false
+	}
+	parent.Start(b.Parent())
 	names, err := parent.list()
 	if err != nil {
 		return !strings.EqualFold(nameA, nameB)
@@ -55,21 +65,30 @@ func listedApart(a, b Origin) bool {
 
 func isBelowTop(path string) bool { return path != "" && filepath.Dir(path) != path }
 
-// sameAttributes looks at a before and after b, so that a write to one directory
-// cannot make it seem two. If a never holds still, the answer is no.
-func sameAttributes(a, b Origin) bool {
+// A likeness is the result of compareAttributes.
+type likeness uint8
+
+const (
+	undecided likeness = iota
+	alike
+	unlike
+)
+
+// compareAttributes looks at a before and after b, so that a write to one directory
+// cannot make it seem two. If a never holds still, there is no answer.
+func compareAttributes(a, b Origin) likeness {
 	for range MaxRaces {
 		before, errBefore := a.Stat()
 		other, errOther := b.Stat()
 		after, errAfter := a.Stat()
 		switch {
 		case errBefore != nil || errOther != nil || errAfter != nil:
-			return false
+			return unlike
 		case other == before || other == after:
-			return true
-		case before == after:
-			return false
+			return alike
+		case before == after, other.ID != before.ID:
+			return unlike
 		}
 	}
-	return false
+	return undecided
 }

@@ -47,6 +47,7 @@ type Info struct {
 	ID           ID
 	Kind         Kind
 	Junction     bool        // It is a link of the kind that Windows calls a mount point.
+	Absolute     bool        // a link of Windows whose target is an NT path, as a junction's always is
 	Perm         fs.FileMode // It holds the permission bits and fs.ModeSticky.
 	Owner, Group uint32
 	Size         int64

@@ -5,6 +5,7 @@ package sys
 import (
 	"errors"
 	"io/fs"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 )
@@ -40,6 +41,9 @@ func Release(fd int) { _ = unix.Close(fd) }
 func Lstatat(dir int, name string) (Info, error) {
 	var st unix.Stat_t
 	if err := IgnoringEINTR(func() error { return unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW) }); err != nil {
+		if errors.Is(err, unix.EOVERFLOW) && !utf8.ValidString(name) {
+			err = unix.EILSEQ // That is what exfat means by it.
+		}
 		return Info{}, err
 	}
 	return infoOfStat(&st), nil

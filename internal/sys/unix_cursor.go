@@ -122,6 +122,15 @@ func (c *Cursor) Lookup(name string) (Info, error) {
 	return Lstatat(c.fd, path)
 }
 
+// Revalidate makes an NFS client notice that the directory name has been replaced.
+// Opening it for reading does that, while O_PATH and a stat trust the cache.
+func (c *Cursor) Revalidate(name string) {
+	path := c.pathTo(name)
+	if fd, err := Openat(c.fd, path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0); err == nil {
+		Release(fd)
+	}
+}
+
 // Follow returns the target of the link name in the directory dir, unless the
 // kernel would refuse to follow it. final is set if nothing comes after it.
 func (c *Cursor) Follow(name string, link, dir Info, final bool) (string, error) {

@@ -2,7 +2,6 @@ package walk_test
 
 import (
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -97,8 +96,8 @@ func TestBindMountOfTheRootIsTheRoot(t *testing.T) {
 
 func TestMountShowsTheRootInAnotherCase(t *testing.T) {
 	withAndWithoutHandles(t, func() {
-		// On exfat-fuse each spelling has a number of its own, so there the answer is no.
-		mounts := slices.DeleteFunc(slices.Clone(testenv.FoldingMounts), func(m testenv.Mount) bool { return m == testenv.InodePerCase })
+		// On exfat-fuse and CIFS each spelling has a number of its own, so there the answer is no.
+		mounts := []testenv.Mount{testenv.VFAT, testenv.ExFAT, testenv.Casefold, testenv.FoldedCase}
 		testenv.OnMounts(t, mounts, func(t *testing.T, top string) {
 			testenv.Build(t, top, "store/f", "secret")
 			require.FileExists(t, top+"/STORE/../SECRET")

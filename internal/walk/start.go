@@ -19,6 +19,9 @@ type Options struct {
 	Trusted  bool     // Magic links are followed by their text, and any share is touched.
 	Shares   []string // These network shares may be touched, besides that of the base.
 
+	// Revalidate makes an NFS client ask the server about each directory on the way.
+	Revalidate bool
+
 	// Visit is called after each component, and stops the walk with an error. For
 	// a link, the walk still stands in the link's directory.
 	Visit func(*Position, Step) error
@@ -99,6 +102,13 @@ func (b Base) attempt(opt Options, walk func(*walker) error) (*Position, error) 
 		w := &walker{Options: opt, base: b}
 		err := walk(w)
 		w.cursor.Close()
+		if errors.Is(err, syscall.ESTALE) && !opt.Revalidate {
+			again := opt
+			again.Revalidate, again.Visit = true, nil
+			if _, still := b.attempt(again, walk); !errors.Is(still, syscall.ESTALE) {
+				err = sys.ErrChanged
+			}
+		}
 		if !errors.Is(err, sys.ErrChanged) || opt.Visit != nil {
 			return &w.Position, err
 		}

@@ -133,6 +133,9 @@ func (w *walker) lookup(name string) (sys.Info, error) {
 			return sys.Info{}, err
 		}
 	}
+	if w.Revalidate {
+		w.cursor.Revalidate(name)
+	}
 	return w.cursor.Lookup(name)
 }
 
@@ -202,6 +205,8 @@ func (w *walker) readLink(name string, link sys.Info, final bool) (string, error
 		return "", err
 	case target == "":
 		return "", syscall.ENOENT
+	case leadsToNTObject(link, target):
+		return "", fault.ErrEscapes
 	}
 	return target, nil
 }

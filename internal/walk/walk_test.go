@@ -154,3 +154,14 @@ func TestALinkNamedLikeAResourceFork(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "b/f", end.Name())
 }
+
+func TestAnNTPathIsNoPathOnTheLinksVolume(t *testing.T) {
+	absolute := sys.Info{Kind: sys.Symlink, Absolute: true}
+	for _, target := range []string{`\Device\HarddiskVolume2\x`, `\GLOBAL??\C:\x`, `\\?\GLOBALROOT\Device\x`, `x`} {
+		assert.True(t, leadsToNTObject(absolute, target), target)
+	}
+	for _, target := range []string{`C:\Device\x`, `\\host\share\x`, `\\?\Volume{1}\x`} {
+		assert.False(t, leadsToNTObject(absolute, target), target)
+	}
+	assert.False(t, leadsToNTObject(sys.Info{Kind: sys.Symlink}, `\Device\x`), "a relative link starts at the top of its own volume")
+}

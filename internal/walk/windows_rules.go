@@ -33,6 +33,16 @@ func (w *walker) beforeWindowsLink(link sys.Info, from text) error {
 	return nil
 }
 
+// leadsToNTObject reports whether a link's target is like `\Device\HarddiskVolume2\x`.
+// os.Readlink returns that as it is, and it would pass for a path on the link's volume.
+func leadsToNTObject(link sys.Info, target string) bool {
+	if !link.Absolute {
+		return false
+	}
+	volume, _, _ := pathtext.ParseWindows(target)
+	return volume == ""
+}
+
 // markJunction notes the place to which a junction has led.
 func (w *walker) markJunction(from text) {
 	if from.endsJunction {
