@@ -202,3 +202,45 @@ func TestChmodAndPutWithoutTheProcMount(t *testing.T) {
 		assert.Equal(t, "0:0 644", accessOf(t, "/victim"))
 	}, "in a chroot")
 }
+
+// onSync calls before with the path of each file that is about to be synced.
+func onSync(t *testing.T, before func(path string)) {
+	if err := testenv.InterceptCall(unix.SYS_FSYNC, func(fd uint64) {
+		path, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", fd))
+		before(path)
+	}); err != nil {
+		t.Skip("needs seccomp with a listener:", err)
+	}
+}
+
+func TestPutLooksAgainAfterTheSync(t *testing.T) {
+	roottest.InChild(t, func(string) {
+		top := testenv.Tree(t, "f")
+		onSync(t, func(path string) {
+			if path != top {
+				assert.NoError(t, os.Chmod(top+"/f", 0o600))
+			}
+		})
+		require.NoError(t, roottest.OpenRoot(t, top).Put("f", strings.NewReader("new"), 0o666))
+		roottest.AssertPerm(t, 0o600, top+"/f")
+	}, "intercepted")
+}
+
+func TestTheDirectoryIsSyncedAfterTheRename(t *testing.T) {
+	roottest.InChild(t, func(string) {
+		top, synced := testenv.Dir(t), make(chan string, 100)
+		onSync(t, func(path string) {
+			if data, _ := os.ReadFile(top + "/f"); path == top {
+				synced <- string(data)
+			}
+		})
+		for _, p := range roottest.Publishers {
+			require.NoError(t, p.Do(roottest.OpenRoot(t, top), "f", strings.NewReader(p.Name)))
+			require.NotEmpty(t, synced, p.Name)
+			for len(synced) > 0 { // A signal makes the call start again.
+				assert.Equal(t, p.Name, <-synced)
+			}
+			require.NoError(t, os.Remove(top+"/f"))
+		}
+	}, "intercepted")
+}

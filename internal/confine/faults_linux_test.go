@@ -242,3 +242,21 @@ func TestSpecialFiles(t *testing.T) {
 		assert.NoError(t, fifo.Close())
 	})
 }
+
+func TestAFIFOBlocksNoReader(t *testing.T) {
+	top := testenv.Dir(t)
+	require.NoError(t, unix.Mkfifo(top+"/fifo", 0o644))
+	root, done := roottest.OpenRoot(t, top), make(chan [2]error, 1)
+	go func() {
+		_, errRegular := root.OpenRegular("fifo")
+		_, errFS := root.FS().Open("fifo")
+		done <- [2]error{errRegular, errFS}
+	}()
+	select {
+	case errs := <-done:
+		assert.ErrorIs(t, errs[0], containment.ErrNotRegular)
+		assert.ErrorIs(t, errs[1], containment.ErrNotRegular)
+	case <-time.After(10 * time.Second):
+		t.Error("it waits for a writer")
+	}
+}
