@@ -15,8 +15,8 @@ import (
 // *os.LinkError for two names, which holds the caller's spelling (quoted if it
 // is unprintable, and cut at 256 bytes) and no other host path.
 var (
-	// ErrInvalidName is for input that is empty or too long, holds NUL, or breaks
-	// a rule. It also matches fs.ErrInvalid.
+	// ErrInvalidName is for input that is empty or too long, holds NUL, breaks a
+	// rule, or would change a temporary entry (see IsTemporary). It also matches fs.ErrInvalid.
 	ErrInvalidName = fault.ErrInvalidName
 
 	// ErrEscapes is for a path that leaves the root, for an absolute name, and

@@ -62,8 +62,9 @@ func (r *Root) Rename(oldname, newname string) error {
 // newname, exactly one succeeds.
 //
 // It works for files and directories on Linux, macOS and Windows. Where the system
-// or the file system cannot do it in one step, as on the BSDs and NFS, it changes
-// nothing and fails with errors.ErrUnsupported.
+// or the file system cannot do it in one step, as on the BSDs, NFS and 9p, it changes
+// nothing and fails with errors.ErrUnsupported. Where the file system ignores letter
+// case, a change of case alone is fs.ErrExist, so use Rename for that.
 func (r *Root) RenameNew(oldname, newname string) error {
 	return r.rename(oldname, newname, confine.Entry.RenameNew)
 }

@@ -36,6 +36,6 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 0 # .ci/apidiff needs the last release.
+          fetch-depth: 0 # .ci/apidiff and .ci/compat need the last release.
       - run: git config --global --add safe.directory "$PWD"
       - run: .ci/run
