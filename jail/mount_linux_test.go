@@ -298,10 +298,9 @@ func TestDirectoryReplacedByAnotherClientOfTheMount(t *testing.T) {
 	b := jailed(t, top, jail.Config{Deny: list(".env")})
 	for i, o := range []op{writeOps[5], writeOps[6], readOps[3], readOps[2], unlinkOps[0], unlinkOps[2]} {
 		dir := "a" + strconv.Itoa(i) + "/d"
-		b.plant("proj/" + dir + "/old")
-		b.reads(dir+"/old", "proj/"+dir+"/old")
-		b.reachable(dir+"/..", dir) // This fills the cache.
 		other := testenv.OnOtherClient(b.host("proj"))
+		testenv.Build(t, other, dir+"/")
+		b.reachable(".", dir+"/..", dir) // This fills the cache.
 		require.NoError(t, os.RemoveAll(other+"/"+dir))
 		testenv.Build(t, other, dir+"/f")
 		name := dir + "/f"

@@ -149,25 +149,27 @@ func TestAnOddNameIsNotBlamedForADirectoryThatHasGone(t *testing.T) {
 func TestMountWhoseOtherClientReplacesADirectory(t *testing.T) {
 	top := testenv.OnMount(t, testenv.NFS)
 	other, n := testenv.OnOtherClient(top), 0
-	// stale returns a directory in which this client believes that "a/d" is one that has gone.
-	stale := func(replaced string) string {
+	// stale returns a root in which this client believes that "a/d" is a directory that has gone.
+	stale := func(t *testing.T, replaced string) *containment.Root {
 		n++
 		dir := "/" + strconv.Itoa(n)
-		testenv.Build(t, top+dir, "spare", "a/d/", "abs -> $TOP/a/d")
-		for _, name := range []string{"", "/a", "/a/d"} { // This fills the cache.
+		testenv.Build(t, other+dir, "spare", "a/d/", "abs -> "+top+dir+"/a/d")
+		root := roottest.OpenRoot(t, top+dir)
+		for _, name := range []string{"", "/a", "/a/d", "/abs/."} { // This fills the cache.
 			require.DirExists(t, top+dir+name)
 		}
 		require.NoError(t, os.RemoveAll(other+dir+"/"+replaced))
 		testenv.Build(t, other+dir, "a/d/f")
-		return top + dir
+
+		held, err := unix.Open(top+dir+"/a/d", unix.O_PATH, 0)
+		require.NoError(t, err)
+		require.ErrorIs(t, unix.Mkdirat(held, "new", 0o755), unix.ESTALE, "the control")
+		require.NoError(t, unix.Close(held))
+		return root
 	}
-	held, err := unix.Open(stale("a/d")+"/a/d", unix.O_PATH, 0)
-	require.NoError(t, err)
-	require.ErrorIs(t, unix.Mkdirat(held, "new", 0o755), unix.ESTALE, "the control")
-	require.NoError(t, unix.Close(held))
 
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
-		for _, c := range [][2]string{{"a/d", "a/d"}, {"a", "a/d"}, {"a/d", "abs"}} {
+		for _, c := range [][2]string{{"a/d", "a/d"}, {"a", "abs"}} {
 			dir, writes := c[1], 0
 			for call, do := range map[string]func(*containment.Root) error{
 				"Put": func(r *containment.Root) error {
@@ -186,7 +188,7 @@ func TestMountWhoseOtherClientReplacesADirectory(t *testing.T) {
 				"Check":       func(r *containment.Root) error { return containment.Check(r.Name(), r.Name()+"/"+dir+"/f") },
 				"WalkDir":     func(r *containment.Root) error { return everyCall(r, dir+"/f")["WalkDir"]() },
 			} {
-				assert.NoError(t, do(roottest.OpenRoot(t, stale(c[0]))), "%s in %s", call, dir)
+				assert.NoError(t, do(stale(t, c[0])), "%s in %s", call, dir)
 			}
 			assert.Equal(t, 1, writes)
 		}
