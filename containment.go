@@ -48,7 +48,11 @@ import (
 )
 
 // Contained reports whether path, as far as it exists, lands on the directory
-// base or below it. It is Check(base, path) == nil.
+// base or below it. It is Check(base, path) == nil. If you have a client's name and
+// no path yet, use [Join], which makes the path and also refuses base itself.
+//
+// base is trusted, and so are its links. Never build it from a client's input: for a
+// tenant's directory, use [Root.OpenChild].
 //
 // Pass the very string that the OS will get. filepath.Join and filepath.Clean
 // turn "link/../x" into "x", which is a different file.

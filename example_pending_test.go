@@ -12,13 +12,8 @@ import (
 
 // A content-addressed store learns the name of a blob only when it has all of it.
 func ExamplePending() {
-	dir, remove := newStore()
+	root, remove := openStore()
 	defer remove()
-	root, err := containment.OpenRoot(dir)
-	if err != nil {
-		panic(err)
-	}
-	defer root.Close()
 
 	storeBlob := func(src io.Reader) (name string, err error) {
 		blob, err := root.CreatePending("", 0o644)
@@ -42,13 +37,8 @@ func ExamplePending() {
 }
 
 func ExampleIsTemporary() {
-	dir, remove := newStore()
+	root, remove := openStore()
 	defer remove()
-	root, err := containment.OpenRoot(dir)
-	if err != nil {
-		panic(err)
-	}
-	defer root.Close()
 	upload, err := root.CreatePending("alice", 0o644)
 	if err != nil {
 		panic(err)

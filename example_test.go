@@ -27,23 +27,45 @@ func newStore() (dir string, remove func()) {
 	return dir, func() { _ = os.RemoveAll(dir) }
 }
 
-// A service keeps a directory for each user, and builds paths from a request.
+// A service keeps a directory for each tenant, and reads what a request names.
 func Example() {
-	store, remove := newStore()
+	dir, remove := newStore()
 	defer remove()
 
-	// With filepath.Join(store, user, file), the second request would reach every
-	// user's files, and the third would leave the store.
-	for _, request := range [][2]string{{"alice", "notes.txt"}, {".", "alice/notes.txt"}, {"alice", "../../etc/passwd"}} {
-		user, file := request[0], request[1]
-		home := store + "/" + user
-		ok := containment.SafeSegment(user) && containment.Contained(home, home+"/"+file)
-		fmt.Println(user, file, ok)
+	store, err := containment.OpenRoot(dir)
+	if err != nil {
+		panic(err)
+	}
+	defer store.Close()
+	read := func(tenant, name string) ([]byte, error) {
+		home, err := store.OpenChild(tenant) // The tenant must be one real directory, and no link.
+		if err != nil {
+			return nil, err
+		}
+		defer home.Close()
+		return home.ReadFile(name)
+	}
+	for _, request := range [][2]string{{"alice", "notes.txt"}, {".", "alice/notes.txt"}, {"alice", "../bob/notes.txt"}} {
+		data, err := read(request[0], request[1])
+		fmt.Printf("%d %q %v\n", containment.HTTPStatus(err), data, err)
 	}
 	// Output:
-	// alice notes.txt true
-	// . alice/notes.txt false
-	// alice ../../etc/passwd false
+	// 200 "hello" <nil>
+	// 400 "" open .: invalid name: "." is the directory itself
+	// 403 "" open ../bob/notes.txt: path escapes the root
+}
+
+// The two guards answer without opening anything.
+func Example_guards() {
+	dir, remove := newStore()
+	defer remove()
+
+	fmt.Println(containment.SafeSegment("alice"), containment.SafeSegment(".."))
+	// The base is trusted, so it is dir, and never a directory that a client names.
+	fmt.Println(containment.Contained(dir, dir+"/alice/new.txt"), containment.Contained(dir, dir+"/../etc/passwd"))
+	// Output:
+	// true false
+	// true false
 }
 
 func ExampleRoot() {

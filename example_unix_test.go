@@ -5,19 +5,12 @@ package containment_test
 import (
 	"fmt"
 	"io"
-
-	"github.com/containment/containment"
 )
 
 // Put would keep the mode of a key that everybody can read. A Pending has its own.
 func ExampleRoot_CreatePending() {
-	dir, remove := newStore()
+	root, remove := openStore()
 	defer remove()
-	root, err := containment.OpenRoot(dir)
-	if err != nil {
-		panic(err)
-	}
-	defer root.Close()
 	if err := root.WriteFile("alice/key", []byte("old"), 0o644); err != nil {
 		panic(err)
 	}

@@ -45,13 +45,8 @@ func uploadStatus(err error) int {
 // An upload handler answers the failures that are particular to uploads, and leaves
 // the rest to HTTPStatus.
 func ExampleHTTPStatus_upload() {
-	dir, remove := newStore()
+	root, remove := openStore()
 	defer remove()
-	root, err := containment.OpenRoot(dir)
-	if err != nil {
-		panic(err)
-	}
-	defer root.Close()
 
 	handle := func(w http.ResponseWriter, r *http.Request) {
 		name, err := containment.FromURLPath(r.URL.EscapedPath())

@@ -1,14 +1,17 @@
 package containment_test
 
 import (
+	"errors"
 	"os"
 	"path"
 	"strings"
+	"syscall"
 )
 
 // reference is the meaning of Check on Unix, written for reading. It has no fast
-// path, takes no care against races, and knows nothing of Windows, magic links or
-// repeated inode numbers. base and p are absolute. It returns "ok" or the name of
+// path, takes no care against races, and knows nothing of Windows, magic links,
+// repeated inode numbers, or the limits on real paths and on link targets.
+// base and p are absolute. It returns "ok" or the name of
 // the error. The corpus and the fuzz targets demand that Check agrees with it.
 func reference(base, p string) string {
 	root, err := os.Stat(base + "/.")
@@ -44,7 +47,8 @@ func reference(base, p string) string {
 
 		// From the first missing component on, the text is taken as it is.
 		if missing {
-			if name == ".." {
+			// A name that is too long for the file system could never be made.
+			if _, err := os.Lstat(here + "/" + name); name == ".." || errors.Is(err, syscall.ENAMETOOLONG) {
 				return verdict("ErrUnresolved")
 			}
 			continue

@@ -39,7 +39,8 @@ func Rel(base, path string) (string, error) {
 // Join replaces filepath.Join(base, name) for an untrusted name. The result is
 // absolute: the real path of the parent, and then the last component as typed,
 // so that removing it removes a link and not the link's target. A last
-// component of "." or ".." is resolved.
+// component of "." or ".." is resolved. To judge a whole path that you already
+// have, use [Contained].
 //
 // Both that entry and what it resolves to lie strictly below base, which makes
 // the result safe to open, create, rename or delete. Besides the errors of

@@ -163,6 +163,10 @@ func TestLongInput(t *testing.T) {
 		roottest.Expect(t, "ok", top, dir+strings.Repeat("n", 255))
 		roottest.Expect(t, "ErrUnresolved", top, dir+strings.Repeat("n", 256))
 		roottest.Expect(t, "ErrUnresolved", top, dir+strings.Repeat("n", 256)+"/x")
+		if hasReference {
+			assert.Equal(t, "ok", reference(top, top+"/"+dir+strings.Repeat("n", 255)), dir)
+			assert.Equal(t, "ErrUnresolved", reference(top, top+"/"+dir+strings.Repeat("n", 300)), dir)
+		}
 	}
 }
 

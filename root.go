@@ -85,7 +85,8 @@ func (r *Root) OpenRoot(name string) (*Root, error) {
 
 // OpenChild opens one real directory of the root as a Root of its own, with the
 // same options. The segment must pass [SafeSegment], and a link is [ErrSymlink],
-// so one tenant's name never leads to another's files.
+// so one tenant's name never leads to another's files. For a trusted name with several
+// components or a link, use [Root.OpenRoot].
 func (r *Root) OpenChild(segment string) (*Root, error) {
 	if err := checkEntry(segment); err != nil {
 		return nil, fault.Path("open", segment, err)

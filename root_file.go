@@ -12,7 +12,7 @@ import (
 )
 
 // Open opens a file or a directory for reading. Like os.Open it blocks on a
-// FIFO; [Root.OpenRegular] does not.
+// FIFO, so use [Root.OpenRegular] to serve a file that a client names.
 func (r *Root) Open(name string) (*os.File, error) { return r.OpenFile(name, os.O_RDONLY, 0) }
 
 // Create creates or truncates a file, as os.Create does.
@@ -28,7 +28,7 @@ func (r *Root) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, erro
 }
 
 // OpenRegular opens a regular file for reading. Anything else is
-// [ErrNotRegular]; it never blocks on a FIFO.
+// [ErrNotRegular]; it never blocks on a FIFO. To open a directory too, use [Root.Open].
 func (r *Root) OpenRegular(name string) (*os.File, error) {
 	f, _, err := r.dir().Open(confine.Request{Name: name, Want: confine.WantRegular})
 	return f, fault.Path("open", name, err)

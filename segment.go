@@ -24,11 +24,12 @@ const (
 	Portable Rule = 1 << iota
 
 	// Identifier demands a record id: valid UTF-8 with no leading dot, no ".."
-	// anywhere, and no backslash, white space, control or format character.
+	// anywhere, and no backslash, white space, control or format character. It
+	// takes any script and punctuation, so use Plain for an id that goes into a URL or a shell.
 	Identifier
 
 	// Plain demands an ASCII letter or digit, then letters, digits, ".", "_"
-	// and "-".
+	// and "-". For an id that may be in any script or an email address, use Identifier.
 	Plain
 
 	// PlainOrHidden is Plain with one leading dot allowed, as in ".config".
@@ -57,10 +58,10 @@ var (
 )
 
 // SafeSegment reports whether s names one entry of a directory, and so is neither
-// a path with several components nor the directory itself. It refuses "", ".", "..", a separator, NUL and more than
-// 32,767 bytes; on Windows also what would be read as something else (a drive, a
-// stream, a device, a trailing dot or space, invalid UTF-8). It accepts all else,
-// such as "a..b", "..data" and, on Unix, a backslash.
+// a path with several components nor the directory itself. It refuses "", ".", "..",
+// a separator, NUL and more than 32,767 bytes; on Windows also what would be read as
+// something else (a drive, a stream, a device, a trailing dot or space, invalid UTF-8).
+// It accepts all else, such as "a..b", "..data" and, on Unix, a backslash.
 //
 // It does no I/O, so the entry may well be a link: see [Root.OpenChild].
 func SafeSegment(s string) bool { return checkEntry(s) == nil }

@@ -106,7 +106,7 @@ func (w Want) refuses(kind sys.Kind) bool {
 
 // A Request holds the arguments of an open.
 type Request struct {
-	Name string // It is the caller's spelling, from which the file takes its name.
+	Name string // the caller's spelling, from which the file takes its name
 	Flag int
 	Perm fs.FileMode
 	Want Want

@@ -8,7 +8,7 @@ import (
 // A Closer puts off releasing a resource until the calls that use it have
 // returned. The zero Closer is closed.
 type Closer struct {
-	release *func() // A pointer keeps jail.Jail comparable, as it was released.
+	release *func() // a pointer, so that a struct with a Closer is comparable
 
 	// state is twice the number of calls in progress, plus one after Close.
 	state atomic.Int64

@@ -26,7 +26,7 @@ func (e Entry) Chmod(mode fs.FileMode) error {
 			return err
 		}
 	}
-	// It is a link, or the call is missing or filtered.
+	// The entry is a link, or the call is missing or filtered.
 	return e.withFile(func(fd int, path string) error {
 		if path != "" {
 			return unix.Chmod(path, bits)

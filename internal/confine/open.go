@@ -56,7 +56,7 @@ func (r *Root) Open(req Request) (f *os.File, size int64, err error) {
 	}
 	err = r.do(req.Name, mode, use, func(name string, mode Mode) (err error) {
 		if mode&resolved != 0 && mode&Chroot != 0 && r.neverLeaves(req.Name) {
-			mode &^= Chroot // It made no difference, so a directory may be named as typed.
+			mode &^= Chroot // Chroot made no difference, so a directory may be named as typed.
 		}
 		f, size, err = r.tree.open(name, mode, req)
 		return err

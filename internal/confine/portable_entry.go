@@ -19,11 +19,11 @@ import (
 // follow a link, so each method that opens looks first, and afterwards checks
 // that it got what it saw. A link is ErrNeedsResolve.
 type Entry struct {
-	top   *os.Root // It is the tree.
+	top   *os.Root // the tree
 	dir   *os.Root
 	owned bool
-	file  *os.File // It is the file that list has opened, if any.
-	path  string   // It leads from top to dir, and is empty or has a final slash.
+	file  *os.File // the file that list has opened, if any
+	path  string   // leads from top to dir; empty, or with a final slash
 	name  string
 }
 

@@ -47,7 +47,7 @@ func (t *tree) origin() (sys.Origin, error) {
 		return t.at, err
 	}
 	found, err := os.Stat(t.at.Real)
-	if sys.ServerFault(err) == nil && (err != nil || !os.SameFile(held, found)) {
+	if sys.UnlessNameError(err) == nil && (err != nil || !os.SameFile(held, found)) {
 		err = errMoved
 	}
 	return t.at, err
@@ -72,7 +72,7 @@ func (t *tree) open(name string, mode Mode, req Request) (*os.File, int64, error
 	}
 	defer e.close()
 	if req.Want.refuses(sys.Special) {
-		req.Flag |= neverBlock // It can stay set, since it has no effect on a regular file.
+		req.Flag |= neverBlock // The flags can stay set, since a regular file ignores them.
 	}
 	f, size, err := e.open(req)
 	if err == nil && mode&resolved != 0 {

@@ -28,10 +28,10 @@ type Use uint8
 
 // These are the uses.
 const (
-	KeepFinal   Use = iota // It acts on the entry itself, and trailing slashes are cut off.
-	FollowFinal            // It follows a link.
-	createFinal            // It follows a link, and makes a file if nothing is there.
-	createTail             // It follows a link, and makes all the directories that are missing.
+	KeepFinal   Use = iota // acts on the entry itself, without trailing slashes
+	FollowFinal            // follows a link
+	createFinal            // follows a link, and makes a file if nothing is there
+	createTail             // follows a link, and makes all the directories that are missing
 )
 
 // do is how every operation finds its file. op first gets the name as typed. If the

@@ -21,7 +21,7 @@ import (
 type Entry struct {
 	dir   int
 	owned bool
-	file  *os.File // If it is set, it owns dir.
+	file  *os.File // owns dir, if it is set
 	name  string
 }
 
@@ -122,7 +122,7 @@ func (e Entry) Link(to Entry) error {
 // to change the letter case of its name.
 func (e Entry) Rename(to Entry) error {
 	target, err := to.Lstat()
-	if sys.ServerFault(err) != nil {
+	if sys.UnlessNameError(err) != nil {
 		return err
 	}
 	if target.Kind == sys.Directory {

@@ -27,7 +27,7 @@ func (e Entry) RemoveAll() error {
 			first = cmp.Or(first, err)
 		}
 	}
-	here := e.sibling(".") // It is the directory on top of the stack.
+	here := e.sibling(".") // the directory on top of the stack
 	moveTo := func(dir Entry) {
 		here.close()
 		here = dir
@@ -69,7 +69,7 @@ func (e Entry) removeOrList() (Entry, *dirToEmpty, error) {
 	}
 	inside, dir, err := e.list()
 	if err == ErrNeedsResolve || errors.Is(err, unix.ENOTDIR) { //nolint:errorlint // It is never wrapped.
-		return Entry{}, nil, e.Remove() // It is no directory, or no longer one.
+		return Entry{}, nil, e.Remove() // The entry is no directory, or no longer one.
 	}
 	if err != nil {
 		return Entry{}, nil, err

@@ -16,8 +16,8 @@ import (
 // A tree is an open directory. All that is opened or changed is found from fd.
 type tree struct {
 	fd   int
-	file *os.File // It owns fd.
-	name string   // Open files are named after it.
+	file *os.File // owns fd
+	name string   // the start of the names of open files
 
 	// std is the same directory as an os.Root, because only package os can make
 	// certain values: see directoryFile and stat.

@@ -22,7 +22,7 @@ import (
 type scene struct {
 	entries []string
 	modes   map[string]fs.FileMode
-	special bool // It has a FIFO and a socket too.
+	special bool // with a FIFO and a socket too
 	names   []string
 }
 

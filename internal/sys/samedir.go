@@ -48,7 +48,7 @@ func listedApart(a, b Origin) bool {
 	defer parent.Close()
 	for _, name := range slices.Backward(append(below, nameA)) {
 		if info, err := parent.Lookup(name); info.Kind != Directory {
-			return ServerFault(err) != nil
+			return UnlessNameError(err) != nil
 		}
 		parent.Enter(name)
 	}

@@ -46,12 +46,12 @@ const (
 type Info struct {
 	ID           ID
 	Kind         Kind
-	Junction     bool        // It is a link of the kind that Windows calls a mount point.
+	Junction     bool        // a link of the kind that Windows calls a mount point
 	Absolute     bool        // a link of Windows whose target is an NT path, as a junction's always is
-	Perm         fs.FileMode // It holds the permission bits and fs.ModeSticky.
+	Perm         fs.FileMode // the permission bits and fs.ModeSticky
 	Owner, Group uint32
 	Size         int64
-	changed      int64 // It is a time stamp that only SameDir compares.
+	changed      int64 // a time stamp that only SameDir compares
 }
 
 // KindOf classifies what package os has described.
@@ -121,8 +121,8 @@ func IsServerFault(err error) bool {
 	return errors.As(err, &errno) && !BlamesName(errno)
 }
 
-// ServerFault returns err, from a lookup, unless it blames the name.
-func ServerFault(err error) error {
+// UnlessNameError returns err, from a lookup, unless it blames the name.
+func UnlessNameError(err error) error {
 	if BlamesName(err) {
 		return nil
 	}

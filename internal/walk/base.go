@@ -11,11 +11,11 @@ import (
 // A Base is the root of a walk.
 type Base struct {
 	sys.Info
-	Path   string   // It is the path by which the program named the root.
-	Shares []string // They are the volumes that Path leads to on Windows.
+	Path   string   // the path by which the program named the root
+	Shares []string // the volumes that Path leads to on Windows
 
 	origin    sys.Origin
-	ancestors []sys.ID // They are found on first use, the parent first.
+	ancestors []sys.ID // the directories above, the parent first; found on first use
 }
 
 // errNoIdentity refuses a root that could not be told from other directories.
@@ -24,7 +24,7 @@ var errNoIdentity = fault.Because(fault.ErrBadRoot, "its file system does not nu
 // OpenBase finds path as the OS finds it. Every failure is ErrBadRoot.
 func OpenBase(path string) (Base, error) {
 	if err := pathtext.Check(path); err != nil {
-		// It is not wrapped, because this is the program's mistake and not a client's.
+		// Wrapping err would make the program's mistake pass for a client's bad name.
 		return Base{}, fault.Because(fault.ErrBadRoot, err.Error())
 	}
 	info, err := sys.StatDir(path)
@@ -129,7 +129,7 @@ func (b *Base) findAncestors() error {
 	for dir, id := b.origin, b.ID; ; dir = dir.Parent() {
 		parent, err := dir.Parent().Stat()
 		if err != nil || parent.ID == id && sys.SameDir(dir, dir.Parent()) {
-			return sys.ServerFault(err)
+			return sys.UnlessNameError(err)
 		}
 		id, b.ancestors = parent.ID, append(b.ancestors, parent.ID)
 	}

@@ -8,9 +8,9 @@ import (
 // one component.
 type text struct {
 	rest         string
-	isInput      bool // It is the input itself, and no target.
-	isClientLink bool // It is the target of a link inside the root, which a client may have made.
-	endsJunction bool // It is the "." that marks where a junction has led.
+	isInput      bool // the input itself, and no target
+	isClientLink bool // the target of a link inside the root, which a client may have made
+	endsJunction bool // the "." that marks where a junction has led
 }
 
 func (w *walker) push(t text) {

@@ -15,21 +15,21 @@ type Position struct {
 	// Slash is set once a final component had a slash after it.
 	Slash bool
 
-	cursor sys.Cursor // It stands in the last of the levels that is a directory.
+	cursor sys.Cursor // stands in the last of the levels that is a directory
 	volume string
-	path   []byte // It holds "/" and the name of each level after the first.
+	path   []byte // "/" and the name of each level after the first
 	levels []Level
-	root   int // It is the index of the root in levels, or -1 while outside.
+	root   int // the index of the root in levels, or -1 while outside
 }
 
 // A Level is one component of a real path. Only a walk with a Visit function is
 // sure to fill in its Info, since finishIfLinkFree learns nothing but names.
 type Level struct {
 	sys.Info
-	Name string // It is empty for the level at which the walk started.
+	Name string // empty for the level at which the walk started
 
-	end        int  // It is the length of Position.path up to here.
-	isJunction bool // A junction led here.
+	end        int  // the length of Position.path up to here
+	isJunction bool // a junction led here
 }
 
 // Levels returns the components that lead to the position, from the top down.
@@ -71,7 +71,7 @@ func (p *Position) Pin() error {
 	if errors.Is(err, sys.ErrChanged) {
 		return err
 	}
-	return sys.ServerFault(err)
+	return sys.UnlessNameError(err)
 }
 
 func (p *Position) current() *Level { return &p.levels[len(p.levels)-1] }

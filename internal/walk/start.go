@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 )
 
@@ -30,9 +31,9 @@ type Options struct {
 // A Step is one component of the input or of a link's target.
 type Step struct {
 	Component string
-	Typed     bool   // It is part of the input, and not of a target.
-	Target    string // It is set for a link that is followed.
-	Failed    bool   // The walk ends here, and has not moved.
+	Typed     bool   // part of the input, and not of a target
+	Target    string // set for a link that is followed
+	Failed    bool   // the walk ends here, and has not moved
 }
 
 // IsAbsoluteLink reports whether the step is a link whose target starts at the top.
@@ -44,7 +45,7 @@ func (s Step) IsAbsoluteLink() bool {
 // know why. It matches ErrUnresolved. The other errors of a walk are
 // ErrInvalidName, ErrEscapes, ErrSymlink, faults of the server, and Visit's own.
 type LookupError struct {
-	Cause  error // It is what the OS would answer.
+	Cause  error // what the OS would answer
 	reason error
 }
 
@@ -84,6 +85,29 @@ func (b Base) Contains(path string, opt Options) (*Position, error) {
 		}
 		return w.run(rest)
 	})
+}
+
+// parsePath splits a path, as a program gives it to the OS, into a volume and text
+// with forward slashes.
+func parsePath(path string) (volume, rest string, err error) {
+	if err := pathtext.Check(path); err != nil {
+		return "", "", err
+	}
+	if onWindows && !pathtext.IsVerbatim(path) {
+		// Windows itself says what `C:x`, `\x`, `NUL` and `x.` stand for.
+		slash := pathtext.EndsInSlash(path)
+		if path, err = filepath.Abs(path); err != nil {
+			return "", "", fault.Wrap(fault.ErrInvalidName, err)
+		}
+		if slash {
+			path += `\`
+		}
+	}
+	volume, rest, err = pathtext.ParseTyped(path)
+	if err != nil {
+		return "", "", fault.Wrap(fault.ErrInvalidName, err)
+	}
+	return volume, rest, nil
 }
 
 // Name walks a result of pathtext.ParseName from b.
@@ -132,7 +156,7 @@ func (w *walker) startAtTop(volume string) error {
 		return fault.ErrEscapes
 	}
 	w.cursor.Start(sys.Top(volume))
-	info := w.levels[0].Info // The walk of a path may have been here before.
+	info := w.levels[0].Info // Reuse the identity of / if this walk has already looked it up.
 	if w.isName || volume != w.volume || !info.ID.Known() {
 		// A sandbox may hide the top and still show what is below it, so an error
 		// here is left for the next lookup to repeat.
@@ -178,5 +202,5 @@ func (w *walker) startAtWorkingDir(path string) (string, error) {
 		info, err = climber.cursor.Up(false)
 		climber.pop(info)
 	}
-	return path, sys.ServerFault(err)
+	return path, sys.UnlessNameError(err)
 }

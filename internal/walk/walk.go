@@ -35,9 +35,9 @@ var (
 type walker struct {
 	Position
 	Options
-	base        Base   // It is the root, or zero if the walk may land anywhere.
-	isName      bool   // The input is an untrusted name, and not a path.
-	pending     []text // This stack holds what is left to read, with the input at the bottom.
+	base        Base   // the root, or zero if the walk may land anywhere
+	isName      bool   // the input is an untrusted name, and not a path
+	pending     []text // a stack of what is left to read, with the input at the bottom
 	links       int
 	targetSteps int
 }
@@ -237,7 +237,7 @@ func (w *walker) fail(err error) error {
 	}
 	switch {
 	case !sys.BlamesName(cause):
-		return err // It is a fault of the server, which says nothing about the path.
+		return err // A fault of the server says nothing about the path.
 	case w.hasEscaped():
 		return fault.ErrEscapes
 	case errors.Is(err, fault.ErrSymlink), errors.Is(err, fault.ErrEscapes):

@@ -1,7 +1,6 @@
 package walk
 
 import (
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -55,29 +54,6 @@ func (w *walker) mayTouch(volume string) bool {
 	// Merely touching a network share sends credentials to its host.
 	known := func(share string) bool { return strings.EqualFold(share, volume) }
 	return !pathtext.IsShare(volume) || w.Trusted || slices.ContainsFunc(w.Shares, known) || slices.ContainsFunc(w.base.Shares, known)
-}
-
-// parsePath splits a path, as a program gives it to the OS, into a volume and text
-// with forward slashes.
-func parsePath(path string) (volume, rest string, err error) {
-	if err := pathtext.Check(path); err != nil {
-		return "", "", err
-	}
-	if onWindows && !pathtext.IsVerbatim(path) {
-		// Windows itself says what `C:x`, `\x`, `NUL` and `x.` stand for.
-		slash := pathtext.EndsInSlash(path)
-		if path, err = filepath.Abs(path); err != nil {
-			return "", "", fault.Wrap(fault.ErrInvalidName, err)
-		}
-		if slash {
-			path += `\`
-		}
-	}
-	volume, rest, err = pathtext.ParseTyped(path)
-	if err != nil {
-		return "", "", fault.Wrap(fault.ErrInvalidName, err)
-	}
-	return volume, rest, nil
 }
 
 // Volume returns the Windows volume that path is spelled on, or "".
