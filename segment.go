@@ -116,7 +116,7 @@ func notPortable(s string) string {
 	if len(s) > 255 {
 		return "is longer than 255 bytes"
 	}
-	if why := firstBad(s, func(r rune) bool { return unicode.IsControl(r) || strings.ContainsRune(`<>"|?*`, r) }); why != "" {
+	if why := firstBad(s, pathtext.WindowsForbids); why != "" {
 		return why
 	}
 	return pathtext.WhyWindowsMisreads(s)

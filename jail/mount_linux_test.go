@@ -265,7 +265,9 @@ func TestDenyExceptGoesByTheListedNameOnMounts(t *testing.T) {
 // Some file systems give the new directory the number of the old one, even
 // while that is held open.
 func TestRootThatIsMadeAgainOnMounts(t *testing.T) {
-	testenv.OnMounts(t, testenv.EveryMount, testRootThatIsMadeAgain)
+	// On lowntfs-3g, even package os cannot use a directory that replaces an open one.
+	mounts := slices.DeleteFunc(slices.Clone(testenv.EveryMount), func(m testenv.Mount) bool { return m == testenv.FoldedCase })
+	testenv.OnMounts(t, mounts, testRootThatIsMadeAgain)
 }
 
 // Most of these mounts give no file handles, so there the jail goes by names and attributes.

@@ -9,10 +9,10 @@ import (
 	"os"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 )
 
@@ -138,14 +138,18 @@ func (e Entry) Rename(to Entry) error {
 }
 
 func (e Entry) renameAtomically(to Entry, how atomicRename) error {
-	return to.blameName(renameAt(uintptr(e.dir), e.name, uintptr(to.dir), to.name, how), &e)
+	err := renameAt(uintptr(e.dir), e.name, uintptr(to.dir), to.name, how)
+	if how == exchange {
+		return err
+	}
+	return to.blameName(err, &e)
 }
 
-// blameName interprets the failure to make e, from source if that is not nil. vfat and
-// exfat answer ENOENT to a name of only dots, and CIFS to one that is not UTF-8. That
+// blameName interprets the failure to make e, from source if that is not nil. FAT, exfat
+// and CIFS answer ENOENT to some names that Windows would not have, such as "...". That
 // also means that the directory has gone, so the test is to make a sibling.
 func (e Entry) blameName(err error, source *Entry) error {
-	if !errors.Is(err, unix.ENOENT) || strings.Trim(e.name, ".") != "" && utf8.ValidString(e.name) {
+	if !errors.Is(err, unix.ENOENT) || pathtext.WhyWindowsMisreads(e.name) == "" && !strings.ContainsFunc(e.name, pathtext.WindowsForbids) {
 		return err
 	}
 	if source != nil {

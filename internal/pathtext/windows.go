@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -26,6 +27,10 @@ func WhyWindowsMisreads(name string) string {
 	}
 	return ""
 }
+
+// WindowsForbids reports whether r is a control character, or one that Windows allows
+// in no name although it does not misread it.
+func WindowsForbids(r rune) bool { return unicode.IsControl(r) || strings.ContainsRune(`<>"|?*`, r) }
 
 // isDevice ignores an extension and the spaces before it, as Windows 10 does.
 func isDevice(name string) bool {

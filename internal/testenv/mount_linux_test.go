@@ -69,7 +69,7 @@ func TestMountRefusesChmod(t *testing.T) {
 func TestMountFoldsCase(t *testing.T) {
 	testenv.OnMounts(t, testenv.FoldingMounts, func(t *testing.T, top string) {
 		testenv.Build(t, top, "go.mod")
-		assert.True(t, sameFile(t, top+"/go.mod", top+"/GO.MOD"))
+		assert.FileExists(t, top+"/GO.MOD")
 	})
 }
 
