@@ -17,6 +17,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/roottest"
+	"github.com/containment/containment/internal/sys"
 	"github.com/containment/containment/internal/testenv"
 )
 
@@ -275,4 +276,17 @@ func TestPendingThatIsClosed(t *testing.T) {
 func TestASweptFileIsTheServersFault(t *testing.T) {
 	testenv.NeedUnix(t) // Windows removes no open file.
 	roottest.SweptFileIsTheServersFault(t, testenv.Dir(t))
+}
+
+func TestPendingWhoseDirectoryHasMoved(t *testing.T) {
+	testenv.NeedUnix(t)
+	root := roottest.OpenRoot(t, testenv.Tree(t, "d/"))
+	p := pending(t, root, "d")
+	require.NoError(t, root.Rename("d", "e"))
+	if err := p.Commit("f"); sys.Descriptors {
+		assert.NoError(t, err)
+		assert.Equal(t, "new", roottest.Read(root, "f"))
+	} else { // os.Root renames only by path.
+		assert.Equal(t, 500, containment.HTTPStatus(err), "%v", err)
+	}
 }

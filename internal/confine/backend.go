@@ -66,6 +66,7 @@ var (
 		list() (inside Entry, dir *os.File, err error)
 		parent(id sys.ID) (Entry, error)
 		create(shown string, perm fs.FileMode) (*os.File, error)
+		refresh()
 		acl() (acl, error)
 		syncDir() error
 		close()

@@ -5,7 +5,6 @@ package confine
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"runtime"
 	"syscall"
 
@@ -89,7 +88,3 @@ func omitTime() unix.Timespec {
 	}
 	return unix.Timespec{Nsec: 1<<30 - 2}
 }
-
-// This back end knows no ACLs.
-func (Entry) acl() (acl, error)  { return acl{}, nil }
-func setACL(*os.File, acl) error { return nil }

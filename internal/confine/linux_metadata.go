@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"runtime"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -69,6 +70,16 @@ func (e Entry) withFile(call func(fd int, path string) error) error {
 }
 
 var errNeedsProc = fault.Wrap(errors.New("the file cannot be opened, and /proc is not mounted"), unix.EOPNOTSUPP)
+
+// refresh makes the client of a file server forget what it has cached about e, which
+// may be seconds old. Android may kill a process for statx.
+func (e Entry) refresh() {
+	if runtime.GOOS != "android" {
+		const flags = unix.AT_STATX_FORCE_SYNC | unix.AT_SYMLINK_NOFOLLOW | unix.AT_EMPTY_PATH
+		var st unix.Statx_t
+		_, _ = unix.Statx(e.dir, "", flags, unix.STATX_BASIC_STATS, &st), unix.Statx(e.dir, e.name, flags, unix.STATX_BASIC_STATS, &st)
+	}
+}
 
 // acl returns the file's ACL. The attribute is set even if that cannot be read.
 func (e Entry) acl() (found acl, _ error) {

@@ -316,6 +316,30 @@ func TestPutKeepsTheAccessOnTheServerOfAMount(t *testing.T) {
 	})
 }
 
+func TestPutSeesWhatAnotherClientOfTheMountHasDone(t *testing.T) {
+	top := testenv.OnMount(t, testenv.NFS)
+	other, server := testenv.OnOtherClient(top), testenv.OnServer(top)
+	testenv.Build(t, server, "narrowed", "revoked", "fifo")
+	setfacl(t, "-m", "u:1234:rw", server+"/revoked")
+	root := roottest.OpenRoot(t, top)
+	for name, change := range map[string]func(path string) error{
+		"narrowed": func(path string) error { return os.Chmod(path, 0o600) },
+		"appeared": func(path string) error { return os.WriteFile(path, nil, 0o600) },
+		"revoked":  func(string) error { setfacl(t, "-b", server+"/revoked"); return nil },
+	} {
+		var want []string
+		require.NoError(t, root.PutFunc(name, 0o644, func(io.Writer) error {
+			err := change(other + "/" + name)
+			want = rightsOn(t, server+"/"+name)
+			return err
+		}))
+		assert.Equal(t, want, rightsOn(t, server+"/"+name), name)
+	}
+	assert.ErrorIs(t, root.PutFunc("fifo", 0o644, func(io.Writer) error {
+		return errors.Join(os.Remove(other+"/fifo"), unix.Mkfifo(other+"/fifo", 0o644))
+	}), containment.ErrNotRegular)
+}
+
 func TestPutOnAMountWhereItMayNotKeepTheGroup(t *testing.T) {
 	roottest.InChild(t, func(string) {
 		top := testenv.OnMount(t, testenv.NFS)

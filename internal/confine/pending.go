@@ -14,7 +14,7 @@ import (
 )
 
 // errSwept matches no sentinel, so containment.HTTPStatus answers 500.
-var errSwept = errors.New("something else removed the temporary file")
+var errSwept = errors.New("something else removed the temporary file or moved its directory")
 
 // A Pending is a temporary file, from its creation until it is published or removed.
 // It is the only way in which a Root publishes a file. The zero Pending is closed.
@@ -71,7 +71,7 @@ func (p *Pending) Write(b []byte) (int, error) {
 		return 0, fs.ErrClosed
 	}
 	n, err := p.file.Write(b)
-	err = p.explain(fault.StripPath(err))
+	err = blameServer(fault.StripPath(err))
 	p.failed = cmp.Or(p.failed, err)
 	return n, err
 }
@@ -95,7 +95,7 @@ func (p *Pending) Commit(name string, replace bool) error {
 // seal closes the file, given the result of syncing it. NFS may report a failed write
 // only then, and Windows renames no open file.
 func (p *Pending) seal(synced error) {
-	p.sealed, p.failed = true, cmp.Or(p.failed, p.explain(cmp.Or(synced, p.file.Close())))
+	p.sealed, p.failed = true, cmp.Or(p.failed, blameServer(cmp.Or(synced, p.file.Close())))
 }
 
 // publish renames the sealed file to the entry to, and makes that durable. It is part
@@ -106,7 +106,7 @@ func (p *Pending) publish(to Entry, replace bool) error {
 		move = p.moveToFreeName
 	}
 	if err := move(to); err != nil {
-		return p.explain(err)
+		return blameServer(err)
 	}
 	p.open = false
 	defer p.temp.close()
@@ -130,12 +130,11 @@ func (p *Pending) moveToFreeName(to Entry) error {
 	return err
 }
 
-// explain keeps the loss of the temporary file from passing for a client's wrong name.
-func (p *Pending) explain(err error) error {
+// blameServer interprets an error about a file and a directory that were just there. If
+// one is missing, that must not pass for a client's wrong name.
+func blameServer(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
-		if _, lost := p.temp.Lstat(); lost != nil {
-			return errSwept
-		}
+		return errSwept
 	}
 	return err
 }
@@ -175,6 +174,7 @@ func (r *Root) atDestination(name string, replace bool, op func(e Entry, old sys
 // replaceable describes e, if it is missing or a file that may be replaced. name is
 // the caller's spelling.
 func replaceable(e Entry, name string, replace bool) (sys.Info, error) {
+	e.refresh()
 	old, err := e.Lstat()
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):

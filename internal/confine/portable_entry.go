@@ -264,7 +264,3 @@ func (e Entry) syncDir() error {
 	}
 	return nil
 }
-
-// This back end knows no ACLs.
-func (Entry) acl() (acl, error)  { return acl{}, nil }
-func setACL(*os.File, acl) error { return nil }

@@ -42,7 +42,7 @@ func (r *Root) Put(name string, perm fs.FileMode, replace bool, write func(io.Wr
 		defer func() { _ = p.Close() }() // This also runs if write panics.
 		if keep.acl.onServer() {         // The server may have ignored the mode.
 			if err := keep.giveTo(p.file); err != nil {
-				return p.explain(err)
+				return blameServer(err)
 			}
 		}
 		return final{p.fillAndFinish(e.name, write)}
@@ -93,10 +93,10 @@ func (p *put) finish(e Entry) error {
 			return final{p.publish(e, p.replace)}
 		}
 		if err := p.take(keep, e); err != nil {
-			return p.explain(err)
+			return blameServer(err)
 		}
 		if err := p.file.Sync(); err != nil {
-			return final{p.explain(err)} // A second sync would not report the loss again.
+			return final{blameServer(err)} // A second sync would not report the loss again.
 		}
 		given, synced = keep, true
 	}
@@ -120,7 +120,7 @@ func (p *put) take(keep access, e Entry) error {
 			keep, err = accessOf(probe.temp, info)
 		}
 		if err != nil {
-			return probe.explain(err)
+			return err
 		}
 	}
 	return keep.giveTo(p.file)
