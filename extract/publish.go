@@ -6,10 +6,8 @@ import (
 	"io/fs"
 	"path"
 	"strings"
-	"syscall"
 	"time"
 
-	"github.com/containment/containment"
 	"github.com/containment/containment/internal/confine"
 )
 
@@ -47,7 +45,7 @@ func (d *destination) seal() error {
 		return d.fail(err)
 	}
 	fresh := confine.TempName()
-	if err := d.home.Rename(d.staging, fresh); err != nil {
+	if err := renameDirectory(d.home, d.staging, fresh); err != nil {
 		return d.fail(err)
 	}
 	d.staging = fresh
@@ -107,7 +105,7 @@ func (d *destination) renameWithParents() error {
 	inner := outer + "/" + d.name
 	err := d.home.MkdirAll(path.Dir(inner), fs.ModePerm)
 	if err == nil {
-		err = d.home.Rename(d.staging, inner)
+		err = renameDirectory(d.home, d.staging, inner)
 	}
 	if err != nil {
 		return err
@@ -137,16 +135,4 @@ func (d *destination) restrict(name string, mode fs.FileMode) error {
 		return nil
 	}
 	return d.finishDirectory(name, mode, time.Time{})
-}
-
-// renameDirectory moves a directory to a name that must be free. Where that cannot
-// be atomic it looks first, and a race could at worst replace an empty directory.
-func renameDirectory(root *containment.Root, from, to string) error {
-	if err := root.RenameNew(from, to); !errors.Is(err, errors.ErrUnsupported) {
-		return err
-	}
-	if _, err := root.Lstat(to); !errors.Is(err, fs.ErrNotExist) {
-		return cmp.Or[error](err, syscall.EEXIST)
-	}
-	return root.Rename(from, to)
 }
