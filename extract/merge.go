@@ -18,9 +18,10 @@ import (
 )
 
 var (
-	errLinkThere = fault.Wrap(fault.Because(containment.ErrSymlink, "one has this name already"), syscall.EEXIST)
-	errTempThere = conflict("a staging directory or a temporary file")
-	errFilled    = fault.Wrap(fault.Because(containment.ErrSymlink, "a merge takes links only into an empty directory, and this one no longer is"), syscall.EEXIST)
+	errOtherMount = fault.Wrap(conflict("another mount or subvolume"), syscall.EXDEV)
+	errLinkThere  = fault.Wrap(fault.Because(containment.ErrSymlink, "one has this name already"), syscall.EEXIST)
+	errTempThere  = conflict("a staging directory or a temporary file")
+	errFilled     = fault.Wrap(fault.Because(containment.ErrSymlink, "a merge takes links only into an empty directory, and this one no longer is"), syscall.EEXIST)
 )
 
 func conflict(what string) error { return fault.Because(fs.ErrExist, what+" is in the way") }
@@ -233,7 +234,9 @@ func (m *merge) probe(dir string) error {
 	if err := m.home.WriteFile(here, nil, 0o600); err != nil {
 		return err
 	}
-	if err := m.home.Rename(here, there); err != nil {
+	if err := m.home.Rename(here, there); errors.Is(err, syscall.EXDEV) {
+		return errOtherMount
+	} else if err != nil {
 		return err
 	}
 	return m.home.Remove(there)
