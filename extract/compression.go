@@ -3,9 +3,7 @@ package extract
 import (
 	"bufio"
 	"bytes"
-	"compress/bzip2"
 	"compress/gzip"
-	"errors"
 	"io"
 
 	"github.com/containment/containment/internal/fault"
@@ -30,7 +28,7 @@ func decompress(raw *bufio.Reader) (*bufio.Reader, error) {
 		z.Multistream(false)
 		return bufio.NewReader(&paddedGzip{raw: raw, z: z}), nil
 	case sniff.Bzip2:
-		return bufio.NewReader(&paddedBzip2{raw: raw, z: bzip2.NewReader(raw)}), nil
+		return bufio.NewReader(newPaddedBzip2(raw)), nil
 	}
 	return raw, nil
 }
@@ -59,26 +57,6 @@ func (g *paddedGzip) nextStream() error {
 	}
 	defer g.z.Multistream(false)
 	return g.z.Reset(g.raw)
-}
-
-// errNoNextStream is what compress/bzip2 returns when it has verified a stream and
-// the next two bytes do not start another.
-const errNoNextStream = bzip2.StructuralError("bad magic value in continuation file")
-
-type paddedBzip2 struct {
-	raw *bufio.Reader
-	z   io.Reader
-	err error
-}
-
-func (b *paddedBzip2) Read(p []byte) (n int, _ error) {
-	if b.err == nil {
-		if n, b.err = b.z.Read(p); errors.Is(b.err, errNoNextStream) {
-			_ = b.raw.UnreadByte() // The second of those bytes must be padding too.
-			b.err = readPadding(b.raw)
-		}
-	}
-	return n, b.err
 }
 
 // readPadding reads r to its end, and returns io.EOF if it held only zeros.

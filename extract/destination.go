@@ -26,7 +26,8 @@ var (
 type destination struct {
 	ctx   context.Context
 	shown string // the caller's spelling
-	merge bool
+
+	merge, replace bool
 
 	// home holds the staging directory, and follows no link. It is the destination
 	// itself for a merge into one that exists, and otherwise the nearest directory
@@ -47,6 +48,8 @@ type destination struct {
 	mode   fs.FileMode // of the destination itself
 	mtime  time.Time
 	sealed bool // it was found complete
+
+	replaced bool // staging now names the old tree
 }
 
 // prepare checks dir and makes the staging directory.
@@ -65,14 +68,16 @@ func prepare(ctx context.Context, root *containment.Root, dir string, o Options)
 	if err != nil {
 		return nil, err
 	}
-	if name = filepath.ToSlash(name); name == "." && !o.Merge {
+	if name = filepath.ToSlash(name); name == "." && o.Replace {
+		return nil, containment.ErrIsRoot
+	} else if name == "." && !o.Merge {
 		return nil, errWholeRoot
 	}
 	if containment.IsTemporary(dir) {
 		return nil, confine.ErrReserved
 	}
 
-	d := &destination{ctx: ctx, shown: dir, merge: o.Merge, impliedPerm: fs.ModePerm}
+	d := &destination{ctx: ctx, shown: dir, merge: o.Merge, replace: o.Replace, impliedPerm: fs.ModePerm}
 	if o.PlainModes {
 		d.impliedPerm = plainExecutable
 	}
@@ -80,6 +85,7 @@ func prepare(ctx context.Context, root *containment.Root, dir string, o Options)
 	if err != nil {
 		return nil, err
 	}
+	exists = exists && d.merge // A tree that is to be replaced has no part in staging.
 	if exists {
 		// Inside the destination, the files are on its mount and inherit its group. If
 		// it cannot be written to, the merge may still add to directories below it.
@@ -99,7 +105,7 @@ func prepare(ctx context.Context, root *containment.Root, dir string, o Options)
 	return d, nil
 }
 
-// existsIn reports whether name is a directory to merge into. Anything else that
+// existsIn reports whether name is a directory to merge into or to replace. Anything else that
 // has the name is an error.
 func (d *destination) existsIn(root *containment.Root, name string) (bool, error) {
 	fi, err := root.Lstat(name)
@@ -110,7 +116,7 @@ func (d *destination) existsIn(root *containment.Root, name string) (bool, error
 		return false, err
 	case !fi.IsDir():
 		return false, syscall.EEXIST
-	case !d.merge:
+	case !d.merge && !d.replace:
 		return false, errExists
 	}
 	return true, nil
@@ -228,13 +234,21 @@ func (d *destination) firstNames(dir string, n int) ([]string, error) {
 
 func (d *destination) fail(err error) error { return failure(d.shown, err) }
 
-// close removes whatever was not published.
+// close removes whatever was not published, or was replaced.
 func (d *destination) close() error {
 	defer func() { _ = d.home.Close() }()
+	err := d.removeStaging()
+	if err != nil && d.replaced {
+		return d.oldTreeLeft(err)
+	}
+	return err
+}
+
+func (d *destination) removeStaging() error {
 	if d.staging == "" || d.home.RemoveAll(d.staging) == nil {
 		return nil
 	}
-	// The archive has made some directory read-only.
+	// Some directory is read-only.
 	_ = d.home.Chmod(d.staging, ownerAll)
 	_ = walkBelow(d.home, d.staging, func(name string, e fs.DirEntry) (descend bool, _ error) {
 		return e.IsDir() && d.home.Chmod(d.staging+"/"+name, ownerAll) == nil, nil

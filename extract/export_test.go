@@ -5,3 +5,10 @@ var TrySetModTime = trySetModTime
 
 // Retry is the loop that waits for a scanner on Windows.
 var Retry = retry
+
+// OnStep makes hook run before each step of publishing, until restore is called.
+func OnStep(hook func() error) (restore func()) {
+	old := beforeStep
+	beforeStep = hook
+	return func() { beforeStep = old }
+}

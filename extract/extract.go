@@ -1,11 +1,11 @@
-// Package extract unpacks an untrusted tar or zip archive into a directory of a
-// [containment.Root]. Either the whole archive appears there, or nothing does.
+// Package extract unpacks an untrusted tar or zip archive, or copies an fs.FS, into a
+// directory of a [containment.Root]. Either the whole tree appears there, or nothing does.
 //
 //	err := extract.Tar(ctx, root, "sites/blog", request.Body, nil)
 //
 // By default an archive may hold only regular files and directories, and the
 // destination must not exist yet. [Options] can allow links, leave out unwanted
-// members, merge into an existing directory, and change the limits on size.
+// members, replace or merge into an existing directory, and change the limits on size.
 //
 // # How it works
 //
@@ -41,13 +41,13 @@
 //     is a hard link to anything but an earlier file or symbolic link.
 //   - [containment.ErrIsRoot]: a link or a file stands for the destination itself,
 //     or the destination is "." without Merge.
-//   - [containment.ErrInvalidName]: a name is empty or has a NUL or, on Windows,
-//     would be misread by the system.
+//   - [containment.ErrInvalidName]: a name is empty, has a NUL, cannot be decoded
+//     or, on Windows, would be misread by the system.
 //   - fs.ErrExist: the destination exists, or a merge has a conflict.
 //
 // [containment.HTTPStatus] answers all of those with a status below 500. An error
-// from the caller's reader, or a fault of the server such as a full disk, is
-// wrapped so that errors.Is and errors.As find it, and its status is 500.
+// from the caller's reader or file system, or a fault of the server such as a full
+// disk, is wrapped so that errors.Is and errors.As find it, and its status is 500.
 package extract
 
 import (
@@ -74,7 +74,8 @@ type Options struct {
 
 	// StripComponents drops that many leading components from each name, as GNU tar
 	// does. A leading "." counts as one, and a file or directory with no component
-	// left is left out.
+	// left is left out. So is a top-level __MACOSX, in which macOS's Finder stores
+	// metadata that would be mixed into the tree.
 	StripComponents int
 
 	// AllowLinks admits symbolic links that never leave the destination in the
@@ -89,8 +90,36 @@ type Options struct {
 	// Conflicts are found before anything is moved: a link in the way, a file against
 	// a directory, or a directory that cannot be written to. From then on the context
 	// is ignored, and only each file is atomic. A failure in the middle leaves some
-	// files new and the rest old, each of them whole.
+	// files new and the rest old, each of them whole. No link appears before all that
+	// it passes through.
 	Merge bool
+
+	// Replace lets the destination be a directory that exists. The finished tree is
+	// exchanged for it in one step, so the name is never missing, and a failure or a kill
+	// leaves one of the two trees there, whole. Of concurrent calls, the last wins.
+	//
+	// The old tree is then removed as by RemoveAll, even if it is read-only or is being
+	// read. If that fails, the error says that the new tree is in place.
+	//
+	// The exchange needs Linux or macOS, and a local file system. Without it, nothing
+	// changes and the error is errors.ErrUnsupported; the example shows what to do then.
+	// Replace cannot be combined with Merge.
+	Replace bool
+
+	// Exclude, if set, leaves out each member for which it returns true, with all below
+	// it. It gets the name before StripComponents, decoded and cleaned: "./a//b/" is
+	// "a/b". It is asked about each parent first, whether or not the archive lists it, and
+	// may be asked about one name many times, always on the caller's goroutine.
+	//
+	// A bad name or corrupt content still refuses the archive, and what is left out
+	// counts toward the limits.
+	Exclude func(name string) bool
+
+	// DecodeName, if set, converts each name and link target that is not valid UTF-8. The
+	// String method of a decoder from golang.org/x/text fits. It is called on the caller's
+	// goroutine before backslashes are read, and its result is checked as any name is. Its
+	// error is wrapped in [containment.ErrInvalidName].
+	DecodeName func(raw string) (string, error)
 
 	// Inspect, if set, sees the finished tree before anything is published. It
 	// refuses the archive by returning an error, which is wrapped. Links can be
@@ -122,7 +151,7 @@ type Options struct {
 }
 
 // Tar unpacks a tar archive as the directory dir of root. dir must not exist
-// unless Merge is set. Any parents that it lacks are made.
+// unless Merge or Replace is set. Any parents that it lacks are made.
 //
 // The archive may be plain, or compressed with gzip or bzip2. For any other
 // compression, wrap r in a decompressor, as the example shows.
@@ -130,8 +159,8 @@ type Options struct {
 // Tar reads r to its end, and refuses further data after the archive. Canceling ctx
 // does not interrupt a Read that blocks.
 func Tar(ctx context.Context, root *containment.Root, dir string, r io.Reader, o *Options) error {
-	return run(ctx, root, dir, o, func(_ Options, yield func(*member) bool) error {
-		return readTar(&input{ctx: ctx, stream: r}, yield)
+	return run(ctx, root, dir, o, func(o *Options, yield func(*member) bool) error {
+		return readTar(&input{ctx: ctx, stream: r}, o, yield)
 	})
 }
 
@@ -142,14 +171,33 @@ func Tar(ctx context.Context, root *containment.Root, dir string, r io.Reader, o
 // Backslashes separate the names in an archive that was made on Windows. Members
 // without Unix permissions get those of a new file or directory.
 func Zip(ctx context.Context, root *containment.Root, dir string, r io.ReaderAt, size int64, o *Options) error {
-	return run(ctx, root, dir, o, func(o Options, yield func(*member) bool) error {
-		return readZip(&input{ctx: ctx, file: r}, size, o.MaxEntries, yield)
+	return run(ctx, root, dir, o, func(o *Options, yield func(*member) bool) error {
+		return readZip(&input{ctx: ctx, file: r}, size, o, yield)
+	})
+}
+
+// FS copies src to the directory dir of root, as if it were an archive: all or none,
+// with the same options, limits and checks of links. src may be the FS of any Root, even
+// one that holds dir, because entries for which [containment.IsTemporary] is true are
+// left out.
+//
+// FS never opens what is left out, or is neither a regular file nor a directory, so such
+// content does not count toward MaxBytes. Links need an fs.ReadLinkFS. Each name of a
+// hard link becomes a file of its own. A mode of 0 means that of a new file or directory,
+// and an embed.FS needs PlainModes, since it calls everything read-only.
+//
+// The copy is no snapshot of a source that changes. Most sources cannot open a name that
+// is not UTF-8. For a zip, call [Zip]: the fs.FS of a zip.Reader silently cleans the
+// names that Zip refuses.
+func FS(ctx context.Context, root *containment.Root, dir string, src fs.FS, o *Options) error {
+	return run(ctx, root, dir, o, func(o *Options, yield func(*member) bool) error {
+		return readFS(ctx, src, o, yield)
 	})
 }
 
 // A reader yields the members of an archive until it is told to stop. It returns
 // what is wrong with the archive as a whole.
-type reader func(o Options, yield func(*member) bool) error
+type reader func(o *Options, yield func(*member) bool) error
 
 func run(ctx context.Context, root *containment.Root, dir string, options *Options, read reader) (err error) {
 	o, err := options.withDefaults()
@@ -180,7 +228,7 @@ func unpack(d *destination, o Options, read reader) error {
 	defer s.close()
 
 	var refused error
-	err = read(o, func(m *member) bool {
+	err = read(&o, func(m *member) bool {
 		refused = failure(m.name, s.add(m))
 		return refused == nil
 	})

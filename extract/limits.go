@@ -57,6 +57,9 @@ func (o *Options) withDefaults() (Options, error) {
 	if c.MaxEntries < 0 || c.MaxBytes < 0 || c.StripComponents < 0 {
 		return c, fault.Because(fs.ErrInvalid, "MaxEntries, MaxBytes and StripComponents cannot be negative")
 	}
+	if c.Merge && c.Replace {
+		return c, fault.Because(fs.ErrInvalid, "Merge and Replace cannot both be set")
+	}
 	c.MaxEntries = cmp.Or(c.MaxEntries, defaultEntries)
 	c.MaxBytes = cmp.Or(c.MaxBytes, defaultBytes)
 	return c, nil

@@ -20,6 +20,7 @@ type stagedLink struct {
 	name   string // below the destination
 	member string // as the archive spells it
 	climbs int    // a guess at how many levels above its directory it reaches
+	steps  int    // how many components of targets its walk took
 }
 
 // checkLinks walks each link in the finished tree. One step outside refuses it,
@@ -32,12 +33,18 @@ func (s *stage) checkLinks() error {
 		stagedLink
 		err error
 	}
-	var refused []refusedLink
+	var (
+		accepted []stagedLink
+		refused  []refusedLink
+	)
 	steps := linkSteps
 	for _, link := range s.dest.links {
 		steps += linkStepsEach
-		err := s.checkLink(link, &steps)
+		err := s.checkLink(&link, &steps)
 		if err == nil {
+			if link.steps > 0 { // Otherwise a later member has replaced it.
+				accepted = append(accepted, link)
+			}
 			continue
 		}
 		if errors.Is(err, sys.ErrChanged) || !errors.Is(err, containment.ErrEscapes) && !errors.Is(err, containment.ErrUnresolved) {
@@ -47,6 +54,7 @@ func (s *stage) checkLinks() error {
 			break
 		}
 	}
+	s.dest.links = accepted
 	for _, link := range refused {
 		if err := s.skipStagedLink(link.stagedLink, link.err); err != nil {
 			return failure(link.member, err)
@@ -61,8 +69,8 @@ func (s *stage) checkLinks() error {
 // walk starts only as far above the link as the link seems to need, and the cost
 // does not grow with its depth. If the link leaves that directory, the walk starts
 // again higher up, and in the end at the top.
-func (s *stage) checkLink(link stagedLink, steps *int) error {
-	wasAtStart, walked := true, 0
+func (s *stage) checkLink(link *stagedLink, steps *int) error {
+	wasAtStart := true
 	visit := func(at *walk.Position, step walk.Step) error {
 		// The second test does not rest on inode numbers, which some file systems repeat.
 		if !at.Inside() || wasAtStart && step.Component == ".." {
@@ -75,7 +83,7 @@ func (s *stage) checkLink(link stagedLink, steps *int) error {
 		case step.Typed:
 			return s.ctx.Err()
 		}
-		if *steps, walked = *steps-1, walked+1; *steps < 0 || walked > maxLinkSteps {
+		if *steps, link.steps = *steps-1, link.steps+1; *steps < 0 || link.steps > maxLinkSteps {
 			return errSteps
 		}
 		return nil
@@ -87,7 +95,7 @@ func (s *stage) checkLink(link stagedLink, steps *int) error {
 		} else if err != nil {
 			return err
 		}
-		wasAtStart, walked = true, 0
+		wasAtStart, link.steps = true, 0
 		if err := (*confine.Root)(s.dir).Trace(rest, visit); start == "." || !errors.Is(err, containment.ErrEscapes) {
 			return err
 		}

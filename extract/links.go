@@ -14,7 +14,10 @@ import (
 	"github.com/containment/containment/internal/sys"
 )
 
-var errNoEarlier = fault.Because(containment.ErrNotRegular, "a hard link needs an earlier file or symbolic link")
+var (
+	errNoEarlier = fault.Because(containment.ErrNotRegular, "a hard link needs an earlier file or symbolic link")
+	errExcluded  = fault.Because(containment.ErrNotRegular, "a hard link needs a member that is not excluded")
+)
 
 // targetError adds a link's target to the reason for refusing the link.
 type targetError struct {
@@ -57,7 +60,7 @@ func (s *stage) addSymlink(m *member, name string) error {
 	if err := cmp.Or(s.countName(name), s.countName(m.name)); err != nil {
 		return err
 	}
-	s.dest.links = append(s.dest.links, stagedLink{strings.Clone(name), strings.Clone(m.name), strings.Count(m.target, "..")})
+	s.dest.links = append(s.dest.links, stagedLink{name: strings.Clone(name), member: strings.Clone(m.name), climbs: strings.Count(m.target, "..")})
 	err := s.create(name, func(base string) error {
 		if runtime.GOOS == "windows" {
 			// The kind of link depends on the target, which may lie above s.dir.
@@ -78,7 +81,7 @@ func (s *stage) addSymlink(m *member, name string) error {
 }
 
 func (s *stage) addHardLink(m *member, name string) error {
-	target, err := stagedName(m.target, s.StripComponents)
+	target, clean, err := stagedName(m.target, s.StripComponents)
 	if errors.Is(err, ErrLimit) {
 		return aboutTarget(m.target, err)
 	}
@@ -90,6 +93,9 @@ func (s *stage) addHardLink(m *member, name string) error {
 		if err := s.admitLink(m); err != nil {
 			return err
 		}
+	}
+	if err == nil && s.isExcluded(clean) {
+		err = errExcluded
 	}
 	if err != nil {
 		return skippable{aboutTarget(m.target, err)}

@@ -3,12 +3,10 @@ package extract
 import (
 	"io"
 	"io/fs"
-	"strings"
 	"time"
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fault"
-	"github.com/containment/containment/internal/pathtext"
 )
 
 type kind uint8
@@ -20,10 +18,10 @@ const (
 	hardLink
 )
 
-// A member is one entry of an archive, in either format.
+// A member is one entry of an archive, or of a file system that is copied.
 type member struct {
 	name string // as the archive spells it
-	path string // the same, with "/" as the separator
+	path string // the same, decoded and with "/" as the separator
 
 	refusal     error // set if the member is corrupt or cannot be read
 	unsupported error // set for a type that is never unpacked; kind is then regular
@@ -37,9 +35,11 @@ type member struct {
 	body   io.Reader // of a regular file; its errors are fit to return
 	size   int64     // what the header claims
 	sparse bool
-}
 
-var errClimbs = fault.Because(containment.ErrEscapes, `the name has a ".." component`)
+	// load, if set, fills in all but the names. It is not called for a member that is
+	// excluded. isStaged is false for one that StripComponents leaves without a name.
+	load func(isStaged bool) error
+}
 
 // special returns the refusal of a device, a FIFO or a socket.
 func special(mode fs.FileMode) error {
@@ -49,52 +49,16 @@ func special(mode fs.FileMode) error {
 		what = "a FIFO"
 	case mode&fs.ModeSocket != 0:
 		what = "a socket"
+	case mode&fs.ModeIrregular != 0:
+		what = "of an unknown type"
 	}
 	return fault.Because(containment.ErrNotRegular, "it is "+what)
 }
 
-// stagedName returns where a member's path lies below the destination: "." for the
-// destination itself, and "" if strip leaves nothing. The whole path is checked,
-// so stripping never makes one acceptable.
-func stagedName(path string, strip int) (string, error) {
-	if len(path) > maxText {
-		return "", errName
+// decodeTarget applies Options.DecodeName to the target of a link.
+func (m *member) decodeTarget(o *Options) (err error) {
+	if m.target, err = o.decode(m.target); err != nil {
+		return aboutTarget(m.target, err)
 	}
-	if _, err := pathtext.ParseName(path, false); err != nil {
-		return "", err
-	}
-	parts := make([]string, 0, 16)
-	for part := range strings.SplitSeq(path, "/") {
-		switch {
-		case part == "":
-			continue
-		case part == "..":
-			return "", errClimbs
-		case part != ".":
-			if err := containment.CheckSegment(part); err != nil {
-				return "", err
-			}
-		}
-		if strip--; strip < 0 && part != "." {
-			parts = append(parts, part)
-		}
-	}
-	switch {
-	case strip >= 0:
-		return "", nil
-	case len(parts) == 0:
-		return ".", nil
-	case len(parts) > maxDepth:
-		return "", errDepth
-	}
-	return strings.Join(parts, "/"), nil
-}
-
-// split cuts a result of stagedName before its last component.
-func split(name string) (parent, base string) {
-	i := strings.LastIndexByte(name, '/')
-	if i < 0 {
-		return ".", name
-	}
-	return name[:i], name[i+1:]
+	return nil
 }

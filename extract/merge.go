@@ -45,24 +45,22 @@ func (d *destination) mergeStaged() error {
 	if err := d.seal(); err != nil {
 		return err
 	}
-	// The links were judged in the staged tree alone. Each merge keeps its staging
-	// directory in the destination, so of two that overlap, at most one passes here.
-	if len(d.links) > 0 {
-		if occupied, err := d.hasEntries(); err != nil {
-			return d.fail(err)
-		} else if occupied {
-			return d.fail(errFilled)
+	if len(d.links) == 0 {
+		moved, err := m.walk(m.move)
+		if err == nil && moved < checked {
+			return d.fail(errDisturbed)
 		}
+		return err
 	}
 
-	moved, err := m.walk(m.move)
-	if err == nil && moved < checked {
-		err = d.fail(errDisturbed)
+	// The links were judged in the staged tree alone. Each merge keeps its staging
+	// directory in the destination, so of two that overlap, at most one passes here.
+	if occupied, err := d.hasEntries(); err != nil {
+		return d.fail(err)
+	} else if occupied {
+		return d.fail(errFilled)
 	}
-	if err != nil {
-		m.removeLinks()
-	}
-	return err
+	return m.moveWithLinks()
 }
 
 func (m *merge) from(name string) string { return path.Join(m.staging, name) }
@@ -128,7 +126,12 @@ func (m *merge) move(name string, e fs.DirEntry) (shared bool, err error) {
 	if err == nil {
 		return false, m.failAt(name, m.restrict(m.to(name), mode))
 	}
-	// Looking only now also finds a directory that another merge has just added.
+	return m.sharedOrElse(name, e, err)
+}
+
+// sharedOrElse is for a directory that could not be added, with the error err. Looking
+// at the store only now also finds a directory that another merge has just added.
+func (m *merge) sharedOrElse(name string, e fs.DirEntry, err error) (shared bool, _ error) {
 	shared, inTheWay := m.compare(name, e)
 	if shared {
 		return true, nil
@@ -138,6 +141,9 @@ func (m *merge) move(name string, e fs.DirEntry) (shared bool, err error) {
 
 // replace moves a staged file into the store, over the file of that name if any.
 func (m *merge) replace(name string) error {
+	if err := beforeStep(); err != nil {
+		return err
+	}
 	err := m.home.Rename(m.from(name), m.to(name))
 	if runtime.GOOS != "windows" || !errors.Is(err, fs.ErrPermission) {
 		return err
@@ -240,14 +246,4 @@ func (m *merge) probe(dir string) error {
 		return err
 	}
 	return m.home.Remove(there)
-}
-
-// removeLinks takes back the links of a merge that failed half way. They were judged
-// in the whole tree, and might lead out of a part of it.
-func (m *merge) removeLinks() {
-	for _, link := range m.links {
-		if _, err := m.home.Readlink(m.to(link.name)); err == nil {
-			_ = m.home.Remove(m.to(link.name))
-		}
-	}
 }

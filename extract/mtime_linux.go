@@ -12,6 +12,9 @@ import (
 // trySetModTime sets the modification time of the entry name in the directory f,
 // which may be a link. An empty name is f itself, from Linux 5.8 on.
 func trySetModTime(f *os.File, name string, mtime time.Time) bool {
+	if mtime.IsZero() { // An embed.FS has no times.
+		return true
+	}
 	ts, err := unix.TimeToTimespec(mtime)
 	flag := unix.AT_EMPTY_PATH
 	if name != "" {

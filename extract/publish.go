@@ -4,15 +4,24 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"os"
 	"path"
+	"runtime"
 	"strings"
 	"time"
 
 	"github.com/containment/containment/internal/confine"
 )
 
+// beforeStep comes before each change by which a file or a link is published or taken
+// back. Tests set it, to stop there.
+var beforeStep = func() error { return nil }
+
 // publish puts the staged tree in its place.
 func (d *destination) publish() error {
+	if d.replace {
+		return d.replaceWithStaged()
+	}
 	exists, err := d.existsIn(d.home, d.name)
 	if err != nil {
 		return d.fail(err)
@@ -76,6 +85,16 @@ func (d *destination) rename() error {
 	if err := d.finishDirectory(d.staging, d.mode|ownerAll, d.mtime); err != nil {
 		return err
 	}
+	restrict := func() error { return d.restrict(d.name, d.mode) }
+	if d.replace && d.mode&ownerAll != ownerAll && runtime.GOOS != "windows" {
+		// By the time of the chmod, the name may be that of another call's tree.
+		top, err := d.home.Open(d.staging)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = top.Close() }()
+		restrict = func() error { return restrictOpen(top, d.mode) }
+	}
 	var err error
 	if strings.Contains(d.name, "/") {
 		err = d.renameWithParents()
@@ -85,7 +104,7 @@ func (d *destination) rename() error {
 	if err != nil {
 		return err
 	}
-	if err := d.restrict(d.name, d.mode); err != nil {
+	if err := restrict(); err != nil {
 		_ = d.home.Rename(d.name, d.staging)
 		return err
 	}
@@ -135,4 +154,13 @@ func (d *destination) restrict(name string, mode fs.FileMode) error {
 		return nil
 	}
 	return d.finishDirectory(name, mode, time.Time{})
+}
+
+// restrictOpen is restrict for a directory that is held open.
+func restrictOpen(dir *os.File, mode fs.FileMode) error {
+	fi, err := dir.Stat()
+	if err != nil {
+		return err
+	}
+	return unlessRefused(dir.Chmod(mode | fi.Mode()&fs.ModeSetgid))
 }

@@ -35,6 +35,14 @@ func (s *stage) skip(m *member, name string, refusal error) error {
 	return nil
 }
 
+// exclude leaves out a member, whatever it is. It counts toward the limits.
+func (s *stage) exclude(m *member) error {
+	if err := s.countEntry(); err != nil || m.kind != regular {
+		return err
+	}
+	return s.discard(m)
+}
+
 // askSkip returns nil if Options.Skip leaves the member out, and else the refusal.
 func (s *stage) askSkip(member string, refusal error) error {
 	switch {

@@ -67,12 +67,20 @@ func (s *stage) add(m *member) error {
 	if m.kind == directory && m.path == "/" { // Python's tarfile writes this for an empty arcname.
 		m.path = "."
 	}
-	name, err := stagedName(m.path, s.StripComponents)
+	name, clean, err := stagedName(m.path, s.StripComponents)
 	if err != nil {
 		return err
 	}
 	if containment.IsTemporary(name) { // A merge could put it in the place of a Put's file.
 		return errReserved
+	}
+	if s.isExcluded(clean) {
+		return s.exclude(m)
+	}
+	if m.load != nil {
+		if err := m.load(name != ""); err != nil {
+			return err
+		}
 	}
 	if m.kind == directory && s.implied[name] {
 		delete(s.implied, name)

@@ -31,7 +31,7 @@ var (
 	errGlobal = fault.Because(ErrFormat, "a pax global header is malformed, or sets the name, target or size of every member")
 )
 
-func readTar(in *input, yield func(*member) bool) error {
+func readTar(in *input, o *Options, yield func(*member) bool) error {
 	raw := bufio.NewReaderSize(in, bufferSize)
 	r, err := decompress(raw)
 	if err != nil {
@@ -45,7 +45,7 @@ func readTar(in *input, yield func(*member) bool) error {
 		return otherFormat(sniff.Tar, head)
 	}
 	stream := &tarStream{r: r, checksummed: r != raw, allowance: headerBytes}
-	return in.explain(stream.readMembers(in, yield))
+	return in.explain(stream.readMembers(in, o, yield))
 }
 
 // tarStream is what archive/tar reads. It makes up for two things in that
@@ -71,7 +71,7 @@ func (s *tarStream) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (s *tarStream) readMembers(in *input, yield func(*member) bool) error {
+func (s *tarStream) readMembers(in *input, o *Options, yield func(*member) bool) error {
 	tr := tar.NewReader(s)
 	content := io.Reader(body{in, tr})
 	for {
@@ -87,7 +87,7 @@ func (s *tarStream) readMembers(in *input, yield func(*member) bool) error {
 		}
 		unread := h.Size > 0
 		if h.Typeflag != tar.TypeXGlobalHeader && h.Typeflag != typeLabel {
-			m := tarMember(h, content)
+			m := tarMember(h, content, o)
 			s.inContent, s.allowance = true, s.allowance+headerBytesEach
 			if !yield(m) {
 				return nil
@@ -185,18 +185,19 @@ func isHarmlessGlobal(h *tar.Header) bool {
 	return h.PAXRecords != nil // archive/tar drops all records if one is malformed.
 }
 
-func tarMember(h *tar.Header, content io.Reader) *member {
+func tarMember(h *tar.Header, content io.Reader, o *Options) *member {
 	m := &member{
-		name: h.Name, path: h.Name, target: h.Linkname,
+		name: h.Name, target: h.Linkname,
 		mode: fs.FileMode(h.Mode) & fs.ModePerm, mtime: h.ModTime,
 		body: content, size: h.Size,
 	}
+	m.path, m.refusal = o.decode(h.Name)
 	if h.Mode&modeSticky != 0 {
 		m.mode |= fs.ModeSticky
 	}
 	switch h.Typeflag {
 	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
-		if strings.HasSuffix(h.Name, "/") {
+		if strings.HasSuffix(m.path, "/") {
 			m.kind = directory
 		}
 		m.sparse = h.Typeflag == tar.TypeGNUSparse || h.PAXRecords["GNU.sparse.major"] != "" || h.PAXRecords["GNU.sparse.size"] != ""
@@ -212,6 +213,9 @@ func tarMember(h *tar.Header, content io.Reader) *member {
 		m.unsupported = special(fs.ModeNamedPipe)
 	default:
 		m.unsupported = fault.Because(ErrFormat, fmt.Sprintf("unsupported member type %+q", h.Typeflag))
+	}
+	if m.refusal == nil && (m.kind == symlink || m.kind == hardLink) {
+		m.refusal = m.decodeTarget(o)
 	}
 	return m
 }

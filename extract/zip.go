@@ -4,7 +4,6 @@ import (
 	"archive/zip"
 	"bytes"
 	"cmp"
-	"compress/bzip2"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -20,6 +19,9 @@ import (
 const (
 	directoryMagic = "PK\x01\x02"
 	methodBzip2    = 12
+
+	// The Zip64 locator ends with the number of disks. archive/zip reads it by itself.
+	locatorMagic, locatorSize = "PK\x06\x07", 20
 
 	// tailSize is more than archive/zip reads while it looks for the directory.
 	tailSize = 128 << 10
@@ -37,7 +39,7 @@ var (
 	le = binary.LittleEndian
 )
 
-func readZip(in *input, size int64, maxEntries int, yield func(*member) bool) error {
+func readZip(in *input, size int64, o *Options, yield func(*member) bool) error {
 	if size < 0 {
 		return fault.Because(fs.ErrInvalid, "the size is negative")
 	}
@@ -52,6 +54,7 @@ func readZip(in *input, size int64, maxEntries int, yield func(*member) bool) er
 	}
 
 	// The directory is read into memory before anything else can be counted.
+	maxEntries := o.MaxEntries
 	entries := min(int64(maxEntries), size)
 	file := &zipFile{in: in, allowance: headerBytes + 256*min(entries, math.MaxInt32), spent: errHeaders, maxEntries: maxEntries}
 	zr, err := zip.NewReader(file, size)
@@ -67,7 +70,7 @@ func readZip(in *input, size int64, maxEntries int, yield func(*member) bool) er
 	case len(zr.File)-1 > maxEntries: // One may be the destination itself.
 		return tooManyEntries(maxEntries)
 	}
-	zr.RegisterDecompressor(methodBzip2, func(r io.Reader) io.ReadCloser { return io.NopCloser(bzip2.NewReader(r)) })
+	zr.RegisterDecompressor(methodBzip2, new(bzip2Members).open)
 
 	// Members that share their data could have it inflated any number of times,
 	// even to nothing.
@@ -76,7 +79,7 @@ func readZip(in *input, size int64, maxEntries int, yield func(*member) bool) er
 		return in.explain(errNoDirectory)
 	}
 	for _, f := range zr.File {
-		if !yieldZipMember(in, f, yield) {
+		if !yieldZipMember(in, f, o, yield) {
 			break
 		}
 	}
@@ -99,6 +102,10 @@ func (z *zipFile) ReadAt(p []byte, off int64) (int, error) {
 		return 0, z.in.fail(z.spent)
 	}
 	if z.maxEntries > 0 {
+		// OneDrive writes 0 as the number of disks, where archive/zip demands 1.
+		if n == locatorSize && bytes.HasPrefix(p, []byte(locatorMagic)) && le.Uint32(p[n-4:]) == 0 {
+			le.PutUint32(p[n-4:], 1)
+		}
 		// This is an estimate, which the tail may have raised. The exact count comes later.
 		z.records += bytes.Count(p[:n], []byte(directoryMagic))
 		if z.records-tailSize/len(directoryMagic) > z.maxEntries {
@@ -108,8 +115,8 @@ func (z *zipFile) ReadAt(p []byte, off int64) (int, error) {
 	return n, err
 }
 
-func yieldZipMember(in *input, f *zip.File, yield func(*member) bool) bool {
-	m := zipMember(&f.FileHeader)
+func yieldZipMember(in *input, f *zip.File, o *Options, yield func(*member) bool) bool {
+	m := zipMember(&f.FileHeader, o)
 	if m.refusal != nil || m.kind == directory {
 		return yield(m)
 	}
@@ -128,11 +135,21 @@ func yieldZipMember(in *input, f *zip.File, yield func(*member) bool) bool {
 		m.body = body{in, &zeroSum{r: content}}
 	}
 	if m.kind == symlink {
-		var target []byte
-		target, m.refusal = io.ReadAll(io.LimitReader(m.body, maxText+1))
-		m.target = string(target)
+		m.refusal = readTarget(m, o)
 	}
 	return yield(m)
+}
+
+// readTarget reads the target of a link, which a zip stores as its content.
+func readTarget(m *member, o *Options) error {
+	target, err := io.ReadAll(io.LimitReader(m.body, maxText+1))
+	switch m.target = string(target); {
+	case err != nil:
+		return err
+	case len(target) > maxText: // Even an excluded link must have been read to its end.
+		return errTarget
+	}
+	return m.decodeTarget(o)
 }
 
 // zeroSum checks content whose checksum is zero, which archive/zip does not.

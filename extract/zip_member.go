@@ -30,9 +30,12 @@ var (
 )
 
 // zipMember reads what the central directory says about a member.
-func zipMember(h *zip.FileHeader) *member {
-	name := zipName(h)
-	m := &member{name: name, path: name, mtime: zipTime(h), size: int64(min(h.UncompressedSize64, math.MaxInt64))}
+func zipMember(h *zip.FileHeader, o *Options) *member {
+	m := &member{name: zipName(h), mtime: zipTime(h), size: int64(min(h.UncompressedSize64, math.MaxInt64))}
+	name, err := o.decode(m.name)
+	if m.path, m.refusal = name, err; err != nil {
+		return m
+	}
 	host := h.CreatorVersion >> 8
 	switch host {
 	case hostFAT, hostHPFS, hostNTFS, hostInfoZipNTFS, hostVFAT:

@@ -37,7 +37,6 @@ var signatures = [...]struct {
 	{0, "BZh", Bzip2},
 	{0, "\xfd7zXZ\x00", XZ},
 	{0, "\x28\xb5\x2f\xfd", Zstd},
-	{0, "\x50\x2a\x4d\x18", Zstd}, // pzstd starts with a frame that decoders skip.
 	{0, "\x04\x22\x4d\x18", "lz4 data"},
 	{0, "LZIP", "lzip data"},
 	{0, "\x1f\x9d", "compress (.Z) data"},
@@ -55,6 +54,10 @@ func Detect(head []byte) Format {
 		if _, err := tar.NewReader(bytes.NewReader(head[:HeadSize])).Next(); !errors.Is(err, tar.ErrHeader) {
 			return Tar
 		}
+	}
+	// pzstd, for one, starts with a frame that decoders skip. Four bits of its magic are free.
+	if len(head) >= 4 && head[0]&0xf0 == 0x50 && string(head[1:4]) == "\x2a\x4d\x18" {
+		return Zstd
 	}
 	for _, s := range &signatures {
 		if len(head) > s.offset && bytes.HasPrefix(head[s.offset:], []byte(s.magic)) {
