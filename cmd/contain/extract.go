@@ -18,15 +18,26 @@ import (
 func init() {
 	commands["extract"] = command{
 		args: "ARCHIVE DIR",
-		summary: "Unpack an archive as DIR, all of it or none.\n" +
-			"ARCHIVE is a zip or a tar, or - for standard input; a zip cannot come through a\n" +
-			"pipe. A tar may be compressed with gzip or bzip2, or with xz or zstd if that\n" +
-			"program is installed. DIR must not exist, unless -merge is given.",
+		summary: "Unpack an archive, or copy a directory, as DIR: all of it or none.\n" +
+			"ARCHIVE is a zip, a tar, a directory, or - for standard input; a zip cannot come\n" +
+			"through a pipe. A tar may be compressed with gzip or bzip2, or with xz or zstd if\n" +
+			"that program is installed. DIR must not exist, unless -replace or -merge is given.",
 		min: 2, max: 2,
 		declare: func(flags *flag.FlagSet) func(console, []string) int {
 			var o extract.Options
 			flags.BoolVar(&o.AllowLinks, "links", false, "allow symbolic and hard links that stay inside DIR")
 			flags.BoolVar(&o.Merge, "merge", false, "add to DIR if it exists, replacing files; takes links only if DIR is empty")
+			flags.BoolVar(&o.Replace, "replace", false, "exchange DIR for the new tree in one step, and remove all that it held")
+			var excluded patterns
+			flags.Func("exclude", "leave out what matches `PATTERN`: a name at any depth or, with a slash, a path\nfrom the top of ARCHIVE, before -strip; may be repeated", func(text string) error {
+				err := excluded.add(text)
+				o.Exclude = excluded.match
+				return err
+			})
+			flags.Func("charset", "read names that are not UTF-8 in the character set `NAME`, such as cp437 or Shift_JIS", func(name string) (err error) {
+				o.DecodeName, err = decoderFor(name)
+				return err
+			})
 			skip := flags.Bool("skip", false, "leave out and print the links, devices and unknown members that would be refused")
 			flags.BoolVar(&o.PlainModes, "plain-modes", false, "use the modes 0644 and 0755, less the umask, in place of the archive's")
 			flags.IntVar(&o.StripComponents, "strip", 0, "drop `N` leading components from each name")
@@ -41,8 +52,18 @@ func extractTo(c console, archive, dir string, o extract.Options, skip bool) int
 	if o.StripComponents < 0 || o.MaxEntries < 0 || o.MaxBytes < 0 {
 		return c.fail(exitUsage, errors.New("-strip, -max-entries and -max-bytes cannot be negative"))
 	}
-	in := c.in
-	if archive != "-" {
+	if o.Merge && o.Replace {
+		return c.fail(exitUsage, errors.New("-merge and -replace cannot be combined"))
+	}
+	in, source := c.in, fs.FS(nil)
+	if fi, err := os.Stat(archive); archive != "-" && err == nil && fi.IsDir() {
+		top, err := containment.OpenRoot(archive, containment.NoSymlinks())
+		if err != nil {
+			return c.fail(exitUsage, err)
+		}
+		defer func() { _ = top.Close() }()
+		source = directoryFS{top}
+	} else if archive != "-" {
 		f, err := os.Open(archive)
 		if err != nil {
 			return c.fail(exitUsage, err)
@@ -50,8 +71,8 @@ func extractTo(c console, archive, dir string, o extract.Options, skip bool) int
 		defer func() { _ = f.Close() }()
 		in = f
 	}
-	if _, err := os.Lstat(filepath.FromSlash(strings.TrimRight(dir, "/"))); err == nil && !o.Merge {
-		return c.fail(exitRefused, fmt.Errorf("%s exists; -merge adds to a directory", dir))
+	if _, err := os.Lstat(filepath.FromSlash(strings.TrimRight(dir, "/"))); err == nil && !o.Merge && !o.Replace {
+		return c.fail(exitRefused, fmt.Errorf("%s exists; -merge adds to a directory, and -replace replaces one", dir))
 	}
 	root, name, err := openAbove(dir)
 	if err != nil {
@@ -62,7 +83,9 @@ func extractTo(c console, archive, dir string, o extract.Options, skip bool) int
 	ctx, stop := cancelOnSignals()
 	defer stop()
 	line := progress{console: c}
+	var foreign foreignNames
 	o.Progress = func(name string, bytes int64) {
+		foreign.note(name)
 		line.update(func() string { return fmt.Sprintf("%.1f MB  %s", float64(bytes)/1e6, fault.QuoteShort(name)) })
 	}
 	if skip {
@@ -72,9 +95,14 @@ func extractTo(c console, archive, dir string, o extract.Options, skip bool) int
 			return true
 		}
 	}
-	err = unpack(ctx, root, name, in, &o)
+	if source != nil {
+		err = extract.FS(ctx, root, name, source, &o)
+	} else {
+		err = unpack(ctx, root, name, in, &o)
+	}
 	line.clear()
 	if err == nil {
+		foreign.warn(c)
 		return exitOK
 	}
 	if errors.Is(err, context.Canceled) {

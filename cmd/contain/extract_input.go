@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/containment/containment"
@@ -137,7 +138,7 @@ func (d decompressor) run(ctx context.Context, in io.Reader, out io.Writer) erro
 		return fmt.Errorf("this archive needs the program %s; install %s: %w", d.program, d.packages, cmd.Err)
 	}
 	var said firstBytes
-	cmd.Stdout, cmd.Stderr, cmd.Env = out, &said, append(os.Environ(), "LC_ALL=C")
+	cmd.Stdout, cmd.Stderr, cmd.Env = out, &said, append(slices.DeleteFunc(os.Environ(), isOptionVariable), "LC_ALL=C")
 	// With in as cmd.Stdin, Run would wait for a stalled input after the program ends.
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
@@ -159,6 +160,13 @@ func (d decompressor) run(ctx context.Context, in io.Reader, out io.Writer) erro
 		return fault.Because(extract.ErrLimit, d.program+" would need more than 128 MiB of memory; if you trust the archive, decompress it and pipe it in")
 	}
 	return fault.Because(extract.ErrFormat, d.program+" failed: "+fault.QuoteShort(cmp.Or(why, exit.Error())))
+}
+
+// isOptionVariable reports whether a decompressor would take options from a variable of
+// the environment. With XZ_OPT=--single-stream, xz drops data and still succeeds.
+func isOptionVariable(variable string) bool {
+	variable = strings.ToUpper(variable) // Windows ignores the case.
+	return strings.HasPrefix(variable, "XZ_") || strings.HasPrefix(variable, "ZSTD_")
 }
 
 // firstBytes keeps the start of what is written to it.

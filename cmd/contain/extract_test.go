@@ -6,11 +6,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -261,4 +263,106 @@ func TestExtractInterrupt(t *testing.T) {
 		assert.Empty(t, testenv.Snapshot(t, top))
 		require.NoError(t, w.Close())
 	}
+}
+
+func TestExtractZstdThatStartsWithASkippableFrame(t *testing.T) {
+	packed := compressed(t, tarball(t, "f"), "zstd")
+	for low := range byte(16) {
+		out := testenv.Dir(t) + "/out"
+		assert.Equal(t, outcome{}, contain(string(rune(0x50|low))+"\x2a\x4d\x18\x02\x00\x00\x00xx"+packed, "extract", "-", out))
+		assert.FileExists(t, out+"/f")
+	}
+	assert.Contains(t, contain("\x60\x2a\x4d\x18\x00\x00\x00\x00"+packed, "extract", "-", testenv.Dir(t)+"/out").err, "starts with")
+}
+
+func TestExtractIgnoresTheOptionsOfTheEnvironment(t *testing.T) {
+	plain := tarball(t, "f", "g")
+	archive := compressed(t, plain[:512], "xz") + compressed(t, plain[512:], "xz")
+	for _, variable := range []string{"XZ_OPT", "XZ_DEFAULTS"} {
+		t.Run(variable, func(t *testing.T) {
+			t.Setenv(variable, "--single-stream")
+			require.Equal(t, plain[:512], compressed(t, archive, "xz", "-d"), "xz obeys it")
+			out := testenv.Dir(t) + "/out"
+			assert.Equal(t, outcome{}, contain(archive, "extract", "-", out))
+			assert.FileExists(t, out+"/g")
+		})
+	}
+}
+
+func namesIn(t *testing.T, dir string) []string {
+	return slices.Sorted(maps.Keys(testenv.Snapshot(t, dir)))
+}
+
+func TestExtractReplace(t *testing.T) {
+	top := testenv.Tree(t, "site/stale", "file")
+	assert.Contains(t, contain(tarball(t, "f"), "extract", "-", top+"/site").err, "-replace")
+	assert.Equal(t, exitUsage, contain(tarball(t, "f"), "extract", "-replace", "-merge", "-", top+"/site").status)
+	assert.Equal(t, exitRefused, contain(tarball(t, "f", "../f"), "extract", "-replace", "-", top+"/site").status)
+	assert.NotEqual(t, exitOK, contain(tarball(t, "f"), "extract", "-replace", "-", top+"/file").status)
+	assert.Equal(t, outcome{}, contain(tarball(t, "f"), "extract", "-replace", "-", top+"/new"))
+	assert.Equal(t, []string{"file", "new", "new/f", "site", "site/stale"}, namesIn(t, top))
+
+	got := contain(tarball(t, "f"), "extract", "-replace", "-", top+"/site/")
+	if runtime.GOOS != "linux" && strings.Contains(got.err, "cannot exchange") {
+		t.Skip("needs a system that exchanges directories")
+	}
+	assert.Equal(t, outcome{}, got)
+	assert.Equal(t, []string{"file", "new", "new/f", "site", "site/f"}, namesIn(t, top))
+}
+
+func TestExtractExclude(t *testing.T) {
+	archive := tarball(t, "./p/a.log", "p/.git/x", "p/d/b.log", "p/d/c")
+	for pattern, want := range map[string]string{
+		"*.log": ".git .git/x d d/c", "**/*.log": ".git .git/x d d/c", "p/*.log": ".git .git/x d d/b.log d/c",
+		".git": "a.log d d/b.log d/c", ".git/": "a.log d d/b.log d/c", "./p/.git/": "a.log d d/b.log d/c", "/p/.git/**": "a.log d d/b.log d/c",
+		"[!pdc]*": "d d/c", "/d": ".git .git/x a.log d d/b.log d/c",
+	} {
+		out := testenv.Dir(t) + "/out"
+		assert.Equal(t, outcome{}, contain(archive, "extract", "-exclude", "other", "-exclude", pattern, "-", out), pattern)
+		assert.Equal(t, want, strings.Join(namesIn(t, out+"/p"), " "), pattern)
+	}
+	for _, pattern := range []string{"[", "", ".", "/", "../x", "*.{a,b}", "a/**/b", "**/a/b"} {
+		got := contain(archive, "extract", "-exclude", pattern, "-", testenv.Dir(t)+"/out")
+		assert.Equal(t, exitUsage, got.status, pattern)
+	}
+}
+
+func TestExtractCharset(t *testing.T) {
+	top := testenv.Dir(t)
+	for charset, names := range map[string][2]string{
+		"cp437": {"caf\x82", "café"}, "WINDOWS-1251": {"\xe4\xe0", "да"}, "shift_jis": {"\x95\x5c", "表"}, "latin1": {"naïve", "naïve"},
+	} {
+		assert.Equal(t, outcome{}, contain(tarball(t, names[0]), "extract", "-charset", charset, "-", top+"/"+charset))
+		assert.FileExists(t, top+"/"+charset+"/"+names[1])
+	}
+	for _, charset := range []string{"", "klingon", "UTF-7"} {
+		got := contain(tarball(t, "f"), "extract", "-charset", charset, "-", top+"/out")
+		assert.Equal(t, exitUsage, got.status)
+		assert.Contains(t, got.err, "such as cp437")
+	}
+	assert.Contains(t, contain(tarball(t, "a\xff"), "extract", "-charset", "Shift_JIS", "-", top+"/out").err, "it is not Shift_JIS")
+	assert.NoDirExists(t, top+"/out")
+}
+
+func TestExtractSaysThatNamesAreNotUTF8(t *testing.T) {
+	top := testenv.Dir(t)
+	if runtime.GOOS != "linux" || os.WriteFile(top+"/\xe9", nil, 0o644) != nil {
+		t.Skip("needs a file system that takes any bytes")
+	}
+	archive := tarball(t, "caf\xe9", "f", "th\xe9")
+	warning := outcome{err: `contain: names that are not UTF-8 were stored as they are (2, such as "caf\xe9"); -charset converts them` + "\n"}
+	assert.Equal(t, warning, contain(archive, "extract", "-", top+"/raw"))
+	assert.Equal(t, warning, contain("", "extract", top+"/raw", top+"/copy"))
+	assert.Equal(t, outcome{}, contain(archive, "extract", "-exclude", "[ct]*", "-", top+"/without"))
+	assert.Equal(t, outcome{}, contain("", "extract", "-charset", "latin1", top+"/copy", top+"/converted"))
+	assert.Equal(t, []string{"café", "f", "thé"}, namesIn(t, top+"/converted"))
+}
+
+func TestExtractDirectory(t *testing.T) {
+	top := testenv.Tree(t, "secret", "src/d/f", "src/l -> d/f", "src/out -> ../secret", "alias -> src")
+	assert.Contains(t, contain("", "extract", top+"/src", top+"/copy").err, "see -links or -skip")
+	assert.Contains(t, contain("", "extract", "-links", top+"/src", top+"/copy").err, "path escapes")
+	assert.NoDirExists(t, top+"/copy")
+	assert.Equal(t, outcome{}, contain("", "extract", "-links", "-exclude", "out", top+"/alias", top+"/src/inside"))
+	assert.Equal(t, []string{"d", "d/f", "l"}, namesIn(t, top+"/src/inside"))
 }
