@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -48,6 +49,16 @@ func sourceTree(b *testing.B, files int) (archive, last string) {
 	archive = filepath.Join(testenv.Dir(b), "tree.tar")
 	testenv.Must(b, os.WriteFile(archive, buf.Bytes(), 0o644))
 	return archive, last
+}
+
+// goSource writes the directory src of the Go distribution as a tar.gz, as sourceTree does.
+func goSource(b *testing.B) (archive, last string) {
+	goroot, err := exec.Command("go", "env", "GOROOT").Output()
+	testenv.Must(b, err)
+	archive = filepath.Join(testenv.Dir(b), "src.tar.gz")
+	// A toolchain from the module cache is read-only, and could not be cleared away.
+	testenv.Must(b, exec.Command("tar", "--mode=u+w", "-czhf", archive, "-C", strings.TrimSpace(string(goroot)), "src").Run())
+	return archive, "src/unsafe/unsafe.go"
 }
 
 // An unpacker makes the directory "out" in base.
@@ -116,27 +127,43 @@ var unpackers = []namedUnpacker{
 // BenchmarkExtract cannot use compare, since clearing up must not be timed. A
 // tmpfs as TMPDIR gives steadier figures than a disk.
 func BenchmarkExtract(b *testing.B) {
-	version, _ := exec.Command("tar", "--version").Output()
 	for _, files := range []int{10_000, 100_000} {
 		b.Run(fmt.Sprint("files-", files), func(b *testing.B) {
 			archive, last := sourceTree(b, files)
-			for _, c := range unpackers {
-				b.Run(c.name, func(b *testing.B) {
-					if strings.HasPrefix(c.name, "GNU-tar") && !bytes.Contains(version, []byte("GNU tar")) {
-						b.Skip("needs GNU tar")
-					}
-					b.ReportAllocs()
-					base := store(b)
-					for b.Loop() {
-						f, err := os.Open(archive)
-						testenv.Must(b, err)
-						testenv.Must(b, errors.Join(c.unpack(b, f, base), f.Close()))
-						b.StopTimer()
-						_, err = os.Stat(filepath.Join(base, "out", last))
-						testenv.Must(b, errors.Join(err, os.RemoveAll(base+"/out")))
-						b.StartTimer()
-					}
-				})
+			timeUnpackers(b, archive, last, unpackers)
+		})
+	}
+	b.Run("go-src-gzip", func(b *testing.B) {
+		needGNUTar(b)
+		archive, last := goSource(b)
+		timeUnpackers(b, archive, last, slices.DeleteFunc(slices.Clone(unpackers), func(c namedUnpacker) bool {
+			return c.name == "os.Root" || c.name == "bare-calls" // These read only a plain tar.
+		}))
+	})
+}
+
+func needGNUTar(b *testing.B) {
+	if version, _ := exec.Command("tar", "--version").Output(); !bytes.Contains(version, []byte("GNU tar")) {
+		b.Skip("needs GNU tar")
+	}
+}
+
+func timeUnpackers(b *testing.B, archive, last string, contenders []namedUnpacker) {
+	for _, c := range contenders {
+		b.Run(c.name, func(b *testing.B) {
+			if strings.HasPrefix(c.name, "GNU-tar") {
+				needGNUTar(b)
+			}
+			b.ReportAllocs()
+			base := store(b)
+			for b.Loop() {
+				f, err := os.Open(archive)
+				testenv.Must(b, err)
+				testenv.Must(b, errors.Join(c.unpack(b, f, base), f.Close()))
+				b.StopTimer()
+				_, err = os.Stat(filepath.Join(base, "out", last))
+				testenv.Must(b, errors.Join(err, os.RemoveAll(base+"/out")))
+				b.StartTimer()
 			}
 		})
 	}

@@ -54,9 +54,9 @@ type paddedBzip2 struct {
 	err error
 }
 
-func newPaddedBzip2(raw *bufio.Reader) *paddedBzip2 {
+func newPaddedBzip2(raw *bufio.Reader) (io.Reader, error) {
 	in := &suffixed{r: raw, suffix: "\x00\x00"}
-	return &paddedBzip2{in: in, z: bzip2.NewReader(in)}
+	return &paddedBzip2{in: in, z: bzip2.NewReader(in)}, nil
 }
 
 func (b *paddedBzip2) Read(p []byte) (n int, _ error) {

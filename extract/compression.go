@@ -12,25 +12,23 @@ import (
 
 var errTrailing = fault.Because(ErrFormat, "more data follows its end")
 
-// decompress returns a reader of what raw holds, or raw itself if that is neither
-// gzip nor bzip2 data. A decompressor reaches its end only after a good checksum.
+// decompressors holds a reader for each compression. It reaches its end only after a
+// good checksum.
 //
 // Both formats let streams follow one another. bsdtar pads the last stream with
 // zeros, which the standard library's readers would take for a corrupt stream.
-func decompress(raw *bufio.Reader) (*bufio.Reader, error) {
-	head, _ := raw.Peek(sniff.HeadSize) // An error comes again at the next read.
-	switch sniff.Detect(head) {
-	case sniff.Gzip:
-		z, err := gzip.NewReader(raw)
-		if err != nil {
-			return nil, err
-		}
-		z.Multistream(false)
-		return bufio.NewReader(&paddedGzip{raw: raw, z: z}), nil
-	case sniff.Bzip2:
-		return bufio.NewReader(newPaddedBzip2(raw)), nil
+var decompressors = map[sniff.Format]func(raw *bufio.Reader) (io.Reader, error){
+	sniff.Gzip:  newPaddedGzip,
+	sniff.Bzip2: newPaddedBzip2,
+}
+
+func newPaddedGzip(raw *bufio.Reader) (io.Reader, error) {
+	z, err := gzip.NewReader(raw)
+	if err != nil {
+		return nil, err
 	}
-	return raw, nil
+	z.Multistream(false)
+	return &paddedGzip{raw: raw, z: z}, nil
 }
 
 type paddedGzip struct {

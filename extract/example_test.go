@@ -10,7 +10,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"strings"
+	"testing/fstest"
+
+	"golang.org/x/text/encoding/charmap"
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
@@ -120,4 +124,55 @@ func ExampleOptions() {
 	// Output:
 	// true
 	// [] <nil>
+}
+
+func ExampleOptions_exclude() {
+	root, remove := tempStore()
+	defer remove()
+	body := upload("blog/index.html", "blog/.git/config", "blog/drafts/a.html", "blog/posts/drafts")
+
+	err := extract.Tar(context.Background(), root, "site", body, &extract.Options{
+		StripComponents: 1,
+		Exclude:         func(name string) bool { return path.Base(name) == ".git" || name == "blog/drafts" },
+	})
+	fmt.Println(err)
+	fmt.Println(fs.Glob(root.FS(), "site/*"))
+	// Output:
+	// <nil>
+	// [site/index.html site/posts] <nil>
+}
+
+func ExampleOptions_decodeName() {
+	root, remove := tempStore()
+	defer remove()
+	body := upload("caf\x82.txt", "naïve.txt") // The first is in the code page of DOS.
+
+	err := extract.Tar(context.Background(), root, "out", body, &extract.Options{
+		DecodeName: charmap.CodePage437.NewDecoder().String,
+	})
+	fmt.Println(err)
+	fmt.Println(fs.Glob(root.FS(), "out/*"))
+	// Output:
+	// <nil>
+	// [out/café.txt out/naïve.txt] <nil>
+}
+
+func ExampleFS() {
+	root, remove := tempStore()
+	defer remove()
+	ctx := context.Background()
+	template := fstest.MapFS{"index.html": {}, "css/site.css": {}}
+
+	// PlainModes is for sources that call their entries read-only, as embed.FS does.
+	must(extract.FS(ctx, root, "sites/blog", template, &extract.Options{PlainModes: true}))
+
+	blog, err := root.OpenRoot("sites/blog")
+	must(err)
+	defer blog.Close()
+	err = extract.FS(ctx, root, "sites/shop", blog.FS(), nil)
+	fmt.Println(err)
+	fmt.Println(fs.Glob(root.FS(), "sites/shop/*"))
+	// Output:
+	// <nil>
+	// [sites/shop/css sites/shop/index.html] <nil>
 }

@@ -12,3 +12,10 @@ func OnStep(hook func() error) (restore func()) {
 	beforeStep = hook
 	return func() { beforeStep = old }
 }
+
+// BatchAfter sets how many entries come before the first batch, until restore is called.
+func BatchAfter(entries int) (restore func()) {
+	old := batchAfter
+	batchAfter = entries
+	return func() { batchAfter = old }
+}

@@ -232,6 +232,7 @@ func unpack(d *destination, o Options, read reader) error {
 		refused = failure(m.name, s.add(m))
 		return refused == nil
 	})
+	refused = cmp.Or(s.settle(0), refused)
 	if errors.Is(refused, errNoEarlier) { // The earlier member may have been removed.
 		refused = cmp.Or(d.fail(d.count()), refused)
 	}

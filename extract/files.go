@@ -17,6 +17,17 @@ func (s *stage) addFile(m *member, name string) error {
 	if err := s.countName(base); err != nil {
 		return err
 	}
+	if added, err := s.addToBatch(m, name); added {
+		return err
+	}
+	return s.writeFile(m, name, func(write func([]byte) error) error { return s.copy(m, name, write) })
+}
+
+// A content passes the bytes of a file to write, piece by piece.
+type content func(write func([]byte) error) error
+
+func (s *stage) writeFile(m *member, name string, read content) error {
+	_, base := split(name)
 	var f *os.File
 	err := s.create(name, func(base string) (err error) {
 		f, err = s.dir.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL, m.mode)
@@ -25,17 +36,17 @@ func (s *stage) addFile(m *member, name string) error {
 	if err != nil {
 		return err
 	}
-	if hasTime, err := s.fill(f, m, name); hasTime || err != nil {
+	if hasTime, err := s.fill(f, m, read); hasTime || err != nil {
 		return err
 	}
 	return setTime(s.dir, base, m.mtime)
 }
 
 // fill writes a member to f, and closes f. It reports whether it set the time.
-func (s *stage) fill(f *os.File, m *member, name string) (hasTime bool, err error) {
+func (s *stage) fill(f *os.File, m *member, read content) (hasTime bool, err error) {
 	defer func() { err = cmp.Or(err, f.Close()) }() // This also runs when Progress panics.
 	var size int64
-	err = s.copy(m, name, func(data []byte) (err error) {
+	err = read(func(data []byte) (err error) {
 		if !m.sparse || !allZero(data) {
 			_, err = f.WriteAt(data, size)
 		}

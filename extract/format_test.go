@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"compress/flate"
+	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -335,4 +336,30 @@ func TestReaderThatMakesNoProgress(t *testing.T) {
 		require.ErrorIs(t, err, io.ErrNoProgress)
 		assert.Equal(t, 500, containment.HTTPStatus(err))
 	}
+}
+
+func TestZip64LocatorWithoutDisks(t *testing.T) {
+	plain, le := zipOf(t, "f = 1"), binary.LittleEndian
+	end, start := len(plain)-22, bytes.Index(plain, []byte("PK\x01\x02"))
+	data := le.AppendUint64(append(plain[:end:end], "PK\x06\x06"...), 44)
+	data = append(data, "\x2d\x00\x2d\x00\x00\x00\x00\x00\x00\x00\x00\x00"...)
+	for _, number := range []int{1, 1, end - start, start} {
+		data = le.AppendUint64(data, uint64(number))
+	}
+	data = le.AppendUint64(append(data, "PK\x06\x07\x00\x00\x00\x00"...), uint64(end))
+	withDisks := func(n uint32) []byte {
+		return append(le.AppendUint32(slices.Clone(data), n), "PK\x05\x06\x00\x00\x00\x00"+strings.Repeat("\xff", 12)+"\x00\x00"...)
+	}
+	for disks := range uint32(2) {
+		s := newStore(t)
+		s.accepts(asZip, "out", withDisks(disks), nil)
+		s.holds("out", "f = 1")
+	}
+	s := newStore(t)
+	s.refuses(extract.ErrFormat, asZip, "out", withDisks(2), nil)
+
+	// Content that looks like a locator stays as it is.
+	content := "PK\x06\x07" + string(make([]byte, 16))
+	s.accepts(asZip, "out", zipOf(t, "f = "+content), nil)
+	s.holds("out", "f = "+content)
 }

@@ -159,7 +159,7 @@ func sourceError(name string, err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, fs.ErrInvalid) && !utf8.ValidString(name):
+	case !utf8.ValidString(name) && (errors.Is(err, fs.ErrInvalid) || errors.Is(err, fs.ErrNotExist)):
 		return errNotUTF8
 	}
 	return &fault.SourceError{Err: err}

@@ -2,12 +2,16 @@ package extract_test
 
 import (
 	"io/fs"
+	"runtime"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/containment/containment/extract"
+	"github.com/containment/containment/internal/testenv"
 )
 
 // Where chmod is refused, a directory is published with the mode that it was made with.
@@ -20,4 +24,23 @@ func TestStickyDirectoryIsNeverOpenWithoutItsBit(t *testing.T) {
 	}})
 	assert.Equal(t, map[string]fs.FileMode{"tmp": 0o755, "open": 0o777}, made)
 	assert.Equal(t, fs.ModeDir|fs.ModeSticky|0o777, s.info("out/tmp").Mode())
+}
+
+func TestFilesBelongToTheCallersThread(t *testing.T) {
+	needModes(t)
+	const user = 4321
+	s, data, done := newStore(t), tarOf(t, manyFiles()...), make(chan error)
+	if s.Chown(".", user, -1) != nil {
+		t.Skip("needs to act as another user")
+	}
+	go func() {
+		runtime.LockOSThread() // The thread ends with the goroutine.
+		_ = unix.Setfsuid(user)
+		done <- asTar.unpack(t.Context(), s.Root, "out", data, nil)
+	}()
+	require.NoError(t, <-done)
+	owner := func(name string) uint32 { return s.info(name).Sys().(*syscall.Stat_t).Uid }
+	for name := range testenv.Snapshot(t, s.Name()) {
+		require.Equal(t, owner("out"), owner(name), name)
+	}
 }

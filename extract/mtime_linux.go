@@ -12,6 +12,10 @@ import (
 // trySetModTime sets the modification time of the entry name in the directory f,
 // which may be a link. An empty name is f itself, from Linux 5.8 on.
 func trySetModTime(f *os.File, name string, mtime time.Time) bool {
+	return trySetModTimeAt(int(f.Fd()), name, mtime)
+}
+
+func trySetModTimeAt(fd int, name string, mtime time.Time) bool {
 	if mtime.IsZero() { // An embed.FS has no times.
 		return true
 	}
@@ -20,5 +24,5 @@ func trySetModTime(f *os.File, name string, mtime time.Time) bool {
 	if name != "" {
 		flag = unix.AT_SYMLINK_NOFOLLOW
 	}
-	return err == nil && unix.UtimesNanoAt(int(f.Fd()), name, []unix.Timespec{{Nsec: unix.UTIME_OMIT}, ts}, flag) == nil
+	return err == nil && unix.UtimesNanoAt(fd, name, []unix.Timespec{{Nsec: unix.UTIME_OMIT}, ts}, flag) == nil
 }

@@ -38,6 +38,8 @@ type stage struct {
 	entries      int
 	bytes, names int64
 
+	batches
+
 	buf          []byte
 	implied      map[string]bool // directories that are counted, but not yet listed
 	skippedLinks map[string]bool // symbolic links that were left out
@@ -51,10 +53,12 @@ func openStage(d *destination, o Options) (*stage, error) {
 	return &stage{
 		Options: o, ctx: d.ctx, dest: d, root: root, dir: root, dirName: ".",
 		buf: make([]byte, bufferSize), implied: map[string]bool{".": true}, skippedLinks: map[string]bool{},
+		batches: batches{pending: map[string]bool{}},
 	}, nil
 }
 
 func (s *stage) close() {
+	s.stopBatches()
 	_ = s.dir.Close()
 	_ = s.root.Close()
 }
@@ -90,6 +94,9 @@ func (s *stage) add(m *member) error {
 	if s.isBelowSkippedLink(name) {
 		return errThroughLink
 	}
+	if err := s.makeWay(m, name); err != nil {
+		return err
+	}
 	m.mode = s.modeFor(m)
 
 	switch {
@@ -120,12 +127,6 @@ func (s *stage) add(m *member) error {
 		s.report(name)
 	}
 	return err
-}
-
-func (s *stage) report(name string) {
-	if s.Progress != nil && name != "" {
-		s.Progress(name, s.bytes)
-	}
 }
 
 // open makes name, which must exist, the open directory.
@@ -206,6 +207,11 @@ func (s *stage) create(name string, try func(base string) error) error {
 		return nil
 	case !errors.Is(err, fs.ErrExist):
 		return err
+	case len(s.pending) > 0: // A directory that looks empty may be about to get files.
+		if err := s.settle(0); err != nil {
+			return err
+		}
+		return s.create(name, try)
 	}
 	if err := s.dir.Remove(base); errors.Is(err, fs.ErrExist) {
 		return errOverDirectory

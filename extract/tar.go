@@ -32,10 +32,13 @@ var (
 )
 
 func readTar(in *input, o *Options, yield func(*member) bool) error {
-	raw := bufio.NewReaderSize(in, bufferSize)
-	r, err := decompress(raw)
-	if err != nil {
-		return in.explain(err)
+	r := bufio.NewReaderSize(in, bufferSize)
+	head, _ := r.Peek(sniff.HeadSize) // An error comes again at the next read.
+	open, compressed := decompressors[sniff.Detect(head)]
+	if compressed {
+		z := readAhead(r, open)
+		defer z.stop()
+		r = bufio.NewReader(z)
 	}
 	head, err := r.Peek(sniff.HeadSize)
 	if err != nil && !isEnd(err) {
@@ -44,7 +47,7 @@ func readTar(in *input, o *Options, yield func(*member) bool) error {
 	if sniff.Detect(head) != sniff.Tar && (len(head) < blockSize || !allZero(head)) {
 		return otherFormat(sniff.Tar, head)
 	}
-	stream := &tarStream{r: r, checksummed: r != raw, allowance: headerBytes}
+	stream := &tarStream{r: r, checksummed: compressed, allowance: headerBytes}
 	return in.explain(stream.readMembers(in, o, yield))
 }
 
