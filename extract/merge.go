@@ -19,6 +19,7 @@ import (
 
 var (
 	errOtherMount = fault.Wrap(conflict("another mount or subvolume"), syscall.EXDEV)
+	errMountPoint = fault.Wrap(conflict("a mount point"), syscall.EBUSY)
 	errLinkThere  = fault.Wrap(fault.Because(containment.ErrSymlink, "one has this name already"), syscall.EEXIST)
 	errTempThere  = conflict("a staging directory or a temporary file")
 	errFilled     = fault.Wrap(fault.Because(containment.ErrSymlink, "a merge takes links only into an empty directory, and this one no longer is"), syscall.EEXIST)
@@ -184,6 +185,8 @@ func (m *merge) compare(name string, staged fs.DirEntry) (shared bool, err error
 		return false, fault.Wrap(containment.ErrNotRegular, conflict("a device, FIFO or socket"))
 	case staged.IsDir():
 		return false, conflict("a file")
+	case isMountPoint(m.home, m.to(name)):
+		return false, errMountPoint
 	}
 	return false, m.checkSticky(name, old)
 }

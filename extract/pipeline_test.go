@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
 	"github.com/containment/containment/internal/testenv"
 )
@@ -115,6 +116,17 @@ func TestBatchesOfManyFiles(t *testing.T) {
 			assert.Equal(t, outcomeOf(t, top, f, data, math.MaxInt), got)
 		}
 	})
+}
+
+func TestBatchWritesThroughNoLink(t *testing.T) {
+	needBatches(t)
+	defer extract.BatchAfter(0)()
+	s := newStore(t)
+	s.accepts(asTar, "out", tarOf(t, "l -> ../../secret", "l = new", "f = 1", "h => f", "h = 2"), withLinks)
+	s.holds("out", "l = new", "f = 1", "h = 2")
+	s.refuses(containment.ErrSymlink, asTar, "dir", tarOf(t, "d/", "d -> ../..", "d/new"), withLinks)
+	s.refuses(containment.ErrSymlink, asTar, "dir", tarOf(t, "e/", "d/", "d -> e", "d/new"), withLinks)
+	assert.Contains(t, testenv.Snapshot(t, s.top)["secret"], " secret")
 }
 
 func goroutine() string {

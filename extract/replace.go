@@ -18,6 +18,9 @@ var errImmovable = fault.Because(errors.ErrUnsupported, "the destination cannot 
 // replaceWithStaged publishes the staged tree, whether or not the destination
 // exists. Other calls can make and remove the destination meanwhile.
 func (d *destination) replaceWithStaged() error {
+	if err := d.checkNoMountsBelow(); err != nil {
+		return err
+	}
 	if err := d.seal(); err != nil {
 		return err
 	}
@@ -37,6 +40,18 @@ func (d *destination) replaceWithStaged() error {
 		}
 	}
 	return d.fail(errDisturbed)
+}
+
+// checkNoMountsBelow refuses to replace a tree with a volume in it, such as one for
+// uploads. The volume would go with the old tree, and be emptied. What cannot be listed
+// is passed over, since another call may be removing it.
+func (d *destination) checkNoMountsBelow() error {
+	return d.home.WalkDir(d.name, func(name string, e fs.DirEntry, err error) error {
+		if err == nil && name != d.name && e.IsDir() && isMountPoint(d.home, name) {
+			return failure(name[len(d.name)+1:], errMountPoint)
+		}
+		return nil
+	})
 }
 
 // exchange gives the staged tree the destination's name, and the old tree the staging

@@ -1,8 +1,11 @@
 package extract_test
 
 import (
+	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -47,4 +50,76 @@ func TestLinkCheckWhereAMountMakesTheParentLookTheSame(t *testing.T) {
 	}
 	require.NoError(t, unpack("l -> neighbor"))
 	require.ErrorIs(t, unpack("l -> ../neighbor"), containment.ErrEscapes)
+}
+
+func TestMergeIntoASubvolumeOfTheMountIsAConflict(t *testing.T) {
+	s := storeIn(t, testenv.OnMount(t, testenv.Btrfs), "out/a")
+	testenv.Subvolume(t, filepath.Join(s.Name(), "out", "volume"))
+	s.refusesToCross()
+}
+
+func TestMergeOverAMountedFileIsAConflict(t *testing.T) {
+	testenv.NeedDescriptors(t)
+	s := newStore(t, "out/a", "out/config")
+	testenv.BindMount(t, filepath.Join(s.top, "secret"), filepath.Join(s.Name(), "out", "config"))
+	assert.Contains(t, s.refuses(fs.ErrExist, asTar, "out", tarOf(t, "a = new", "config = new"), merging), "extract config: ")
+	s.accepts(asTar, "out", tarOf(t, "a = new"), merging)
+}
+
+func TestReplaceOnEveryMount(t *testing.T) {
+	exchanging := []testenv.Mount{testenv.Overlay, testenv.Btrfs, testenv.VFAT, testenv.Casefold}
+	testenv.OnMounts(t, testenv.EveryMount, func(t *testing.T, top string) {
+		assert.Equal(t, slices.Contains(exchanging, testenv.MountOf(top)), canExchange(t, top))
+		s := storeIn(t, testenv.OnMount(t, testenv.MountOf(top)))
+		s.accepts(from(mapOf("d/", "d/f = 1")), "new/out", nil, replacing)
+		s.accepts(from(s.FS()), "copy", nil, nil)
+		s.holds("copy", "new/", "new/out/", "new/out/d/", "new/out/d/f = 1")
+	})
+}
+
+func TestReplaceOfALowerLayerOfTheMount(t *testing.T) {
+	top := filepath.Dir(testenv.OnMount(t, testenv.Overlay))
+	root, err := containment.OpenRoot(top)
+	require.NoError(t, err)
+	defer root.Close()
+	require.ErrorIs(t, asTar.unpack(t.Context(), root, "from-lower", tarOf(t, "replaced"), replacing), errors.ErrUnsupported)
+	assert.NoFileExists(t, filepath.Join(top, "from-lower", "replaced"))
+	left, _ := fs.Glob(root.FS(), ".containment-*")
+	assert.Empty(t, left)
+}
+
+func TestReplaceEmptiesNoMount(t *testing.T) {
+	testenv.NeedDescriptors(t)
+	s, volume := newStore(t, "site/d/uploads/", "other/"), testenv.Tree(t, "precious")
+	testenv.BindMount(t, volume, filepath.Join(s.Name(), "site", "d", "uploads"))
+	assert.Contains(t, s.refuses(fs.ErrExist, asTar, "site", tarOf(t, "f"), replacing), "extract d/uploads: ")
+	s.refuses(errors.ErrUnsupported, asTar, "site/d/uploads", tarOf(t, "f"), replacing)
+	assert.FileExists(t, filepath.Join(volume, "precious"))
+}
+
+// A file that is mounted is found only when it cannot be removed.
+func TestReplaceSaysThatAMountKeptTheOldTree(t *testing.T) {
+	needExchange(t)
+	s := newStore(t, "site/config")
+	config := filepath.Join(s.Name(), "site", "config")
+	testenv.BindMount(t, filepath.Join(s.top, "secret"), config)
+	err := asTar.unpack(t.Context(), s.Root, "site", tarOf(t, "f"), replacing)
+	require.ErrorContains(t, err, "the new tree is in place")
+	assert.Equal(t, 500, containment.HTTPStatus(err))
+	s.holds("site", "f")
+	require.NoError(t, errors.Join(s.RemoveAll("site"), os.Rename(filepath.Join(s.Name(), s.stagingIn(".")), filepath.Dir(config))))
+}
+
+func TestMergeWithLinksOnEveryMount(t *testing.T) {
+	testenv.OnMounts(t, testenv.LinkingMounts, func(t *testing.T, top string) {
+		s := storeIn(t, top, "out/")
+		s.accepts(asTar, "out", tarOf(t, "a/ @750", "a/l -> ../z/../f", "d/e/", "d/f = 1", "z -> d/e"), mergingLinks)
+		s.holds("out", "a/", "a/l -> ../z/../f", "d/", "d/e/", "d/f = 1", "z -> d/e")
+	})
+}
+
+func TestBatchesOnMountsThatJoinNames(t *testing.T) {
+	testenv.OnMounts(t, []testenv.Mount{testenv.VFAT, testenv.Casefold, testenv.NoChmod}, func(t *testing.T, top string) {
+		compareWithSequential(t, top, 16, false)
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"maps"
 	"net/http/httptest"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -85,7 +86,7 @@ func TestDeployCopyAndDownload(t *testing.T) {
 
 func TestRefusalsChangeNothing(t *testing.T) {
 	s, flat := newService(t), zipOf(t, "index.html")
-	before := testenv.Snapshot(t, s.root.Name()+"/..")
+	before := testenv.Snapshot(t, filepath.Dir(s.root.Name()))
 	for _, c := range []struct {
 		method, target string
 		body           []byte
@@ -110,7 +111,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		assert.Equal(t, c.status, status, c.target)
 		assert.Contains(t, text, c.says)
 	}
-	assert.Equal(t, before, testenv.Snapshot(t, s.root.Name()+"/.."))
+	assert.Equal(t, before, testenv.Snapshot(t, filepath.Dir(s.root.Name())))
 }
 
 func TestCopyDuringARedeploy(t *testing.T) {
