@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"math"
@@ -37,9 +38,10 @@ func outcomeOf(t *testing.T, top string, f format, data []byte, batchAfter int) 
 	o.Progress = func(name string, bytes int64) { got.calls = append(got.calls, fmt.Sprint(name, " ", bytes)) }
 	got.err = fmt.Sprint(f.unpack(t.Context(), s.Root, "out", data, o))
 	got.tree = testenv.Snapshot(t, s.Name())
-	for name := range got.tree {
+	for name, state := range got.tree {
+		got.tree[name] = fmt.Sprintf("%.30s %x ", state, crc32.ChecksumIEEE([]byte(state)))
 		if fi := s.info(name); fi.Mode().IsRegular() {
-			got.tree[name] += fi.ModTime().String()
+			got.tree[name] += fmt.Sprint(fi.ModTime().Equal(stamp))
 		}
 	}
 	require.NoError(t, s.RemoveAll("out"))

@@ -74,6 +74,9 @@ func extractTo(c console, archive, dir string, o extract.Options, skip bool) int
 	if _, err := os.Lstat(filepath.FromSlash(strings.TrimRight(dir, "/"))); err == nil && !o.Merge && !o.Replace {
 		return c.fail(exitRefused, fmt.Errorf("%s exists; -merge adds to a directory, and -replace replaces one", dir))
 	}
+	if fi, err := os.Stat(dir); err == nil && !fi.IsDir() && o.Replace {
+		return c.fail(exitRefused, fmt.Errorf("%s exists, and -replace replaces only a directory", dir))
+	}
 	root, name, err := openAbove(dir)
 	if err != nil {
 		return c.fail(exitUsage, err)

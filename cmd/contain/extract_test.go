@@ -298,7 +298,7 @@ func TestExtractReplace(t *testing.T) {
 	assert.Contains(t, contain(tarball(t, "f"), "extract", "-", top+"/site").err, "-replace")
 	assert.Equal(t, exitUsage, contain(tarball(t, "f"), "extract", "-replace", "-merge", "-", top+"/site").status)
 	assert.Equal(t, exitRefused, contain(tarball(t, "f", "../f"), "extract", "-replace", "-", top+"/site").status)
-	assert.NotEqual(t, exitOK, contain(tarball(t, "f"), "extract", "-replace", "-", top+"/file").status)
+	assert.Equal(t, exitRefused, contain(tarball(t, "f"), "extract", "-replace", "-", top+"/file").status)
 	assert.Equal(t, outcome{}, contain(tarball(t, "f"), "extract", "-replace", "-", top+"/new"))
 	assert.Equal(t, []string{"file", "new", "new/f", "site", "site/stale"}, namesIn(t, top))
 
