@@ -54,7 +54,7 @@ func (d *destination) seal() error {
 		return d.fail(err)
 	}
 	fresh := confine.TempName()
-	if err := renameDirectory(d.home, d.staging, fresh); err != nil {
+	if err := renameTemporary(d.home, d.staging, fresh); err != nil {
 		return d.fail(err)
 	}
 	d.staging = fresh
@@ -124,7 +124,7 @@ func (d *destination) renameWithParents() error {
 	inner := outer + "/" + d.name
 	err := d.home.MkdirAll(path.Dir(inner), fs.ModePerm)
 	if err == nil {
-		err = renameDirectory(d.home, d.staging, inner)
+		err = renameTemporary(d.home, d.staging, inner)
 	}
 	if err != nil {
 		return err

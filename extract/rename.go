@@ -25,6 +25,11 @@ func renameDirectory(root *containment.Root, from, to string) error {
 	})
 }
 
+// renameTemporary moves a directory to a name that nobody else can have taken.
+func renameTemporary(root *containment.Root, from, to string) error {
+	return retry(isHeldOpen, func() error { return root.Rename(from, to) })
+}
+
 // isHeldOpen reports whether err can be Windows's refusal to rename a directory in
 // which a file is open. Virus scanners and indexers open each new file for a moment.
 func isHeldOpen(err error) bool {
