@@ -175,6 +175,7 @@ func (s *stage) settle(keep int) error {
 func (s *stage) endBatch(b *batch) error {
 	written := <-b.written
 	s.dest.staged += written
+	s.dest.batched += written
 	s.off = s.off || written < len(b.files)
 	reports := b.reports
 	for i := 0; ; i++ {

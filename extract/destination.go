@@ -42,12 +42,13 @@ type destination struct {
 	impliedPerm fs.FileMode // what to ask for if the archive does not list the directory
 
 	// These describe the staged tree.
-	staged int // the number of its entries
-	listed []listedDir
-	links  []stagedLink
-	mode   fs.FileMode // of the destination itself
-	mtime  time.Time
-	sealed bool // it was found complete
+	staged  int // the number of its entries
+	batched int // how many of those a batch wrote
+	listed  []listedDir
+	links   []stagedLink
+	mode    fs.FileMode // of the destination itself
+	mtime   time.Time
+	sealed  bool // it was found complete
 
 	replaced bool // staging now names the old tree
 }

@@ -20,6 +20,9 @@
 // No symbolic link is followed while writing, not even in the destination's own
 // name. The options of the Root change neither that nor what a link means.
 //
+// Other goroutines decompress and write small files, and end before the call returns.
+// The caller's reader and callbacks run only on the caller's goroutine.
+//
 // # What is kept
 //
 // Permission bits, the sticky bit of a directory and modification times are kept,
@@ -100,6 +103,9 @@ type Options struct {
 	//
 	// The old tree is then removed as by RemoveAll, even if it is read-only or is being
 	// read. If that fails, the error says that the new tree is in place.
+	//
+	// A volume that is mounted below the destination would be emptied too. Linux 5.8 and
+	// later show such a mount, and there it is fs.ErrExist.
 	//
 	// The exchange needs Linux or macOS, and a local file system. Without it, nothing
 	// changes and the error is errors.ErrUnsupported; the example shows what to do then.

@@ -120,6 +120,18 @@ func TestBatchesOfManyFiles(t *testing.T) {
 	})
 }
 
+func TestCountOfManyFilesMissesNone(t *testing.T) {
+	needBatches(t)
+	s, data := newStore(t), tarOf(t, append(manyFiles(), "a/b/c/d/e/f/g")...)
+	for _, victim := range (list{"d0/f0", "d5", "d9/f399", "a/b/c/d/e/f/g"}) {
+		err := asTar.unpack(t.Context(), s.Root, "out", data, inspecting(false, func() {
+			require.NoError(t, s.RemoveAll(s.stagingIn(".")+"/"+victim))
+		}))
+		require.ErrorContains(t, err, "removed or changed", victim)
+	}
+	s.accepts(asTar, "out", data, nil)
+}
+
 func TestBatchWritesThroughNoLink(t *testing.T) {
 	needBatches(t)
 	defer extract.BatchAfter(0)()

@@ -65,20 +65,6 @@ func (d *destination) seal() error {
 	return d.restrictDirectories()
 }
 
-// count fails if staged entries are missing.
-func (d *destination) count() error {
-	found := 0
-	err := walkBelow(d.home, d.staging, func(string, fs.DirEntry) (descend bool, _ error) {
-		found++
-		return true, nil
-	})
-	// There can be more: macOS adds files of its own on some file systems.
-	if err == nil && found < d.staged {
-		return errDisturbed
-	}
-	return err
-}
-
 // rename publishes the staging directory as a destination that does not exist.
 func (d *destination) rename() error {
 	// A rename rewrites the directory's "..", for which the owner must be able to write.
