@@ -19,3 +19,6 @@ func BatchAfter(entries int) (restore func()) {
 	batchAfter = entries
 	return func() { batchAfter = old }
 }
+
+// CanWriteBatches lets the tests see whether this system has batches.
+var CanWriteBatches = canWriteBatches

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"path"
 	"slices"
 
 	"github.com/containment/containment/internal/sys"
@@ -18,38 +19,63 @@ import (
 // So no directory is moved whole, since it could hold a link. All files come first, and
 // then the links, each after those that it passes through. Directories get their
 // modes last, since those could keep the links out.
-func (m *merge) moveWithLinks() (err error) {
+func (m *merge) moveWithLinks() error {
 	var made []listedDir
-	defer func() {
-		for _, dir := range slices.Backward(made) {
-			err = cmp.Or(err, m.failAt(dir.name, m.finishDirectory(m.to(dir.name), dir.mode, dir.mtime)))
-		}
-	}()
-	seen, err := m.walk(func(name string, e fs.DirEntry) (shared bool, err error) {
-		fi, err := m.home.Lstat(m.from(name))
-		switch {
-		case err != nil, sys.KindOf(fi) == sys.Symlink:
-			return false, m.failAt(name, err)
-		case !fi.IsDir():
-			return m.move(name, e)
-		}
-		dir := listedDir{name: name, mode: fi.Mode() &^ fs.ModeDir, mtime: fi.ModTime()}
-		if err = beforeStep(); err == nil {
-			err = m.home.Mkdir(m.to(name), mkdirPerm(dir.mode))
-		}
-		if err != nil {
-			return m.sharedOrElse(name, e, err)
-		}
-		made = append(made, dir)
-		return true, nil
-	})
+	seen, err := m.moveAllButLinks(".", &made)
 	if err == nil && seen < m.staged {
 		err = m.fail(errDisturbed)
 	}
+	if err == nil {
+		err = m.moveLinks()
+	}
+	for _, dir := range slices.Backward(made) {
+		err = cmp.Or(err, m.failAt(dir.name, m.finishDirectory(m.to(dir.name), dir.mode, dir.mtime)))
+	}
+	return err
+}
+
+// moveAllButLinks returns how many entries it saw below dir. Unlike walk it holds no
+// directory open, so it needs no more descriptors at any depth.
+func (m *merge) moveAllButLinks(dir string, made *[]listedDir) (seen int, _ error) {
+	bases, err := m.firstNames(m.from(dir), -1)
 	if err != nil {
+		return 0, m.failAt(dir, err)
+	}
+	slices.Sort(bases)
+	for _, base := range bases {
+		name, below := path.Join(dir, base), 0
+		switch fi, err := m.home.Lstat(m.from(name)); {
+		case err != nil:
+			return 0, failure(name, err)
+		case fi.IsDir():
+			if err := m.makeLike(name, fi, made); err != nil {
+				return 0, err
+			}
+			if below, err = m.moveAllButLinks(name, made); err != nil {
+				return 0, err
+			}
+		case sys.KindOf(fi) != sys.Symlink:
+			if err := m.replace(name); err != nil {
+				return 0, failure(name, err)
+			}
+		}
+		seen += 1 + below
+	}
+	return seen, nil
+}
+
+// makeLike unlocks a staged directory and, unless the store has it too, makes an empty one there.
+func (m *merge) makeLike(name string, staged fs.FileInfo, made *[]listedDir) error {
+	mode, err := m.unlock(name)
+	if err = cmp.Or(err, beforeStep()); err != nil {
+		return failure(name, err)
+	}
+	if err := m.home.Mkdir(m.to(name), mkdirPerm(mode)); err != nil {
+		_, err = m.sharedOrElse(name, fs.FileInfoToDirEntry(staged), err)
 		return err
 	}
-	return m.moveLinks()
+	*made = append(*made, listedDir{name: name, mode: mode, mtime: staged.ModTime()})
+	return nil
 }
 
 // moveLinks moves the links, and takes them back if one fails.

@@ -28,6 +28,7 @@ func TestStickyDirectoryIsNeverOpenWithoutItsBit(t *testing.T) {
 
 func TestFilesBelongToTheCallersThread(t *testing.T) {
 	needModes(t)
+	testenv.NeedDescriptors(t)
 	const user = 4321
 	s, data, done := newStore(t), tarOf(t, manyFiles()...), make(chan error)
 	if s.Chown(".", user, -1) != nil {

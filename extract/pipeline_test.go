@@ -85,7 +85,7 @@ func compareWithSequential(t *testing.T, top string, rounds int, links bool) {
 }
 
 func needBatches(t *testing.T) {
-	if runtime.GOOS != "linux" {
+	if !extract.CanWriteBatches() {
 		t.Skip("needs a system on which files are written in batches")
 	}
 }
@@ -93,7 +93,11 @@ func needBatches(t *testing.T) {
 func TestBatchesChangeNothing(t *testing.T) {
 	needBatches(t)
 	testenv.NoLeaks(t)
-	compareWithSequential(t, testenv.Dir(t), 300, true)
+	rounds := 1000
+	if testing.Short() {
+		rounds = 150
+	}
+	compareWithSequential(t, testenv.Dir(t), rounds, true)
 }
 
 // manyFiles returns directories with enough files for batches.
@@ -167,7 +171,7 @@ func TestCallersCodeStaysOnItsGoroutine(t *testing.T) {
 			on("Progress")
 			s.info(s.stagingIn(".") + "/" + name) // It has been written.
 		},
-		DecodeName: func(raw string) (string, error) { return fmt.Sprint(on("DecodeName")), nil },
+		DecodeName: func(string) (string, error) { return fmt.Sprint(on("DecodeName")), nil },
 	}))
 	assert.Len(t, calls, 6)
 }

@@ -48,12 +48,13 @@ func TestReplace(t *testing.T) {
 	eachFormat(t, nil, func(t *testing.T, f format) {
 		testenv.NoLeaks(t)
 		s := newStore(t, "kept/f", "sites/blog/stale", "sites/blog/link -> ../../kept", "sites/blog/out -> ../../../secret")
-		s.accepts(f, "sites/blog/", f.pack(t, append(list{"closed/ @0", "closed/in/ @0", "closed/in/f"}, readOnlyTree...)...), replacing)
+		s.accepts(f, "sites/blog/", f.pack(t, readOnlyTree...), replacing)
 		if keepsModes(t) {
 			assert.Equal(t, fs.ModeDir|0o555, s.info("sites/blog").Mode())
 		}
 		assert.Equal(t, stamp, s.info("sites/blog").ModTime().UTC())
 		s.refuses(containment.ErrEscapes, f, "sites", f.pack(t, "f", "../f"), replacing)
+		require.NoError(t, f.unpack(t.Context(), s.Root, "sites/blog", f.pack(t, "./ @0", "closed/ @0", "closed/in/ @0", "closed/in/f"), replacing))
 		s.accepts(f, "sites/blog", f.pack(t, "a = 2"), replacing)
 		s.holds(".", "kept/", "kept/f = store/kept/f", "sites/", "sites/blog/", "sites/blog/a = 2")
 		assert.FileExists(t, filepath.Join(s.top, "secret"))
