@@ -206,5 +206,6 @@ func TestFSWithHostileNames(t *testing.T) {
 func TestFSWithANameThatIsNotUTF8(t *testing.T) {
 	s, src := newStore(t), from(mapOf("f", "caf\xe9"))
 	assert.Contains(t, s.refuses(containment.ErrInvalidName, src, "out", nil, &extract.Options{DecodeName: latin1}), "not UTF-8")
+	testenv.NeedUnix(t) // On Windows the name is a bad one, which refuses even if it is excluded.
 	s.accepts(src, "out", nil, &extract.Options{Exclude: func(name string) bool { return name == "caf\xe9" }})
 }

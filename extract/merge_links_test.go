@@ -74,10 +74,11 @@ func TestMergeIsSafeWhereverItStops(t *testing.T) {
 	needLinks(t)
 	testenv.NeedLiteralDots(t)
 	stopAtEachStep(t, list{"a/ @555", "a/l -> ../z/../../../secret", "d/e/f/", "z -> d/e/f", "zz"}, list{"z"})
+	stopAtEachStep(t, list{"a -> b/../../secret", "b -> c", "c -> d/e", "d/e/"}, list{"b", "c"})
 
 	// The links need each other across directories, and names and members come in any order.
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 4 {
+	for i := 0; i < 20 && !testing.Short(); i++ {
 		n := list{"a", "b", "c", "d", "e"}
 		random.Shuffle(len(n), swapperOf(n))
 		members := list{
