@@ -17,8 +17,9 @@ import (
 //     or as a link, and so does the removal of an earlier member.
 //  3. Batches end in their order, and an error of theirs comes before any later one.
 const (
-	batchItems, batchBytes = 64, 256 << 10
-	maxBatches             = 8
+	// A batch is full at batchBytes of content and names, with itemBytes for each file or report.
+	batchBytes, itemBytes = 64 << 10, 512
+	maxBatches            = 8
 )
 
 // batchAfter is how many entries come before the first batch, so that a small archive
@@ -46,6 +47,7 @@ type batch struct {
 	files   []smallFile
 	reports []report
 	content []byte
+	size    int      // toward batchBytes
 	written chan int // how many of the files were written
 }
 
@@ -87,7 +89,7 @@ func (s *stage) makeWay(m *member, name string) error {
 	switch {
 	case !independent:
 		return s.settle(0)
-	case s.filling != nil && (len(s.filling.files)+len(s.filling.reports) >= batchItems || len(s.filling.content) >= batchBytes):
+	case s.filling != nil && s.filling.size >= batchBytes:
 		return s.settle(maxBatches)
 	}
 	return nil
@@ -124,6 +126,7 @@ func (s *stage) addToBatch(m *member, name string) (added bool, _ error) {
 	})
 	// Even with bad content the file is made, since a failure to make it comes first.
 	b.files = append(b.files, smallFile{strings.Clone(m.name), name, key, m.mode, m.mtime, b.content[start:]})
+	b.size += itemBytes + len(m.name) + len(name) + len(b.content) - start
 	s.pending[key] = true
 	return true, err
 }
@@ -135,7 +138,7 @@ func (s *stage) batchFor(dir string) *batch {
 		if last := len(s.spare) - 1; last >= 0 {
 			b, s.spare = s.spare[last], s.spare[:last]
 		}
-		b.dir, b.files, b.reports, b.content = dir, b.files[:0], b.reports[:0], b.content[:0]
+		b.dir, b.size, b.files, b.reports, b.content = dir, 0, b.files[:0], b.reports[:0], b.content[:0]
 		s.filling = b
 	}
 	return s.filling
@@ -150,6 +153,7 @@ func (s *stage) report(name string) {
 	default:
 		b := s.batchFor(".")
 		b.reports = append(b.reports, report{len(b.files), strings.Clone(name), s.bytes})
+		b.size += itemBytes + len(name)
 	}
 }
 

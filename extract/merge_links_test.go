@@ -119,12 +119,21 @@ func TestMergeWithLinksGivesTheSameTree(t *testing.T) {
 func TestMergePublishesNoLinkWhoseWayWasRemoved(t *testing.T) {
 	needLinks(t)
 	testenv.NeedLiteralDots(t)
-	for _, victim := range (list{"z", "d/e/f"}) {
-		s := newStore(t, "out/")
-		restore := extract.OnStep(func() error { return s.RemoveAll(s.stagingIn("out") + "/" + victim) })
-		err := asTar.unpack(t.Context(), s.Root, "out", tarOf(t, "a/l -> ../z/../../../secret", "d/e/f/", "z -> d/e/f"), mergingLinks)
-		restore()
-		assert.Equal(t, 500, containment.HTTPStatus(err), "%v", err)
-		assert.Empty(t, s.leaks("z"))
+	data := tarOf(t, "a/l -> ../z/../../../secret", "d/e/f/", "z -> d/e/f")
+	// The steps make four directories, and then move z.
+	for victim, lastStep := range map[string]int{"z": 4, "d/e/f": 2} {
+		for at := range lastStep + 1 {
+			s, step := newStore(t, "out/"), -1
+			restore := extract.OnStep(func() error {
+				if step++; step != at {
+					return nil
+				}
+				return s.RemoveAll(s.stagingIn("out") + "/" + victim)
+			})
+			err := asTar.unpack(t.Context(), s.Root, "out", data, mergingLinks)
+			restore()
+			assert.Equal(t, 500, containment.HTTPStatus(err), "%s at %d: %v", victim, at, err)
+			assert.Empty(t, s.leaks("z"))
+		}
 	}
 }
