@@ -4,17 +4,24 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"os"
 	"path"
+	"runtime"
 	"strings"
-	"syscall"
 	"time"
 
-	"github.com/containment/containment"
 	"github.com/containment/containment/internal/confine"
 )
 
+// beforeStep comes before each change by which a file or a link is published or taken
+// back. Tests set it, to stop there.
+var beforeStep = func() error { return nil }
+
 // publish puts the staged tree in its place.
 func (d *destination) publish() error {
+	if d.replace {
+		return d.replaceWithStaged()
+	}
 	exists, err := d.existsIn(d.home, d.name)
 	if err != nil {
 		return d.fail(err)
@@ -47,7 +54,7 @@ func (d *destination) seal() error {
 		return d.fail(err)
 	}
 	fresh := confine.TempName()
-	if err := d.home.Rename(d.staging, fresh); err != nil {
+	if err := renameTemporary(d.home, d.staging, fresh); err != nil {
 		return d.fail(err)
 	}
 	d.staging = fresh
@@ -58,25 +65,21 @@ func (d *destination) seal() error {
 	return d.restrictDirectories()
 }
 
-// count fails if staged entries are missing.
-func (d *destination) count() error {
-	found := 0
-	err := walkBelow(d.home, d.staging, func(string, fs.DirEntry) (descend bool, _ error) {
-		found++
-		return true, nil
-	})
-	// There can be more: macOS adds files of its own on some file systems.
-	if err == nil && found < d.staged {
-		return errDisturbed
-	}
-	return err
-}
-
 // rename publishes the staging directory as a destination that does not exist.
 func (d *destination) rename() error {
 	// A rename rewrites the directory's "..", for which the owner must be able to write.
 	if err := d.finishDirectory(d.staging, d.mode|ownerAll, d.mtime); err != nil {
 		return err
+	}
+	restrict := func() error { return d.restrict(d.name, d.mode) }
+	if d.replace && d.mode&ownerAll != ownerAll && runtime.GOOS != "windows" {
+		// By the time of the chmod, the name may be that of another call's tree.
+		top, err := d.home.Open(d.staging)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = top.Close() }()
+		restrict = func() error { return restrictOpen(top, d.mode) }
 	}
 	var err error
 	if strings.Contains(d.name, "/") {
@@ -87,7 +90,7 @@ func (d *destination) rename() error {
 	if err != nil {
 		return err
 	}
-	if err := d.restrict(d.name, d.mode); err != nil {
+	if err := restrict(); err != nil {
 		_ = d.home.Rename(d.name, d.staging)
 		return err
 	}
@@ -107,7 +110,7 @@ func (d *destination) renameWithParents() error {
 	inner := outer + "/" + d.name
 	err := d.home.MkdirAll(path.Dir(inner), fs.ModePerm)
 	if err == nil {
-		err = d.home.Rename(d.staging, inner)
+		err = renameTemporary(d.home, d.staging, inner)
 	}
 	if err != nil {
 		return err
@@ -139,14 +142,11 @@ func (d *destination) restrict(name string, mode fs.FileMode) error {
 	return d.finishDirectory(name, mode, time.Time{})
 }
 
-// renameDirectory moves a directory to a name that must be free. Where that cannot
-// be atomic it looks first, and a race could at worst replace an empty directory.
-func renameDirectory(root *containment.Root, from, to string) error {
-	if err := root.RenameNew(from, to); !errors.Is(err, errors.ErrUnsupported) {
+// restrictOpen is restrict for a directory that is held open.
+func restrictOpen(dir *os.File, mode fs.FileMode) error {
+	fi, err := dir.Stat()
+	if err != nil {
 		return err
 	}
-	if _, err := root.Lstat(to); !errors.Is(err, fs.ErrNotExist) {
-		return cmp.Or[error](err, syscall.EEXIST)
-	}
-	return root.Rename(from, to)
+	return unlessRefused(dir.Chmod(mode | fi.Mode()&fs.ModeSetgid))
 }

@@ -38,6 +38,8 @@ type stage struct {
 	entries      int
 	bytes, names int64
 
+	batches
+
 	buf          []byte
 	implied      map[string]bool // directories that are counted, but not yet listed
 	skippedLinks map[string]bool // symbolic links that were left out
@@ -51,10 +53,12 @@ func openStage(d *destination, o Options) (*stage, error) {
 	return &stage{
 		Options: o, ctx: d.ctx, dest: d, root: root, dir: root, dirName: ".",
 		buf: make([]byte, bufferSize), implied: map[string]bool{".": true}, skippedLinks: map[string]bool{},
+		batches: batches{pending: map[string]bool{}},
 	}, nil
 }
 
 func (s *stage) close() {
+	s.stopBatches()
 	_ = s.dir.Close()
 	_ = s.root.Close()
 }
@@ -67,12 +71,20 @@ func (s *stage) add(m *member) error {
 	if m.kind == directory && m.path == "/" { // Python's tarfile writes this for an empty arcname.
 		m.path = "."
 	}
-	name, err := stagedName(m.path, s.StripComponents)
+	name, clean, err := stagedName(m.path, s.StripComponents)
 	if err != nil {
 		return err
 	}
 	if containment.IsTemporary(name) { // A merge could put it in the place of a Put's file.
 		return errReserved
+	}
+	if s.isExcluded(clean) {
+		return s.exclude(m)
+	}
+	if m.load != nil {
+		if err := m.load(name != ""); err != nil {
+			return err
+		}
 	}
 	if m.kind == directory && s.implied[name] {
 		delete(s.implied, name)
@@ -81,6 +93,9 @@ func (s *stage) add(m *member) error {
 	}
 	if s.isBelowSkippedLink(name) {
 		return errThroughLink
+	}
+	if err := s.makeWay(m, name); err != nil {
+		return err
 	}
 	m.mode = s.modeFor(m)
 
@@ -112,12 +127,6 @@ func (s *stage) add(m *member) error {
 		s.report(name)
 	}
 	return err
-}
-
-func (s *stage) report(name string) {
-	if s.Progress != nil && name != "" {
-		s.Progress(name, s.bytes)
-	}
 }
 
 // open makes name, which must exist, the open directory.
@@ -198,6 +207,11 @@ func (s *stage) create(name string, try func(base string) error) error {
 		return nil
 	case !errors.Is(err, fs.ErrExist):
 		return err
+	case len(s.pending) > 0: // A directory that looks empty may be about to get files.
+		if err := s.settle(0); err != nil {
+			return err
+		}
+		return s.create(name, try)
 	}
 	if err := s.dir.Remove(base); errors.Is(err, fs.ErrExist) {
 		return errOverDirectory
