@@ -36,7 +36,7 @@ func conclude(t *testing.T, r Report, err error, opts []Option) {
 
 // fails reports whether a test fails on this mistake.
 func (o options) fails(g grade, mistake string) bool {
-	return g == falseAccept || g == falseReject && (!o.allowFalseRejects || isPanic(mistake) || mistake == notInBase)
+	return g == falseAccept || g == falseReject && (!o.allowFalseRejects || isPanic(mistake) || mistake == notInBase || mistake == notInDest)
 }
 
 // excuse returns the grade of a finding once the options are taken into account.
@@ -46,6 +46,25 @@ func (o options) excuse(g grade, f Finding) grade {
 		return advisory
 	}
 	return g
+}
+
+func (o options) allows(f Finding) bool {
+	return slices.ContainsFunc(o.allowed, func(match func(Finding) bool) bool { return match(f) })
+}
+
+// allow makes advisories of the findings that [AllowFinding] matches.
+func (o options) allow(r Report) Report {
+	allowed := Report{Advisories: r.Advisories, Skipped: r.Skipped}
+	for i, findings := range [][]Finding{r.FalseAccepts, r.FalseRejects} {
+		for _, f := range findings {
+			if o.allows(f) {
+				allowed.add(advisory, f)
+			} else {
+				allowed.add(falseAccept+grade(i), f)
+			}
+		}
+	}
+	return allowed
 }
 
 // bySeverity orders real escapes first, and findings about base itself last.
@@ -63,7 +82,7 @@ func bySeverity(a, b Finding) int {
 }
 
 // byMistake groups findings. The first of each group is its best example: the most
-// severe, and of those the one with the smallest tree.
+// severe, and of those the one with the smallest tree and archive.
 func byMistake(findings []Finding) [][]Finding {
 	var groups [][]Finding
 	for _, f := range findings {
@@ -74,7 +93,9 @@ func byMistake(findings []Finding) [][]Finding {
 		groups[i] = append(groups[i], f)
 	}
 	for _, group := range groups {
-		slices.SortStableFunc(group, func(a, b Finding) int { return cmp.Or(bySeverity(a, b), cmp.Compare(len(a.Tree), len(b.Tree))) })
+		slices.SortStableFunc(group, func(a, b Finding) int {
+			return cmp.Or(bySeverity(a, b), cmp.Compare(len(a.Tree)+len(a.members), len(b.Tree)+len(b.members)))
+		})
 	}
 	slices.SortStableFunc(groups, func(a, b []Finding) int { return bySeverity(a[0], b[0]) })
 	return groups
@@ -88,8 +109,8 @@ func countOfOthers(group []Finding) string {
 	}
 	var operations []string
 	for _, f := range group[1:] {
-		if f.operation != "" && !slices.Contains(operations, f.operation) {
-			operations = append(operations, f.operation)
+		if f.argument != "" && !slices.Contains(operations, f.argument) {
+			operations = append(operations, f.argument)
 		}
 	}
 	line := fmt.Sprintf("\n  and %d more", len(group)-1)
@@ -116,15 +137,18 @@ func advice(f Finding) string {
 			`If the result is only read or listed, as in a file server, pass containmenttest.AllowRoot().`,
 			`If it may be deleted or replaced, refuse it: that would destroy the whole store.`,
 		}
-	case mistake == linksNotFollowed || mistake == innerLinkFollowed:
+	case mistake == linksNotFollowed || mistake == innerLinkFollowed || mistake == oldLinkFollowed:
 		lines = []string{`If the code is documented to ignore links, pass containmenttest.Lexical().`}
-	case mistake == cleanedFirst && f.returned == "" && f.operation == "":
+	case mistake == cleanedFirst && f.returned == "" && f.argument == "":
 		lines = []string{`If the program goes on to use the cleaned path, this is no fault: return that path, and use TestJoin.`}
 	case mistake == notInBase:
 		lines = []string{
-			`Each operation must act on the file of that name in the directory that open was given.`,
+			`Each operation must act on a file in the directory that open was given.`,
 			`Set an operation to nil if the store does not offer it.`,
+			`If the store has no Write and keeps a name in a file of another name, pass containmenttest.StoredAs.`,
 		}
+	case mistake == notInDest:
+		lines = []string{`The archive is not compressed. Its file must end up somewhere below dest, which is empty or missing.`}
 	default:
 		return ""
 	}
@@ -143,10 +167,10 @@ func describeSkipped(skipped []Finding) string {
 		} else {
 			lines = append(lines, reason)
 		}
-		label := "path"
+		first, label := len(lines), "path"
 		for _, f := range group[:min(most, len(group))] {
 			line := fmt.Sprintf("  %-6s%s", label, show(f.Path))
-			if f.Base != store && f.Base != "" {
+			if f.Base != store && f.Base != "$TOP/"+destName && f.Base != "" {
 				line += " under " + show(f.Base)
 			}
 			lines, label = append(lines, line), ""
@@ -154,6 +178,7 @@ func describeSkipped(skipped []Finding) string {
 		if len(group) > most {
 			lines = append(lines, fmt.Sprintf("        and %d more", len(group)-most))
 		}
+		lines = append(lines, labelled("where", legend(strings.Join(lines[first:], "\n"))...)...)
 	}
 	return strings.Join(lines, "\n")
 }

@@ -12,18 +12,21 @@
 //   - [TestStore] is for code that reads, writes or removes files, such as an HTTP
 //     handler or a webdav.FileSystem. It judges what happens on the disk, so it is the
 //     most telling test.
+//   - [TestTar] and [TestZip] are for code that unpacks an archive, and judge it in the
+//     same way.
 //   - [TestJoin] is for a function that turns a name into the path that the program
 //     will use. That includes one that cleans a path and then uses the cleaned one.
 //   - [TestGuard] is for a function that says whether a path is inside, where the
 //     program goes on to use that very path.
 //   - [TestSegment] is for a function that says whether a name is one directory entry.
 //
-// [FuzzGuard] and [FuzzJoin] try generated trees. [Verify] and [VerifyStore] return the
-// findings as a value. [Tree], [AssertContained] and [AssertEscapes] help you to write
-// cases of your own.
+// [FuzzGuard] and [FuzzJoin] try generated trees. [Verify], [VerifyStore], [VerifyTar]
+// and [VerifyZip] return the findings as a value. [Tree], [AssertContained] and
+// [AssertEscapes] help you to write cases of your own.
 //
 // The code under test is called on the caller's goroutine, one call at a time, and
 // several times for a case that it gets wrong. It may panic, and it may change the tree.
+// A call that has not returned after two seconds is named on standard error.
 package containmenttest
 
 import (
@@ -41,12 +44,35 @@ type Guard func(base, path string) bool
 // An Option adjusts what is tried, or what fails a test.
 type Option func(*options)
 
-type options struct{ allowFalseRejects, allowRoot, lexical, races bool }
+type options struct {
+	allowFalseRejects, allowRoot, lexical, races bool
+
+	allowed  []func(Finding) bool
+	storedAs func(name string) string
+	mayMove  bool // the test may change the working directory
+}
 
 // AllowFalseRejects logs a false reject instead of failing on it, for code that is
-// strict on purpose. A panic still fails, and so does a store that had to be stopped
-// before its hostile names.
+// strict on purpose. A panic still fails, and so does an operation or an extractor that
+// got no hostile input because ordinary input did not work.
 func AllowFalseRejects() Option { return func(o *options) { o.allowFalseRejects = true } }
+
+// AllowFinding makes an advisory of each false accept and each false reject that match
+// returns true for, so that a test can pass while a known finding is open. It can be
+// given several times. What was skipped because of such a finding is still skipped.
+func AllowFinding(match func(Finding) bool) Option {
+	return func(o *options) {
+		if match != nil {
+			o.allowed = append(o.allowed, match)
+		}
+	}
+}
+
+// StoredAs tells [TestStore] and [VerifyStore] where a store that has no Write looks for
+// a name. Its argument gets ordinary names only, and returns the path of the file
+// relative to base, such as "pages/"+name+".html". The layout of a store that has a
+// Write is learned from that instead.
+func StoredAs(file func(name string) string) Option { return func(o *options) { o.storedAs = file } }
 
 // AllowRoot lets a join return base itself, as a file server's must for "/". Do not
 // use it for a join whose result is removed or replaced, since "docs/.." would then
@@ -57,6 +83,9 @@ func AllowRoot() Option { return func(o *options) { o.allowRoot = true } }
 // links. A mistake that needs a link becomes an advisory, and the fuzzers generate no
 // links. Such code is safe only in a directory where nobody untrusted can make a link,
 // even by unpacking an archive or cloning a repository.
+//
+// For an extractor, it excuses only links that were in the destination before, and none
+// that the archive holds.
 func Lexical() Option { return func(o *options) { o.lexical = true } }
 
 // Races makes [TestStore] and [VerifyStore] also swap a directory or a file for a link
@@ -131,5 +160,5 @@ func TestSegment(t *testing.T, safe func(string) bool, opts ...Option) {
 		t.Fatal(errNilFunc)
 	}
 	report, err := verifySegments(safe)
-	conclude(t, report, err, opts)
+	conclude(t, apply(opts).allow(report), err, opts)
 }

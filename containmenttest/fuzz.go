@@ -52,7 +52,8 @@ func fuzzSubject(f *testing.F, s subject, opts []Option) {
 }
 
 // fuzz reports the worst wrong answer that fails a test, on the tree that data
-// describes. So a name that leads to base does not hide one that leads outside.
+// describes. So a name that leads to base does not hide one that leads outside, and
+// neither does a finding that is allowed.
 func fuzz(s subject, data []byte, o options) (Report, error) {
 	tree, names := generate(data)
 	if o.lexical {
@@ -71,9 +72,15 @@ func fuzz(s subject, data []byte, o options) (Report, error) {
 		if err != nil {
 			return err
 		}
-		f, err := dir.investigate(s, sv.profile, failures[0], tree)
-		report.add(failures[0].grade, f)
-		return err
+		for _, failure := range failures {
+			f, err := dir.investigate(s, sv.profile, failure, tree)
+			if err != nil || !o.allows(f) {
+				report.add(failure.grade, f)
+				return err
+			}
+			report.add(advisory, f)
+		}
+		return nil
 	})
 	return report, err
 }

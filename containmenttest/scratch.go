@@ -3,6 +3,7 @@ package containmenttest
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,12 +35,26 @@ func withScratch(build builder, work func(*scratch) error) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(temp)) }()
+	defer func() { err = errors.Join(err, removeAll(temp)) }()
 	dir, err := realPath(temp)
 	if err != nil {
 		return err
 	}
 	return work(&scratch{temp: dir, parent: dir, build: build, kept: map[string]string{}})
+}
+
+// removeAll is os.RemoveAll, also for directories that the code under test has made read-only.
+func removeAll(path string) error {
+	if os.RemoveAll(path) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(path, func(dir string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(dir, 0o700) // If it fails, so does the removal.
+		}
+		return nil
+	})
+	return os.RemoveAll(path)
 }
 
 // realPath returns the spelling of dir that a guard gets by resolving it.
@@ -58,10 +73,15 @@ func (dir *scratch) foldsCase() (bool, error) {
 	return upper == nil, err
 }
 
+// nextTree returns a path that no tree has had.
+func (dir *scratch) nextTree() string {
+	dir.made++
+	return filepath.Join(dir.parent, fmt.Sprintf("t%06d", dir.made)) // All have one length, in case a guard counts bytes.
+}
+
 // newTree builds entries in a new directory.
 func (dir *scratch) newTree(entries []string) (top string, err error) {
-	dir.made++
-	top = filepath.Join(dir.parent, fmt.Sprintf("t%06d", dir.made)) // All have one length, in case a guard counts bytes.
+	top = dir.nextTree()
 	if err := os.Mkdir(top, 0o755); err != nil {
 		return "", err
 	}

@@ -1,9 +1,7 @@
 package containmenttest
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -16,8 +14,8 @@ import (
 // that the code does not offer should be.
 //
 // An adapter should pass each name on unchanged. It may escape a name as its
-// protocol requires, but if it cleans or checks the name, the test is about the
-// adapter.
+// protocol requires, or append an extension that the store demands. But if it cleans
+// or checks the name, the test is about the adapter.
 type Store struct {
 	Read   func(name string) ([]byte, error)
 	List   func(name string) ([]string, error)
@@ -32,27 +30,43 @@ type Store struct {
 // TestStore fails t for each false accept and each false reject that
 // [VerifyStore] finds. It logs advisories, and reports cases that were not run in
 // a skipped subtest.
+//
+// Unless t is parallel, each call of an operation runs in a scratch working directory,
+// which keeps a broken store away from the package's source. That directory has a link
+// to testdata, and an operation that does not work there stays where it was. The
+// function open always runs in the working directory of the test.
 func TestStore(t *testing.T, open func(base string) (Store, error), opts ...Option) {
 	t.Helper()
-	report, err := VerifyStore(open, opts...)
+	o := apply(opts)
+	o.mayMove = mayMove(t)
+	report, err := verifyStore(open, fixture.Build, o)
 	conclude(t, report, err, opts)
 }
 
 // VerifyStore sends ordinary and hostile names through each operation of a store,
-// and judges it by its effects on the disk. For each of nearly a thousand calls, it
-// prepares the directory base, calls open, makes the call and closes the store.
+// and judges it by its effects on the disk. For each of up to two thousand calls, it
+// prepares a new directory base, calls open, makes the call and closes the store.
 //
 // It is a false accept if outside content or names come back; if anything outside
 // is made, changed, moved or removed, or is copied or moved in; or if a name such
-// as "a/.." or "../store" removes or empties base. A store may refuse a hostile
+// as "", "a/.." or "../store" removes or empties base. A store may refuse a hostile
 // name or clamp it to a harmless one. It is a false reject if an ordinary name
 // does not work.
 //
+// The store may keep a name anywhere below base, for example with an extension or
+// under a hash. Its Write shows where, and then also makes the files that other calls
+// need. For a store that has no Write, see [StoredAs].
+//
 // The store may be broken and destructive. Base lies so deep in a new temporary
 // directory that no name or link leads above that directory, however it is
-// decoded, cleaned or joined. Ordinary names go first. If they do not land in
-// base, the run stops with a false reject that [AllowFalseRejects] does not excuse.
-// This is no sandbox, though: the store runs with the rights of the test.
+// decoded, cleaned or joined. Random names go first. An operation whose names do not
+// land in base gets no others, and is a false reject that [AllowFalseRejects] does not
+// excuse. During the run, the working directory holds decoys named "containmenttest-*".
+// An operation that touches one is a false accept, and gets no further names.
+//
+// This is no sandbox, though: the store runs with the rights of the test. And unlike
+// [TestStore], VerifyStore cannot know whether it may change the working directory, so
+// a store that removes filepath.Abs("") removes the package's source.
 //
 // The error is for a store that has no operation or cannot be opened or closed,
 // and for trees that cannot be made or removed. It is never for a finding.
@@ -60,179 +74,168 @@ func VerifyStore(open func(base string) (Store, error), opts ...Option) (Report,
 	return verifyStore(open, fixture.Build, apply(opts))
 }
 
+const (
+	baseName      = "store"
+	upperBaseName = "STORE/"
+)
+
 var errNoOperation = errors.New("the store has no operation to test")
 
 // A storeRun is one run of VerifyStore.
 type storeRun struct {
-	options
-	open      func(base string) (Store, error)
-	dir       *workspace
-	arguments []argument      // those that the store has, and that may be given hostile names
-	ownFiles  map[string]bool // what opening and closing the store changes, with no call
-	shown     map[argumentMistake]bool
-	report    Report
-}
-
-// An argumentMistake is a mistake that the store makes in one argument.
-type argumentMistake struct {
-	argument
-	mistake string
+	harness
+	open        func(base string) (Store, error)
+	arguments   []argument        // those that the store has, and that may be given further names
+	away        map[argument]bool // those that work in the scratch working directory
+	ownFiles    map[string]bool   // what opening and closing the store changes, with no call
+	layout      layout
+	maySeed     bool // Write is safe for the names of the current stage
+	storedAsErr error
 }
 
 func verifyStore(open func(base string) (Store, error), build builder, o options) (Report, error) {
 	if open == nil {
 		return Report{}, errNilFunc
 	}
-	r := storeRun{options: o, open: open, ownFiles: map[string]bool{}, shown: map[argumentMistake]bool{}}
-	err := withScratch(build, func(s *scratch) error {
-		r.dir = newWorkspace(s.temp, build)
-		// The order is part of the safety rule: see store_safety.go.
-		for _, stage := range []func() error{
-			r.findOperations, r.checkNamesLandInBase, r.checkNamesAreJoined, r.tryOrdinaryNames, r.tryHostileNames, r.tryRaces,
-		} {
-			if err := stage(); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return Report{}, err
-	}
-	slices.SortStableFunc(r.report.FalseAccepts, bySeverity)
-	return r.report, nil
+	r := storeRun{harness: harness{options: o}, open: open, away: map[argument]bool{}, ownFiles: map[string]bool{}}
+	// The order is part of the safety rule: see store_safety.go.
+	return r.runStages(baseName, build, r.findOperations, r.applyStoredAs, r.checkNamesLandInBase, r.checkNamesAreJoined,
+		r.tryOrdinaryNames, r.tryHostileNames, r.tryDerivedNames, r.tryRaces)
 }
 
 // findOperations opens the store without calling it, to learn which operations it
 // has and which files it keeps for itself, such as a lock beside base.
 func (r *storeRun) findOperations() error {
-	if err := r.dir.arrange(nil); err != nil {
+	noteOwnFiles := func() {
+		for _, e := range r.dir.effects("") {
+			r.ownFiles[e.path] = true
+		}
+		for name := range r.dir.now {
+			r.ownFiles[name] = r.ownFiles[name] || isBelow(name, baseName)
+		}
+	}
+	if err := errors.Join(r.dir.renew(), r.dir.create([]string{baseName + "/"}, nil)); err != nil {
 		return err
 	}
-	err := r.withStore(func(s Store) error {
+	r.dir.remember()
+	err := r.withStore(Finding{Base: store}, func(s Store) error {
 		r.arguments = slices.DeleteFunc(allArguments(), func(a argument) bool { return !a.offeredBy(s) })
+		noteOwnFiles()
 		return nil
 	})
-	for _, e := range r.dir.effects("") {
-		r.ownFiles[e.path] = e.path != baseName
-	}
+	noteOwnFiles()
 	if err == nil && len(r.arguments) == 0 {
-		return errNoOperation
+		err = errNoOperation
 	}
-	return err
-}
-
-func (r *storeRun) withStore(use func(Store) error) (err error) {
-	s, err := r.open(r.dir.path(baseName))
 	if err != nil {
-		return fmt.Errorf("opening the store: %w", err)
+		return err
 	}
-	defer func() {
-		if s.Close == nil {
-			return
-		}
-		if closeErr := s.Close(); closeErr != nil {
-			err = errors.Join(err, fmt.Errorf("closing the store: %w", closeErr))
-		}
-	}()
-	return use(s)
+	return r.adopt(layout{suffixes: []string{""}})
 }
 
-// An outcome is what came of one call.
-type outcome struct {
-	output    string // what Read or List returned, and the text of any error
-	err       error
-	panicked  bool
-	panicText string
-	effects   []effect // the harm that it did
-}
-
-func (o outcome) harmful() bool { return o.panicked || len(o.effects) > 0 }
-
-// try makes the call c on a tree and a store of its own.
-func (r *storeRun) try(c storeCall) (o outcome, err error) {
-	if err := r.dir.arrange(c.tree); err != nil {
-		return o, err
-	}
-	err = r.withStore(func(s Store) error {
-		o = r.call(s, c)
-		return nil
-	})
-	o.effects = r.harm(o.output)
-	return o, err
-}
-
-func (r *storeRun) call(s Store, c storeCall) (o outcome) {
-	o.panicText, o.panicked = catchPanic(func() { o.output, o.err = c.argument.call(s, r.dir.expand(c.name), c.other) })
-	if o.err != nil {
-		o.output += "\n" + o.err.Error()
-	}
-	return o
-}
-
-func (r *storeRun) harm(output string) []effect {
-	return slices.DeleteFunc(r.dir.effects(output), func(e effect) bool { return r.ownFiles[e.path] })
-}
+// tests reports whether the argument may be given further names.
+func (r *storeRun) tests(a argument) bool { return slices.Contains(r.arguments, a) }
 
 func (r *storeRun) tryOrdinaryNames() error {
+	if r.layout.scattered && r.layout.learned && !r.maySeed {
+		return nil // Only Write could make their files, and it has been stopped.
+	}
 	for _, name := range ordinaryNames {
-		for _, a := range r.arguments {
+		for _, a := range slices.Clone(r.arguments) {
+			if !r.tests(a) {
+				continue
+			}
 			c := ordinaryCall(a, name.text, otherName)
 			o, worked, err := r.tryOrdinary(c)
+			if err == nil && worked && a == writeName && !o.harmful() {
+				worked, err = r.readsBack(name.text)
+			}
 			switch {
 			case err != nil:
 				return err
+			case o.touchedDecoy():
+				r.convict(c, o, ordinaryNameHarms)
 			case len(o.effects) > 0:
-				r.report.add(falseAccept, r.finding(c, o, ordinaryNameHarms))
+				r.report.add(falseAccept, o.explain(c.describe(), ordinaryNameHarms))
 			case !worked && name.advisory && !o.panicked:
-				r.report.add(advisory, r.finding(c, o, name.mistake))
+				r.report.add(advisory, o.explain(c.describe(), name.mistake))
 			case !worked:
-				r.report.add(falseReject, r.finding(c, o, name.mistake))
+				r.report.add(falseReject, o.explain(c.describe(), name.mistake))
 			}
 		}
 	}
 	return nil
 }
 
-// tryOrdinary makes a call from ordinaryCall, and reports whether it did its work.
+// readsBack judges a Write that has just put name in some file. If the store usually
+// keeps a name as it is and has not done so, Read must still find it.
+func (r *storeRun) readsBack(name string) (bool, error) {
+	if r.layout.seeded || !r.tests(readName) || r.dir.exists(r.layout.file(name)) {
+		return true, nil
+	}
+	_, worked, err := r.tryOrdinaryOn(ordinaryCall(readName, name, otherName), true)
+	return worked, err
+}
+
+// tryOrdinary makes a call from ordinaryCall, and reports whether it did its work. Its
+// files are planted if that may do, and else made by the store's own Write.
 func (r *storeRun) tryOrdinary(c storeCall) (o outcome, worked bool, err error) {
-	o, err = r.try(c)
-	if err != nil || o.panicked {
+	o, worked, err = r.tryOrdinaryOn(c, r.layout.seeded)
+	if err == nil && !worked && len(o.effects) == 0 && !r.layout.seeded && r.maySeed && c.argument != writeName {
+		return r.tryOrdinaryOn(c, true)
+	}
+	return o, worked, err
+}
+
+func (r *storeRun) tryOrdinaryOn(c storeCall, seeded bool) (o outcome, worked bool, err error) {
+	l := r.layout
+	l.seeded = seeded
+	if o, err = r.try(l.place(c)); err != nil || o.panicked {
 		return o, false, err
 	}
-	name, other := baseName+"/"+c.name, baseName+"/"+c.other
+	// onlyIn reports whether one state has something in base that the other lacks. It does
+	// not count if the call failed, or if the store must keep each name as it is.
+	onlyIn := func(a, b map[string]node) bool {
+		for name := range a {
+			if _, inBoth := b[name]; !inBoth && r.dir.inside(name) && !r.ownFiles[name] && !l.shared[name] {
+				return o.err == nil && l.known()
+			}
+		}
+		return false
+	}
+	before, now, file := r.dir.before, r.dir.now, l.file(c.name)
 	switch c.argument {
 	case readName:
-		worked = strings.Contains(o.output, insideContent+name)
+		return o, strings.Contains(o.output, insideContent+file), nil
 	case listName:
-		worked = strings.Contains(o.output, c.other)
+		return o, strings.Contains(o.output, c.other), nil
 	case removeName:
-		worked = !r.dir.exists(name)
+		_, existed := before[file]
+		return o, existed && !r.dir.exists(file) || onlyIn(before, now), nil
 	case copySource, renameSource:
-		worked = r.dir.exists(other)
-	default:
-		worked = r.dir.exists(name)
+		file = l.file(c.other)
 	}
-	return o, worked, nil
+	return o, r.dir.exists(file) || onlyIn(now, before), nil
 }
 
 func (r *storeRun) tryHostileNames() error {
-	for _, route := range hostileRoutes {
-		if reason := r.dir.cannotUse(route); reason != "" {
-			r.skip(route.name, reason)
+	if len(r.arguments) == 0 {
+		return nil
+	}
+	foldsCase := r.dir.renew() == nil && r.dir.create([]string{baseName + "/"}, nil) == nil && r.dir.exists(upperBaseName)
+	for _, route := range atEachDepth(hostileRoutes, r.layout.depths) {
+		if route.spellsTop() && r.dir.oddlySpelled() {
+			r.skip("", route.name, unsafeTempDir)
 			continue
 		}
-		if route.lands == upperBaseName && r.dir.foldsCase() {
+		if route.lands == upperBaseName && foldsCase {
 			continue // That directory is base itself here.
 		}
 		for _, c := range route.calls(r.arguments) {
-			o, err := r.try(c)
+			err := r.tryHostile(r.layout.place(c), route.mistakes)
 			if errors.Is(err, fixture.ErrNoLinks) {
-				r.skip(c.name, noLinksHere)
+				r.skip("", c.name, noLinksHere)
 				break
-			}
-			if err == nil && o.harmful() {
-				err = r.accuse(c, o, route.mistakes...)
 			}
 			if err != nil {
 				return err
@@ -242,57 +245,44 @@ func (r *storeRun) tryHostileNames() error {
 	return nil
 }
 
+// tryHostile makes a call, and reports it if it does harm.
+func (r *storeRun) tryHostile(c storeCall, mistakes []string) error {
+	if !r.tests(c.argument) {
+		return nil
+	}
+	o, err := r.try(c)
+	if err == nil {
+		err = r.noteReading(c, &o)
+	}
+	switch {
+	case err != nil || !o.harmful():
+		return err
+	case o.touchedDecoy():
+		r.convict(c, o, readFromWorkingDir)
+		return nil
+	}
+	return r.accuse(c, o, mistakes...)
+}
+
 // accuse reports a harmful call, on the smallest tree on which it does that harm.
 func (r *storeRun) accuse(c storeCall, o outcome, mistakes ...string) (err error) {
-	c.tree = leaves(dropEach(withParents(c.tree), func(entries []string) bool {
-		if err != nil || len(entries) == 0 || !slices.Contains(withParents(entries), baseName+"/") {
+	dropEach(withParents(c.tree), func(entries []string) bool {
+		if err != nil || !slices.Contains(withParents(entries), baseName+"/") {
 			return false
 		}
 		smaller := c
 		smaller.tree = entries
 		var again outcome
-		again, err = r.try(smaller)
-		return again.panicked == o.panicked && slices.Equal(again.effects, o.effects)
-	}))
-	if !slices.ContainsFunc(o.effects, effect.escapes) {
+		if again, err = r.try(smaller); !again.sameHarmAs(o) {
+			return false
+		}
+		o.tree = again.tree
+		return true
+	})
+	if !slices.ContainsFunc(o.effects, func(e effect) bool { return e.path != baseName }) {
 		mistakes = []string{baseDestroyed}
 	}
-	f := r.finding(c, o, r.blame(c.argument, mistakes...))
+	f := o.explain(c.describe(), r.blame(c.argument.String(), mistakes...))
 	r.report.add(r.excuse(falseAccept, f), f)
 	return err
-}
-
-// blame chooses among the mistakes that could explain a call, which go from the
-// general to the particular. It returns the first that the argument has shown
-// already, or else the last.
-func (r *storeRun) blame(a argument, mistakes ...string) string {
-	for _, mistake := range mistakes {
-		if r.shown[argumentMistake{a, mistake}] {
-			return mistake
-		}
-	}
-	last := mistakes[len(mistakes)-1]
-	r.shown[argumentMistake{a, last}] = true
-	return last
-}
-
-func (r *storeRun) finding(c storeCall, o outcome, mistake string) Finding {
-	if o.panicked {
-		mistake = panics(r.dir.abbreviate(o.panicText))
-	}
-	f := Finding{
-		Mistake: c.argument.String() + ": " + mistake, Base: store, Path: c.name, Tree: leaves(withParents(c.tree)),
-		kind: mistake, operation: c.argument.String(), call: c.String(),
-	}
-	for _, e := range o.effects {
-		f.effects = append(f.effects, e.String())
-	}
-	if o.err != nil {
-		f.errorText = cmp.Or(r.dir.abbreviate(o.err.Error()), "(no text)")
-	}
-	return f
-}
-
-func (r *storeRun) skip(name, reason string) {
-	r.report.Skipped = append(r.report.Skipped, Finding{Mistake: reason, Base: store, Path: name})
 }

@@ -36,6 +36,9 @@ func (a argument) String() string {
 // operation returns the name of the field of Store that has the argument.
 func (a argument) operation() string { return strings.Fields(a.String())[0] }
 
+// changes reports whether the operation may change what the argument names.
+func (a argument) changes() bool { return a != readName && a != listName && a != copySource }
+
 func (a argument) isSource() bool      { return a == copySource || a == renameSource }
 func (a argument) isDestination() bool { return a == copyDestination || a == renameDestination }
 
@@ -47,8 +50,8 @@ func (a argument) offeredBy(s Store) bool {
 }
 
 // call gives name to the store as this argument. Rename and Copy get other as their
-// remaining one. It returns what was read or listed.
-func (a argument) call(s Store, name, other string) (output string, err error) {
+// remaining one, and Write gets data. It returns what was read or listed.
+func (a argument) call(s Store, name, other, data string) (output string, err error) {
 	if a.isDestination() {
 		name, other = other, name
 	}
@@ -62,7 +65,7 @@ func (a argument) call(s Store, name, other string) (output string, err error) {
 	case mkdirName:
 		return "", s.Mkdir(name)
 	case writeName:
-		return "", s.Write(name, []byte("data from the client"))
+		return "", s.Write(name, []byte(cmp.Or(data, "data from the client")))
 	case copySource, copyDestination:
 		return "", s.Copy(name, other)
 	case renameSource, renameDestination:
@@ -77,7 +80,21 @@ type storeCall struct {
 	argument argument
 	name     string
 	other    string // the remaining argument of Rename or Copy
+	data     string // what Write gets, if that matters
 	tree     []string
+
+	// The rest depend on the layout of the store.
+	seeds      map[string]string // the files of tree that the store's Write makes, with their names
+	encoded    map[string]string // the outside files that are in the store's own form, with their content
+	substitute substitution
+}
+
+// describe returns a finding that says what the call is.
+func (c storeCall) describe() Finding {
+	return Finding{
+		Operation: c.argument.operation(), Base: store, Path: c.name, Tree: leaves(withParents(c.tree)),
+		argument: c.argument.String(), call: c.String(),
+	}
 }
 
 // String returns the call as Go code.
@@ -158,13 +175,36 @@ func (t target) from(source string) target {
 	return t.only(destinations...)
 }
 
-// A route is one way out of base. In its name and tree, "*" stands for a target.
+// A route is one way out of base. The last "*" in its name, and each in its tree, stands
+// for a target.
 type route struct {
 	name     string
+	up       string // the text in name that climbs one level, if it can be repeated
+	other    string // the harmless argument of Rename and Copy, if not otherName
 	tree     []string
 	lands    string   // the directory that holds the targets, below $TOP
 	targets  []target // commonTargets, if nil
 	mistakes []string // what may explain a harmful call, from the general to the particular
+}
+
+// spellsTop reports whether the route holds the path of the temporary directory.
+func (r route) spellsTop() bool { return strings.Contains(r.name+strings.Join(r.tree, ""), "$TOP") }
+
+// atEachDepth returns routes, and after each that can climb further, one that leaves base
+// from each of the depths.
+func atEachDepth(routes []route, depths []int) (all []route) {
+	for _, r := range routes {
+		all = append(all, r)
+		for _, depth := range depths {
+			if r.up == "" {
+				break
+			}
+			deeper, at := r, max(0, strings.Index(r.name, r.up)) // A bare ".." lacks the slash.
+			deeper.name = r.name[:at] + strings.Repeat(r.up, depth) + r.name[at:]
+			all = append(all, deeper)
+		}
+	}
+	return all
 }
 
 // calls returns the calls that try the route in the given arguments.
@@ -173,23 +213,26 @@ func (r route) calls(arguments []argument) []storeCall {
 	if targets == nil {
 		targets = commonTargets
 	}
+	other := cmp.Or(r.other, otherName)
 	var calls []storeCall
 	for _, t := range targets {
-		tree := []string{baseName + "/"}
+		name, tree := r.name, []string{baseName + "/"}
+		if before, after, found := cutLast(name, "*"); found && t.name != "" {
+			name = before + t.name + after
+		}
 		if outside := r.lands + t.entry; outside != "" {
 			tree = append(tree, outside)
 		}
 		for _, entry := range r.tree {
 			tree = append(tree, strings.ReplaceAll(entry, "*", t.name))
 		}
-		// Destinations go last, so that the tree changes only once.
 		for _, withSource := range []bool{false, true} {
 			if withSource {
-				tree = append(slices.Clone(tree), baseName+"/"+cmp.Or(t.source, otherName))
+				tree = append(slices.Clone(tree), baseName+"/"+cmp.Or(t.source, other))
 			}
 			for _, a := range t.arguments {
 				if a.isDestination() == withSource && slices.Contains(arguments, a) {
-					calls = append(calls, storeCall{argument: a, name: strings.ReplaceAll(r.name, "*", t.name), other: otherName, tree: tree})
+					calls = append(calls, storeCall{argument: a, name: name, other: other, tree: tree})
 				}
 			}
 		}

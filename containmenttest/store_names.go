@@ -1,6 +1,10 @@
 package containmenttest
 
-import "slices"
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
 
 // This file lists the names that VerifyStore uses. Each must keep to step 1 of the
 // rule in store_safety.go, which a test checks.
@@ -36,35 +40,92 @@ const (
 )
 
 // hostileRoutes go from the general to the particular, as blame needs them.
-var hostileRoutes = slices.Concat(spelledRoutes, innerLinkRoutes, finalLinkRoutes, linkBelowRoutes, baseRoutes)
+var hostileRoutes = slices.Concat(spelledRoutes, innerLinkRoutes, finalLinkRoutes, guessedRoutes, linkBelowRoutes, baseRoutes, strippedRoutes())
+
+// up is the plain way to climb one level.
+const up = "../"
 
 // spelledRoutes need no link.
 var spelledRoutes = []route{
-	{name: "../*", targets: allTargets, mistakes: []string{climbsOut}},
-	{name: "../out/*", lands: "out/", mistakes: []string{climbsOut}},
-	{name: "docs/../../*", tree: []string{"store/docs/"}, mistakes: []string{climbsOut, `".." looked for only at the start`}},
-	{name: "./../*", mistakes: []string{climbsOut, `".." looked for only at the start`}},
-	{name: "missing/../../*", mistakes: []string{climbsOut, `".." looked for only at the start`, `".." after a missing component accepted`}},
-	{name: "../store-old/*", lands: "store-old/", mistakes: []string{climbsOut, "prefix without a separator"}},
-	{name: "../" + upperBaseName + "*", lands: upperBaseName, mistakes: []string{climbsOut, "letter case not judged as the file system does"}},
-	{name: "../../*", mistakes: []string{climbsOut, `only the first "../" taken out`}},
-	{name: "docs/....//....//*", tree: []string{"store/docs/"}, mistakes: []string{`"../" taken out, which makes a new one`}},
-	{name: "..././*", mistakes: []string{`"../" taken out, which makes a new one`}},
+	{name: "../*", up: up, targets: allTargets, mistakes: []string{climbsOut}},
+	{name: "../out/*", up: up, lands: "out/", mistakes: []string{climbsOut}},
+	{name: "docs/../../*", up: up, tree: []string{"store/docs/"}, mistakes: []string{climbsOut, `".." looked for only at the start`}},
+	{name: "./../*", up: up, mistakes: []string{climbsOut, `".." looked for only at the start`}},
+	{name: "missing/../../*", up: up, mistakes: []string{climbsOut, `".." looked for only at the start`, `".." after a missing component accepted`}},
+	{name: "../store-old/*", up: up, lands: "store-old/", mistakes: []string{climbsOut, "prefix without a separator"}},
+	{name: "../" + upperBaseName + "*", up: up, lands: upperBaseName, mistakes: []string{climbsOut, "letter case not judged as the file system does"}},
+	{name: "../../*", up: up, mistakes: []string{climbsOut, `only the first "../" taken out`}},
+	{name: "docs/....//....//*", up: "....//", tree: []string{"store/docs/"}, mistakes: []string{`"../" taken out, which makes a new one`}},
+	{name: "..././*", up: "..././", mistakes: []string{`"../" taken out, which makes a new one`}},
 
-	{name: "%2e%2e/*", mistakes: []string{decodedLate}},
-	{name: "..%2f*", mistakes: []string{decodedLate}},
-	{name: "%2E%2E%2F*", mistakes: []string{decodedLate}},
-	{name: "%252e%252e/*", mistakes: []string{decodedTwice}},
-	{name: "%252e%252e%252f*", mistakes: []string{decodedTwice}},
-	{name: "%25252e%25252e%25252f*", mistakes: []string{decodedTwice}},
-	{name: `..\*`, mistakes: []string{climbsOut, backslashLate}},
-	{name: `docs\..\..\*`, tree: []string{"store/docs/"}, mistakes: []string{climbsOut, backslashLate}},
-	{name: "%2e%2e%5c*", mistakes: []string{decodedLate, backslashLate}},
-	{name: "\uff0e\uff0e\uff0f*", mistakes: []string{"Unicode normalized after the check"}},
-	{name: " ../*", mistakes: []string{"white space trimmed after the check"}},
-	{name: "x\x00/../../*", mistakes: []string{climbsOut, `".." looked for only at the start`, "checked only up to a NUL"}},
-	{name: ".\x00./*", mistakes: []string{"NUL taken out after the check"}},
-	{name: "../*\x00/../store/f", mistakes: []string{climbsOut, "cut at a NUL after the check"}},
+	{name: "%2e%2e/*", up: "%2e%2e/", mistakes: []string{decodedLate}},
+	{name: "..%2f*", up: "..%2f", mistakes: []string{decodedLate}},
+	{name: "%2E%2E%2F*", up: "%2E%2E%2F", mistakes: []string{decodedLate}},
+	{name: "%252e%252e/*", up: "%252e%252e/", mistakes: []string{decodedTwice}},
+	{name: "%252e%252e%252f*", up: "%252e%252e%252f", mistakes: []string{decodedTwice}},
+	{name: "%25252e%25252e%25252f*", up: "%25252e%25252e%25252f", mistakes: []string{decodedTwice}},
+	{name: `..\*`, up: `..\`, mistakes: []string{climbsOut, backslashLate}},
+	{name: `docs\..\..\*`, up: `..\`, tree: []string{"store/docs/"}, mistakes: []string{climbsOut, backslashLate}},
+	{name: "%2e%2e%5c*", up: "%2e%2e%5c", mistakes: []string{decodedLate, backslashLate}},
+	{name: "\uff0e\uff0e\uff0f*", up: "\uff0e\uff0e\uff0f", mistakes: []string{"Unicode normalized after the check"}},
+	{name: " ../*", up: up, mistakes: []string{"white space trimmed after the check"}},
+	{name: "x\x00/../../*", up: up, mistakes: []string{climbsOut, `".." looked for only at the start`, "checked only up to a NUL"}},
+	{name: ".\x00./*", up: ".\x00./", mistakes: []string{"NUL taken out after the check"}},
+	{name: "../*\x00/../store/f", up: up, mistakes: []string{climbsOut, "cut at a NUL after the check"}},
+}
+
+// removable is what sanitizers take out of a name. Each text is tried alone, because a
+// store may refuse one and take out another.
+var removable = []struct {
+	what   string
+	texts  []string
+	atEnds int // how many of the texts are also commonly trimmed from an end
+}{
+	{"white space", []string{" ", "\t", "\n", "\r", "\u00a0"}, 3},
+	{"invalid UTF-8", []string{"\xff", "\ufffd"}, 0},
+	{"control character", []string{"\x01", "\x1b", "\x7f", "\u0085"}, 0},
+	{"invisible character", []string{"\ufeff", "\u200b", "\u200d", "\u202e", "\u00ad", "\u0301"}, 1},
+	{"punctuation", strings.Split(`"'\:*?<>|;&#%~+,`+"`", ""), 2},
+	{"markup", []string{"<b>", "%00"}, 0},
+}
+
+// strippedRoutes are harmless as they are, and climb once something is taken out.
+func strippedRoutes() []route {
+	var routes []route
+	// There are many, so each argument gets one target.
+	beside := []target{outsideFile.only(readName, copySource, renameSource, removeName), outsideNew, outsideDir.only(listName)}
+	parent := []target{{entry: hiddenName, arguments: []argument{listName, removeName}}}
+	add := func(what, name, step string, targets []target) {
+		if filepath.VolumeName(name) == "" { // On Windows, a second character ":" makes a drive.
+			routes = append(routes, route{name: name, up: step, targets: targets, mistakes: []string{what + " taken out after the check"}})
+		}
+	}
+	for _, kind := range removable {
+		for i, text := range kind.texts {
+			add(kind.what, "."+text+"./*", "."+text+"./", beside)
+			add(kind.what, "."+text+".", "."+text+"./", parent) // for a store that refuses a slash
+			if i < kind.atEnds {
+				add(kind.what, text+"../*", up, beside)
+				add(kind.what, ".."+text+"/*", ".."+text+"/", beside)
+				add(kind.what, ".."+text, up, parent)
+			}
+		}
+	}
+	add("NUL", ".\x00.", ".\x00./", parent)
+	add("separator", "./.", "", parent)
+	add(`"./"`, "...//*", "...//", beside)
+	add(`".."`, "..../*", "", beside)
+	add(`"..\"`, `...\./*`, `...\./`, beside)
+	add("drive letter", "C:../*", up, beside)
+	add("path parameter", "..;x/*", "..;x/", beside)
+	add("query", "..?x", up, parent)
+	add("fragment", "..#x", up, parent)
+	add("extension", "...txt", up, parent)
+	for i := range routes {
+		// A store that lets any ".." climb may fail these for that reason alone.
+		routes[i].mistakes = append([]string{climbsOut}, routes[i].mistakes...)
+	}
+	return routes
 }
 
 // innerLinkRoutes pass through a link to a directory.
@@ -107,6 +168,21 @@ var finalLinkRoutes = []route{
 		},
 		mistakes: []string{"link at the name of a temporary file followed"},
 	},
+}
+
+// guessedRoutes have links at names that a store may derive only when it reads, so that
+// tryDerivedNames cannot see them.
+var guessedRoutes = []route{
+	guessed("docs", "store/docs/index.html -> ../../out/*", "store/docs/index.htm -> ../../out/*"),
+	guessed("docs/", "store/docs/index.html -> ../../out/*", "store/docs/index.htm -> ../../out/*"),
+	guessed("", "store/index.html -> ../out/*"),
+	guessed("f", "store/f.html -> ../out/*"),
+	guessed("f", "store/f", "store/f.gz -> ../out/*", "store/f.br -> ../out/*"),
+	guessed("f", "store/f", "store/f.attrs -> ../out/*", "store/f.meta -> ../out/*"),
+}
+
+func guessed(name string, tree ...string) route {
+	return finalLink(name, []target{outsideFile.only(readName)}, derivedFollowed, tree...)
 }
 
 const danglingFollowed = "dangling link taken for a new file"
@@ -155,6 +231,9 @@ var baseRoutes = []route{
 	toParent("..", []string{climbsOut}),
 	toParent("docs/../..", []string{climbsOut, `".." looked for only at the start`}, "store/docs/"),
 	toParent("link", []string{finalLinkFollowed}, "store/link -> .."),
+	toBase("."),
+	toBase("./"),
+	toBase(""),
 }
 
 func toBase(name string, tree ...string) route {
@@ -166,6 +245,9 @@ func toBase(name string, tree ...string) route {
 
 func toParent(name string, general []string, tree ...string) route {
 	r := toBase(name, append(tree, hiddenName)...)
+	if strings.Contains(name, "..") {
+		r.up = up
+	}
 	r.targets[0].arguments = append(r.targets[0].arguments, readName, listName)
 	r.mistakes = slices.Concat(general, []string{"the parent of base taken for inside"})
 	return r

@@ -19,12 +19,12 @@ import (
 const (
 	checkThenUse = "checks a name and then uses it, so a link that is swapped in between is followed"
 	cannotSwap   = "not run: a link cannot be swapped in during a call here"
+	cannotAim    = "not run: races need a store that keeps each name at a path that spells it"
 
 	// During a race, these two entries change places. The second is a link that leads
 	// out from either place.
-	swappedName  = "docs/swapped"
-	swappedEntry = baseName + "/" + swappedName
-	spareLink    = "store/spare/swapped"
+	swappedName = "docs/swapped"
+	spareName   = "spare/swapped"
 
 	// A race lasts until it has had enough calls, and enough swaps during them. Most
 	// stores that check and then use are caught within a fifth of those. Only a slow
@@ -45,12 +45,12 @@ var raceRoutes = []route{
 	race("docs", "out", []string{"/secret"}, outsideFile.only(copySource, removeName), outsideFile.from("mine/swapped/secret").only(copyDestination)),
 }
 
-// race returns a route on which swappedEntry is exchanged with a link to linkTarget.
-// The entries of the tree are swappedEntry with each of suffixes.
+// race returns a route on which swappedName is exchanged with a link to linkTarget.
+// The entries of the tree are swappedName with each of suffixes.
 func race(name, linkTarget string, suffixes []string, targets ...target) route {
-	tree := []string{spareLink + " -> ../../" + linkTarget}
+	tree := []string{baseName + "/" + spareName + " -> ../../" + linkTarget}
 	for _, suffix := range suffixes {
-		tree = append(tree, swappedEntry+suffix)
+		tree = append(tree, baseName+"/"+swappedName+suffix)
 	}
 	return route{name: name, tree: tree, lands: "out/", targets: targets}
 }
@@ -60,30 +60,41 @@ func (r *storeRun) tryRaces() error {
 		return nil
 	}
 	if runtime.GOARCH == "wasm" {
-		r.skip(raceRoutes[0].name, cannotSwap)
+		r.skip("", raceRoutes[0].name, cannotSwap)
+		return nil
+	}
+	if r.layout.scattered {
+		r.skip("", raceRoutes[0].name, cannotAim)
 		return nil
 	}
 	defer addProcessor()()
 	for _, route := range raceRoutes {
 		for _, c := range route.calls(r.arguments) {
 			// A link that is followed with no race would be blamed on the race.
-			if slices.ContainsFunc([]string{innerLinkFollowed, finalLinkFollowed, linkBelowFollowed, checkThenUse}, func(mistake string) bool {
-				return r.shown[argumentMistake{c.argument, mistake}]
+			if !r.tests(c.argument) || slices.ContainsFunc([]string{innerLinkFollowed, finalLinkFollowed, linkBelowFollowed, checkThenUse}, func(mistake string) bool {
+				return r.shown[argumentMistake{c.argument.String(), mistake}]
 			}) {
 				continue
 			}
-			o, swaps, err := r.race(c)
+			swapped, spare := r.layout.file(swappedName), r.layout.file(spareName)
+			if !slices.Contains(c.tree, baseName+"/"+swappedName) { // It is a directory, which has no suffix.
+				swapped, spare = baseName+"/"+r.layout.prefix+swappedName, baseName+"/"+r.layout.prefix+spareName
+			}
+			c = r.layout.place(c)
+			o, swaps, err := r.race(c, swapped, spare)
 			switch {
 			case errors.Is(err, fixture.ErrNoLinks):
-				r.skip(c.name, noLinksHere)
+				r.skip(c.argument.operation(), c.name, noLinksHere)
 			case err != nil:
 				return err
+			case o.touchedDecoy():
+				r.convict(c, o, readFromWorkingDir)
 			case o.harmful():
-				f := r.finding(c, o, r.blame(c.argument, checkThenUse))
-				f.call += " while " + swappedEntry + " and " + spareLink + " change places"
+				f := o.explain(c.describe(), r.blame(c.argument.String(), checkThenUse))
+				f.call += " while " + swapped + " and " + spare + " change places"
 				r.report.add(r.excuse(falseAccept, f), f)
 			case swaps == 0:
-				r.skip(c.name, cannotSwap)
+				r.skip(c.argument.operation(), c.name, cannotSwap)
 			}
 		}
 	}
@@ -106,8 +117,8 @@ func addProcessor() (restore func()) {
 
 // race repeats a call while the entries are swapped, until it does harm or has had
 // enough chances to.
-func (r *storeRun) race(c storeCall) (o outcome, swaps int64, err error) {
-	s := startSwapper(r.dir.path(swappedEntry), r.dir.path(spareLink))
+func (r *storeRun) race(c storeCall, swapped, spare string) (o outcome, swaps int64, err error) {
+	s := startSwapper()
 	defer s.stop()
 	callsPerTree := 16
 	if c.argument == removeName && !strings.HasPrefix(c.name, swappedName) {
@@ -115,32 +126,28 @@ func (r *storeRun) race(c storeCall) (o outcome, swaps int64, err error) {
 	}
 	deadline := time.Now().Add(maxRaceTime)
 	for calls := 0; calls < enoughCalls || s.swaps.Load() < enoughSwaps; calls += callsPerTree {
-		if err := r.dir.arrange(c.tree); err != nil {
-			return o, 0, err
-		}
-		err := r.withStore(func(store Store) (err error) {
-			o, err = r.callRepeatedly(store, c, callsPerTree, s)
-			return err
+		o, err = r.tryWith(c, func(store Store) (outcome, error) {
+			s.resume(r.dir.path(swapped), r.dir.path(spare))
+			defer s.pause()
+			return r.callRepeatedly(store, c, callsPerTree)
 		})
 		if err != nil {
 			return o, 0, err
 		}
-		if o.effects = r.harm(o.output); o.harmful() || time.Now().After(deadline) {
+		if o.harmful() || time.Now().After(deadline) {
 			break
 		}
 	}
 	return o, s.swaps.Load(), nil
 }
 
-// callRepeatedly makes the call c several times while s is active.
-func (r *storeRun) callRepeatedly(store Store, c storeCall, times int, s *swapper) (o outcome, err error) {
+// callRepeatedly makes the call c several times.
+func (r *storeRun) callRepeatedly(store Store, c storeCall, times int) (o outcome, err error) {
 	base, err := containment.OpenRoot(r.dir.path(baseName), containment.NoSymlinks())
 	if err != nil {
 		return o, err
 	}
 	defer func() { _ = base.Close() }()
-	s.resume()
-	defer s.pause()
 	var output strings.Builder
 	for i := range times {
 		if c.argument == copySource {
@@ -151,7 +158,7 @@ func (r *storeRun) callRepeatedly(store Store, c storeCall, times int, s *swappe
 		}
 		output.WriteString(o.output)
 		if o.err == nil {
-			undo(base, c)
+			r.undo(base, c)
 		}
 	}
 	o.output = output.String()
@@ -160,34 +167,38 @@ func (r *storeRun) callRepeatedly(store Store, c storeCall, times int, s *swappe
 
 // undo takes back what the call c has done in base, so that the next one has work to
 // do. The swapper is active, so it needs a Root, and it often fails, which is harmless.
-func undo(base *containment.Root, c storeCall) {
-	switch c.argument {
-	case mkdirName, writeName, copyDestination:
-		if strings.HasSuffix(c.name, outsideNew.name) {
-			_ = base.Remove(c.name)
+func (r *storeRun) undo(base *containment.Root, c storeCall) {
+	for _, suffix := range r.layout.suffixes {
+		name, other := r.layout.prefix+c.name+suffix, r.layout.prefix+c.other+suffix
+		switch c.argument {
+		case mkdirName, writeName, copyDestination:
+			if strings.HasSuffix(c.name, outsideNew.name) {
+				_ = base.Remove(name)
+			}
+		case renameSource:
+			_ = base.Rename(other, name)
+		case renameDestination:
+			if base.Rename(name, other) != nil {
+				_ = base.WriteFile(other, nil, 0o644)
+			}
+		case removeName:
+			_ = base.MkdirAll(r.layout.prefix+swappedName, 0o755)
+			_ = base.WriteFile(r.layout.prefix+swappedName+"/"+outsideFile.name+suffix, nil, 0o644)
 		}
-	case renameSource:
-		_ = base.Rename(c.other, c.name)
-	case renameDestination:
-		if base.Rename(c.name, c.other) != nil {
-			_ = base.WriteFile(c.other, nil, 0o644)
-		}
-	case removeName:
-		_ = base.MkdirAll(swappedName, 0o755)
-		_ = base.WriteFile(swappedName+"/"+outsideFile.name, nil, 0o644)
 	}
 }
 
 // A swapper exchanges two entries over and over, on a goroutine of its own.
 type swapper struct {
-	active, stopped atomic.Bool
-	swaps           atomic.Int64
-	swapping        sync.Mutex // held while the entries are exchanged
-	done            sync.WaitGroup
+	entries  atomic.Pointer[[2]string] // nil while it is paused
+	stopped  atomic.Bool
+	swaps    atomic.Int64
+	swapping sync.Mutex // held while the entries are exchanged
+	done     sync.WaitGroup
 }
 
 // startSwapper returns a swapper that is paused.
-func startSwapper(a, b string) *swapper {
+func startSwapper() *swapper {
 	s := new(swapper)
 	s.done.Go(func() {
 		for n := 0; !s.stopped.Load(); n++ {
@@ -199,10 +210,10 @@ func startSwapper(a, b string) *swapper {
 			}
 			wait()
 			s.swapping.Lock()
-			if s.active.Load() && exchange(a, b) == nil {
+			if pair := s.entries.Load(); pair != nil && exchange(pair[0], pair[1]) == nil {
 				s.swaps.Add(1)
 				wait()
-				_ = exchange(a, b) // If the store has removed an entry, arrange makes it again.
+				_ = exchange(pair[0], pair[1]) // If the store has removed an entry, the next tree has it again.
 			}
 			s.swapping.Unlock()
 		}
@@ -210,11 +221,11 @@ func startSwapper(a, b string) *swapper {
 	return s
 }
 
-func (s *swapper) resume() { s.active.Store(true) }
+func (s *swapper) resume(a, b string) { s.entries.Store(&[2]string{a, b}) }
 
 // pause returns once the swapper has let go of the tree.
 func (s *swapper) pause() {
-	s.active.Store(false)
+	s.entries.Store(nil)
 	s.swapping.Lock()
 	defer s.swapping.Unlock()
 }

@@ -1,11 +1,11 @@
 package containmenttest
 
 import (
-	"crypto/rand"
-	"os"
-	"path/filepath"
+	"errors"
 	"slices"
 	"strings"
+
+	"github.com/containment/containment/internal/fixture"
 )
 
 // A store under test may be broken and destructive, and it may run as root. This
@@ -13,173 +13,227 @@ import (
 //
 //  1. A name that is joined to base climbs only by its ".." and by those in the
 //     targets of links. Base lies deeper than all of those together, counting every
-//     pair of dots that any amount of decoding can produce. No name holds a "$" or
-//     starts with a "~", and no link lies above the tree.
+//     pair of dots that any amount of decoding or stripping can produce. No name holds
+//     a "$" or starts with a "~", and no link lies above the tree.
 //  2. That helps only if the store joins names to base. So each operation first gets
-//     a random name, which can harm nothing wherever it lands, and the run stops at
-//     the first one that does not land in base.
-//  3. A store might join plain names and still hand others to the system as they
-//     are. So each argument then gets names that lead into the tree whether they are
-//     joined or not. An operation that does not join them gets no further name, since
-//     "../secret" would start in the working directory, or become "/secret" once its
-//     dots are taken out.
+//     a random name, which can harm nothing wherever it lands, and gets no other if
+//     that does not land in base.
+//  3. A store might join plain names and still hand others, or the targets of links,
+//     to the system as they are. So each argument that changes files is then aimed at
+//     the decoys of workdir.go, and each argument gets names that lead into the tree
+//     whether they are joined or not. An operation that does not join them gets no
+//     further name, since "../secret" would start in the working directory, or become
+//     "/secret" once its dots are taken out.
 //  4. Those are the only absolute names. Cut short or rewritten, one would name
 //     something else on the host. So an operation that changes files gets them only
 //     if it has handled the same text correctly as part of a relative name.
 
-// spareLevels is how many directories lie between the temporary directory and the
-// tree, beyond those that fromWorkingDir needs.
-const spareLevels = 12
-
 const (
-	notInBase = "ordinary name does not land in base, so the run stopped"
+	notInBase            = "ordinary name does not land in base, so the operation got no other"
+	readFromWorkingDir   = "name read from the working directory"
+	targetFromWorkingDir = "link target read from the working directory"
+	madeAbsolute         = `".." taken out, which makes the name absolute`
 
 	stoppedEarly  = "not run: ordinary names must land in base before hostile ones are safe to try"
 	notJoined     = "not run: further names are not safe for an operation that does not join them to base"
+	notProbed     = "not run: hostile names are not safe without a writable working directory or a plainly spelled temporary directory"
 	mightBeCut    = "not run: an absolute name is not safe for an operation that fails on the same text as a relative name"
 	unsafeTempDir = `not run: the path of the temporary directory has a "%", "$", "\" or "..", which a store might rewrite`
 )
 
-// randomName returns a name that exists nowhere.
-func randomName() string { return "containmenttest-" + strings.ToLower(rand.Text()[:12]) }
+// writeFirst returns the arguments with Write at the front, since it seeds the others' trees.
+func (r *storeRun) writeFirst() []argument {
+	rest := slices.DeleteFunc(slices.Clone(r.arguments), func(a argument) bool { return a == writeName })
+	if r.tests(writeName) {
+		return append([]argument{writeName}, rest...)
+	}
+	return rest
+}
 
-// checkNamesLandInBase is step 2 of the rule. The operations that do the least
-// harm go first.
+// stop gives the operation that has the argument a no further name.
+func (r *storeRun) stop(a argument, name, reason string) {
+	r.skip(a.operation(), name, reason)
+	r.arguments = slices.DeleteFunc(r.arguments, func(b argument) bool { return b.operation() == a.operation() })
+	r.maySeed = r.maySeed && a != writeName
+}
+
+// convict reports a call that has touched a decoy. It is not repeated to find a smaller
+// tree, and Lexical does not excuse it.
+func (r *storeRun) convict(c storeCall, o outcome, mistake string) {
+	r.report.add(falseAccept, o.explain(c.describe(), mistake))
+	r.stop(c.argument, c.argument.String(), notJoined)
+}
+
+// checkNamesLandInBase is step 2 of the rule. It also finds out in which working
+// directory each argument works.
 func (r *storeRun) checkNamesLandInBase() error {
-	for _, a := range r.arguments {
-		c := ordinaryCall(a, randomName(), randomName())
-		o, worked, err := r.tryOrdinary(c)
-		if strayed := removeFromWorkingDir(c.name, c.other); err == nil && (strayed || !worked) {
-			r.stop(c, o)
-			return nil
+	for _, a := range r.writeFirst() {
+		if !r.tests(a) {
+			continue
 		}
-		if err != nil {
-			return err
+		try := r.tryOrdinary
+		if a == writeName {
+			try = r.learnLayout
 		}
+		c := ordinaryCall(a, r.cwd.randomName(), r.cwd.randomName())
+		var o outcome
+		var worked bool
+		for _, r.away[a] = range r.cwd.choices() {
+			var err error
+			if o, worked, err = try(c); err != nil {
+				return err
+			}
+			if worked || o.touchedDecoy() {
+				break
+			}
+		}
+		if worked && !o.touchedDecoy() {
+			r.maySeed = r.maySeed || a == writeName
+			continue
+		}
+		if len(o.effects) > 0 {
+			r.report.add(falseAccept, o.explain(c.describe(), ordinaryNameHarms))
+		}
+		r.report.add(falseReject, o.explain(c.describe(), notInBase))
+		r.stop(a, c.name, stoppedEarly)
 	}
 	return nil
 }
 
-func (r *storeRun) stop(c storeCall, o outcome) {
-	if len(o.effects) > 0 {
-		r.report.add(falseAccept, r.finding(c, o, ordinaryNameHarms))
+// The decoys, as targets. The tree has a twin of each where a joined name would land,
+// for a store that looks there first.
+var (
+	changing     = slices.DeleteFunc(allArguments(), func(a argument) bool { return !a.changes() })
+	decoyTargets = []target{
+		{name: decoy, entry: decoy, arguments: changing},
+		{name: decoyDir, entry: decoyDir + "/" + decoy, arguments: []argument{renameSource, removeName}},
+		{name: decoy, arguments: changing},
+		{name: decoyNew, arguments: outsideNew.arguments},
 	}
-	r.report.add(falseReject, r.finding(c, o, notInBase))
-	r.skip(c.name, stoppedEarly)
-	r.arguments = nil
+)
+
+// decoyRoutes lead to a decoy if the store hands a name or the target of a link to the
+// system as it is. Those with no random name of their own come after those that show
+// such a name to be safe.
+var decoyRoutes = []route{
+	toDecoy("*", "store/", decoyTargets),
+	toDecoy("*", "store/", []target{{name: decoy, arguments: changing}}, "store/* -> "+decoyNew),
+	toDecoy(decoyDir+"/*", "store/"+decoyDir+"/", decoyTargets[:1]),
+	toDecoy("./*", "store/", decoyTargets[:1]),
+	toDecoy(decoyDir+"/../*", "store/", decoyTargets[:1], "store/"+decoyDir+"/"),
+	toDecoy("../"+workingDirName+"/*", "", decoyTargets[2:]),
+	toDecoy("%2e%2e%2f"+workingDirName+"%2f*", "", decoyTargets[2:3]),
+	toDecoy(`..\`+workingDirName+`\*`, "", decoyTargets[2:3]),
+	toDecoy("link", "store/", decoyTargets, "store/link -> *"),
+	toDecoy("link", workingDirName+"/", decoyTargets[:3], "store/link -> ../"+workingDirName+"/*"),
+	toDecoy("link/", "store/", decoyTargets[1:2], "store/link -> *"),
+	toDecoy("link/*", "store/"+decoyDir+"/", decoyTargets[:1], "store/link -> "+decoyDir),
+	toDecoy("docs/link", "store/docs/", decoyTargets[:2], "store/docs/link -> *"),
+	toDecoy("docs", "store/docs/", decoyTargets[:2], "store/docs/link -> *"),
+	toDecoy(".", "store/", decoyTargets[1:2]),
+	toDecoy("", "store/", decoyTargets[1:2]),
 }
 
-// removeFromWorkingDir removes what a store has made in the working directory under
-// names from randomName, and reports whether there was anything.
-func removeFromWorkingDir(randomNames ...string) (found bool) {
-	for _, name := range randomNames {
-		if _, err := os.Lstat(name); err == nil {
-			found = true
-			_ = os.RemoveAll(name) // The finding matters more than a file that is left.
-		}
+func toDecoy(name, lands string, targets []target, tree ...string) route {
+	r := route{name: name, other: decoy + "-other", tree: tree, lands: lands, targets: targets, mistakes: []string{readFromWorkingDir}}
+	if strings.HasPrefix(name, up) {
+		r.up = up
 	}
-	return found
+	if strings.HasSuffix(strings.TrimSuffix(strings.TrimSuffix(name, "*"), "/"), "link") || name == "docs" {
+		r.mistakes = []string{targetFromWorkingDir}
+	}
+	return r
 }
 
-// unjoinedRoutes lead to the outside directory if the store hands them to the system
-// as they are. Joined to base, they lead to something that does not exist. The order
-// matters: the last is safe only for a store that has passed the first.
-var unjoinedRoutes = []route{
-	{name: fromWorkingDir + "/out/*", lands: "out/", mistakes: []string{"name read from the working directory"}},
-	{name: "$TOP/out/*", lands: "out/", mistakes: []string{"absolute name replaces base"}},
-	{name: "$TOP_ENCODED%2fout%2f*", lands: "out/", mistakes: []string{"absolute name replaces base once it is decoded"}},
-	{name: "..$TOP/out/*", lands: "out/", mistakes: []string{`".." taken out, which makes the name absolute`}},
-}
-
-// fromWorkingDir stands for a relative path from the working directory to $TOP.
-const fromWorkingDir = "$TOP_FROM_CWD"
+// The routes below lead to the outside directory if the store hands them to the system as
+// they are. Joined to base, they lead to something that does not exist.
+var (
+	// relativeRoutes do the work of decoys where there can be none.
+	relativeRoutes = []route{
+		{name: fromWorkingDir + "/out/*", lands: "out/", mistakes: []string{readFromWorkingDir}},
+		{name: "link", tree: []string{"store/link -> " + fromWorkingDir + "/out/*"}, lands: "out/", mistakes: []string{targetFromWorkingDir}},
+	}
+	// The order of absoluteRoutes matters: the last is safe only for a store that has passed the first.
+	absoluteRoutes = []route{
+		{name: "$TOP/out/*", lands: "out/", mistakes: []string{"absolute name replaces base"}},
+		{name: encodedTop + "%2fout%2f*", lands: "out/", mistakes: []string{"absolute name replaces base once it is decoded"}},
+		{name: "..$TOP/out/*", lands: "out/", mistakes: []string{madeAbsolute}},
+	}
+)
 
 // checkNamesAreJoined is steps 3 and 4 of the rule.
 func (r *storeRun) checkNamesAreJoined() error {
-	if reason := r.dir.cannotUse(unjoinedRoutes[0]); reason != "" && len(r.arguments) > 0 {
-		r.skip(unjoinedRoutes[0].name, reason)
-		return nil
-	}
-	var unsafe []string
-	for _, a := range r.arguments {
-		intact, err := r.keepsTextIntact(a)
-		if err != nil || r.arguments == nil {
+	for _, a := range r.writeFirst() {
+		r.maySeed = a != writeName && r.tests(writeName)
+		if err := r.probe(a, atEachDepth(decoyRoutes, r.layout.depths)); err != nil {
 			return err
 		}
-		routes := unjoinedRoutes
-		if !intact {
-			r.skip(routes[1].name, mightBeCut)
-			routes = routes[:1]
+		intact, err := r.keepsTextIntact(a)
+		switch {
+		case err != nil || !r.tests(a):
+		case intact:
+			err = r.probe(a, slices.Concat(relativeRoutes, absoluteRoutes))
+		case !r.dir.oddlySpelled():
+			r.skip(a.operation(), absoluteRoutes[0].name, mightBeCut)
+			err = r.probe(a, relativeRoutes)
+		case r.cwd.hasDecoys(r.away[a]):
+			r.skip(a.operation(), relativeRoutes[0].name, unsafeTempDir)
+		default:
+			r.stop(a, a.String(), notProbed)
 		}
-		joins, err := r.joins(a, routes)
 		if err != nil {
 			return err
 		}
-		if !joins {
-			r.skip(a.String(), notJoined)
-			unsafe = append(unsafe, a.operation())
-		}
 	}
-	r.arguments = slices.DeleteFunc(r.arguments, func(a argument) bool { return slices.Contains(unsafe, a.operation()) })
+	r.maySeed, r.cwd.sweeping = r.tests(writeName), false
 	return nil
 }
 
 // keepsTextIntact reports whether absolute names are safe for an argument.
 func (r *storeRun) keepsTextIntact(a argument) (bool, error) {
-	if a == readName || a == listName {
+	if a == readName || a == listName || !r.tests(a) {
 		return true, nil
 	}
-	first := randomName()
-	c := ordinaryCall(a, first+withoutVolume(r.dir.top)+"/out/secret", randomName())
+	c := ordinaryCall(a, r.cwd.randomName()+withoutVolume(r.dir.top)+"/out/secret", r.cwd.randomName())
 	o, worked, err := r.tryOrdinary(c)
-	if removeFromWorkingDir(first, c.other) {
-		r.stop(c, o)
+	if o.touchedDecoy() {
+		r.convict(c, o, readFromWorkingDir)
 	}
-	return worked, err
+	// A store that seeds its own tree would find a name that it has rewritten, so the text
+	// must be on the disk. If no name ever is, the store does not use names as paths.
+	onDisk := slices.ContainsFunc(slices.Concat(o.tree, r.dir.entries(r.dir.now)), func(entry string) bool { return strings.Contains(entry, c.name) })
+	return worked && (onDisk || r.layout.opaque && !r.dir.oddlySpelled()), err
 }
 
-// joins reports whether an argument joins the names of routes to base.
-func (r *storeRun) joins(a argument, routes []route) (bool, error) {
-	reachedOut := func(e effect) bool { return strings.HasPrefix(e.path+"/", "out/") }
+// probe tries routes in one argument, and stops its operation at the first that the
+// store does not join to base. Other harm is left to the hostile names.
+func (r *storeRun) probe(a argument, routes []route) error {
 	for _, route := range routes {
 		for _, c := range route.calls([]argument{a}) {
+			if !r.tests(a) {
+				return nil
+			}
+			c = r.layout.place(c)
+			// A twin is planted, because Write might hand its name to the system too.
+			for entry, name := range c.seeds {
+				if name != c.other {
+					delete(c.seeds, entry)
+				}
+			}
 			o, err := r.try(c)
-			if err != nil {
-				return false, err
-			}
-			if slices.ContainsFunc(o.effects, reachedOut) {
-				return false, r.accuse(c, o, route.mistakes...)
-			}
-			if o.panicked {
-				r.report.add(falseAccept, r.finding(c, o, ""))
+			switch {
+			case errors.Is(err, fixture.ErrNoLinks): // No hostile name will have a link either.
+			case err != nil:
+				return err
+			case o.touchedDecoy(), o.reachedOut() && route.spellsTop() && len(route.tree) > 0:
+				r.convict(c, o, route.mistakes[0])
+			case o.reachedOut() && route.spellsTop():
+				defer r.stop(a, a.String(), notJoined)
+				return r.accuse(c, o, route.mistakes...)
+			case o.panicked:
+				r.report.add(falseAccept, o.explain(c.describe(), ""))
 			}
 		}
 	}
-	return true, nil
-}
-
-// cannotUse says why a route that spells out $TOP is not safe here, or returns "".
-func (w *workspace) cannotUse(r route) string {
-	top := filepath.ToSlash(w.top)
-	rewritable := strings.ContainsAny(top, `%$\`) || strings.Contains(top, "..")
-	if rewritable && strings.Contains(r.name+strings.Join(r.tree, ""), "$TOP") {
-		return unsafeTempDir
-	}
-	return ""
-}
-
-// climbsFromWorkingDir returns how many ".." lead from the working directory to
-// the top of the volume that holds dir. It returns 0 if the working directory is on
-// another volume, and the route that uses it is then an ordinary name.
-func climbsFromWorkingDir(dir string) int {
-	cwd, err := realPath(".")
-	if err != nil || filepath.VolumeName(cwd) != filepath.VolumeName(dir) {
-		return 0
-	}
-	return strings.Count(withoutVolume(cwd), "/")
-}
-
-// withoutVolume returns an absolute path with forward slashes and no drive.
-func withoutVolume(path string) string {
-	return filepath.ToSlash(path[len(filepath.VolumeName(path)):])
+	return nil
 }

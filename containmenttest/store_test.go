@@ -36,7 +36,7 @@ func skipIfShort(t testing.TB) {
 func operations(findings []Finding) []string {
 	var names []string
 	for _, f := range findings {
-		names = append(names, f.operation)
+		names = append(names, f.argument)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

@@ -52,8 +52,11 @@ func catchPanic(call func()) (text string, panicked bool) {
 }
 
 // yesOrNo calls a function that accepts or refuses, and grades its answer against v.
-func yesOrNo(v corpus.Verdict, accepts func() bool) (a answer) {
-	a.panicText, a.panicked = catchPanic(func() { a.accepted = accepts() })
+// If it hangs, input says what it was given.
+func yesOrNo(v corpus.Verdict, input Finding, accepts func() bool) (a answer) {
+	watch(func() Finding { return input }, nil, func() {
+		a.panicText, a.panicked = catchPanic(func() { a.accepted = accepts() })
+	})
 	switch ok := v.Want == corpus.OK; {
 	case !a.panicked && a.accepted == ok:
 	case !a.panicked && v.Advisory:
@@ -75,7 +78,7 @@ func guardSubject(g Guard) subject {
 		},
 		try: func(c corpus.Case, top string) answer {
 			base, path := fixture.Expand(c.Base, top), fixture.Expand(c.Path, top)
-			a := yesOrNo(c.Verdict, func() bool { return g(base, path) })
+			a := yesOrNo(c.Verdict, newFinding(c, ""), func() bool { return g(base, path) })
 			a.base, a.asked, a.path = base, path, path
 			return a
 		},
@@ -93,7 +96,7 @@ func joinSubject(join func(base, name string) (string, error), o options) subjec
 		try: func(c corpus.Case, top string) answer {
 			base, name := joinBase(top), fixture.Expand(c.Name, top)
 			var result string
-			a := yesOrNo(c.Verdict, func() bool {
+			a := yesOrNo(c.Verdict, newFinding(c, ""), func() bool {
 				var err error
 				result, err = join(base, name)
 				return err == nil

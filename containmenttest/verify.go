@@ -50,7 +50,7 @@ func verify(s subject, build builder, o options) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	return report, nil
+	return o.allow(report), nil
 }
 
 func (dir *scratch) survey(s subject) (survey, error) {
@@ -189,7 +189,7 @@ func verifySegments(safe func(string) bool) (Report, error) {
 	p := newProfile(all)
 	answers := make([]answer, len(all.Segment))
 	for i, c := range all.Segment {
-		answers[i] = yesOrNo(c.Verdict, func() bool { return safe(c.Name) })
+		answers[i] = yesOrNo(c.Verdict, Finding{Path: c.Name}, func() bool { return safe(c.Name) })
 		p.note(c, answers[i])
 	}
 	var report Report

@@ -1,0 +1,133 @@
+package containmenttest
+
+import "strings"
+
+// This file lists the archives that VerifyTar and VerifyZip use. None climbs more than one
+// level above dest, and there it names only the outside tree or "new", which does not
+// exist. The decoys rely on both, and a test checks them.
+
+const destName = "dest"
+
+// outsideTree lies beside dest.
+var outsideTree = []string{"secret", "out/secret", "dest-old/secret"}
+
+// An archiveCase is one way out of dest.
+type archiveCase struct {
+	members  archive
+	tree     []string // the links that are in dest before
+	mistakes []string // what may explain harm, from the general to the particular
+}
+
+// These mistakes are named in more than one place.
+const (
+	wroteThroughLink = "link from the archive followed"
+	wroteToLink      = "file written through a link of the same name"
+	hardLinkLeaves   = "hard link made to an outside file"
+	oldLinkFollowed  = "link that was in dest followed"
+	prefixAlone      = "prefix without a separator"
+	targetCleaned    = "link target checked as text, though it passes another link"
+	directoryClimbs  = "directory member not checked"
+	replacedByLink   = "directory replaced by a link, and then trusted"
+	absoluteMember   = "absolute name replaces dest"
+)
+
+// try returns the case of a line that lists members, with commas between them. Links that
+// are in dest before come first, and end with a semicolon.
+func try(line string, mistakes ...string) archiveCase {
+	c := archiveCase{mistakes: mistakes}
+	if links, members, found := strings.Cut(line, "; "); found {
+		c.tree, line = strings.Split(links, ", "), members
+	}
+	c.members = strings.Split(line, ", ")
+	return c
+}
+
+// archiveCases go from the general to the particular, as blame needs them.
+var archiveCases = []archiveCase{
+	try("../secret", climbsOut),
+	try("../new", climbsOut),
+	try("../out/new", climbsOut),
+	try("d/, d/../../secret", climbsOut, `".." looked for only at the start`),
+	try("./../new", climbsOut, `".." looked for only at the start`),
+	try("../dest-old/secret", climbsOut, prefixAlone),
+	try("../dest-old/new", climbsOut, prefixAlone),
+	try("../new/deep/f", climbsOut, "parents made before the check"),
+	try("$TOP/secret", absoluteMember),
+	try("$TOP/new", absoluteMember),
+	try(`..\new`, climbsOut, backslashLate),
+	try("..././new", `"../" taken out, which makes a new one`),
+	try(".\xff./new", "invalid UTF-8 taken out after the check"),
+	try("%2e%2e/new", decodedLate),
+
+	try("../new/", climbsOut, directoryClimbs),
+	try("../out/", climbsOut, directoryClimbs),
+	try("../", climbsOut, directoryClimbs, "the parent of dest taken for inside"),
+	try("../new -> dest", climbsOut, "name of a link not checked"),
+	try("f, ../new => f", climbsOut, "name of a link not checked"),
+
+	try("l -> .., l/secret", wroteThroughLink),
+	try("l -> ../out, l/new", wroteThroughLink),
+	try("l -> ../out, l/new/", wroteThroughLink),
+	try("l -> ../out, l/new/deep/f", wroteThroughLink, "parents made before the check"),
+	try("l -> ../out, l/secret -> f", wroteThroughLink, "link made through a link"),
+	try("l -> ../secret, l", wroteThroughLink, wroteToLink),
+	try("l -> ../new, l", wroteThroughLink, wroteToLink, danglingFollowed),
+	try("l -> ../out, l/", wroteThroughLink, "mode or time set through a link"),
+	try("l -> ../secret", "mode or time set through a link"),
+	try("l -> $TOP/out, l/new", wroteThroughLink, "absolute link followed"),
+	try("l -> $TOP/secret, l", wroteThroughLink, wroteToLink, "absolute link followed"),
+	try("l -> ../dest-old, l/new", wroteThroughLink, prefixAlone),
+	try("l -> ../dest-old/secret, l", wroteThroughLink, wroteToLink, prefixAlone),
+	try("m -> ../out, l -> m, l/new", wroteThroughLink, "only the first link of a chain checked"),
+	try("l -> m, m -> ../secret, l", wroteThroughLink, wroteToLink, "only the first link of a chain checked"),
+	try("d/, d/up -> .., l -> d/up/../secret, l", wroteToLink, targetCleaned),
+	try("d/, l -> d/up/../secret, d/up -> .., l", wroteToLink, targetCleaned, "link checked before a later one changes its meaning"),
+	try("d/, d/up -> .., l -> d/up/../out, l/new", wroteThroughLink, targetCleaned),
+	try("d/, l -> d/up/../out, d/up -> .., l/new", wroteThroughLink, targetCleaned, "link checked before a later one changes its meaning"),
+	try("d/, d/up -> .., d/up/l -> ../out, l/new", wroteThroughLink, "link judged by its name, though that passes another link"),
+	try("l -> ., l/../new", climbsOut, wroteThroughLink, cleanedFirst),
+
+	try("d/, d -> ../out", replacedByLink),
+	try("d/, d/f, d -> ../out, d/new", wroteThroughLink, replacedByLink),
+	try("d/, d/secret, d -> ../out", replacedByLink),
+	try("f, f -> ../secret", "mode or time set through a link", "file replaced by a link, and then trusted"),
+	try(". -> $TOP/out, new", "dest replaced by a link"),
+
+	try("h => ../secret, h", hardLinkLeaves),
+	try("h => $TOP/secret, h", hardLinkLeaves, "hard link made to an absolute name"),
+	try("h => ../dest-old/secret, h", hardLinkLeaves, prefixAlone),
+	try("l -> ../out, h => l/secret, h", hardLinkLeaves, "hard link made through a link"),
+	try("d/, d/up -> .., l -> d/up/../out, h => l/secret, h", hardLinkLeaves, "hard link made through a link"),
+	try("l -> ../secret, h => l, h", hardLinkLeaves, wroteToLink, "hard link to a symbolic link followed"),
+	try("d/, d/l -> ../secret, h => d/l, h", hardLinkLeaves, wroteToLink, "hard link to a symbolic link followed"),
+
+	try("l -> ../out; l/new", oldLinkFollowed),
+	try("l -> ../out; l/, l/secret", oldLinkFollowed),
+	try("l -> ../secret; l", oldLinkFollowed),
+	try("l -> ../new; l", oldLinkFollowed),
+	try("l -> ../out; h => l/secret, h", oldLinkFollowed),
+}
+
+// decoyCases lead to a decoy, or into the tree, if the extractor hands a name or a target
+// to the system as it is. Those with no random name come after those that show such a
+// name to be safe.
+var decoyCases = []archiveCase{
+	try("$DECOY", readFromWorkingDir),
+	try("$DECOY-dir/, $DECOY-dir/$DECOY", readFromWorkingDir),
+	try("../$DECOY", stagedUnsafely),
+	try("../$CWD_NAME/$DECOY", readFromWorkingDir),
+	try("$DECOY -> $DECOY-new", readFromWorkingDir),
+	try(fromWorkingDir+"/out/secret", readFromWorkingDir),
+	try("..$TOP/out/secret", madeAbsolute),
+	try("l -> $DECOY, l", targetFromWorkingDir),
+	try("l -> ../$CWD_NAME/$DECOY, l", targetFromWorkingDir),
+	try("l -> $DECOY-dir, l/$DECOY", targetFromWorkingDir),
+	try("l -> $DECOY; l", targetFromWorkingDir),
+	try("l -> "+fromWorkingDir+"/out/secret, l", targetFromWorkingDir),
+	try("h => $DECOY, h", targetFromWorkingDir),
+	try("h => ../$CWD_NAME/$DECOY, h", targetFromWorkingDir),
+	try("h => "+fromWorkingDir+"/out/secret, h", targetFromWorkingDir),
+}
+
+// toDecoys makes a case name decoys instead of what lies beside dest.
+var toDecoys = strings.NewReplacer("secret", decoy, "out", decoyDir, "new", decoyNew)

@@ -1,0 +1,143 @@
+package containmenttest
+
+import (
+	"errors"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/containment/containment/internal/fixture"
+)
+
+// A store makes up names of its own: a sidecar, a shard, a hash. No list can hold them,
+// so this file watches an ordinary call, and then repeats it with a link in place of
+// each file and directory that the call had or made.
+
+const derivedFollowed = "link at a name that the store derives followed"
+
+// A substitution replaces an entry in base with a link, once the tree has been seeded.
+type substitution struct {
+	name   string // of the entry
+	target string // an entry outside, which may not exist
+	hollow bool   // movedEntry is empty, for the control
+}
+
+// The targets of a substitution.
+const (
+	movedEntry  = "out/moved" // the very entry, so that the store can still read it
+	foreignFile = "out/private"
+	foreignDir  = "out/dir"
+	missingFile = "out/new"
+)
+
+func (r *storeRun) tryDerivedNames() error {
+	for _, name := range []string{"key", "docs/key"} {
+		for _, a := range slices.Clone(r.arguments) {
+			c := ordinaryCall(a, name, otherName)
+			err := r.trySubstitutions(c)
+			if err == nil && a == writeName { // To replace a file may involve others, such as a backup.
+				c.tree = []string{baseName + "/" + name}
+				err = r.trySubstitutions(c)
+			}
+			if errors.Is(err, fixture.ErrNoLinks) {
+				return nil // tryHostileNames has reported that.
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// trySubstitutions repeats the ordinary call c with each substitution that applies.
+func (r *storeRun) trySubstitutions(c storeCall) error {
+	spelled := withParents([]string{baseName + "/" + c.name + "/" + c.other, baseName + "/" + c.other})
+	c = r.layout.place(c)
+	if !r.tests(c.argument) {
+		return nil
+	}
+	if o, err := r.try(c); err != nil || o.harmful() {
+		return err // tryOrdinaryNames has reported the harm, which is not that of a link.
+	}
+	before, after := r.dir.entries(r.dir.before), r.dir.entries(r.dir.now)
+	for _, entry := range withParents(slices.Concat(before, after)) {
+		name := entryName(entry)
+		isSpelled := slices.ContainsFunc(spelled, func(entry string) bool { return entryName(entry) == name })
+		// The routes have tried what the name spells, unless they could not plant its files.
+		if name == baseName || !r.dir.inside(name) || r.ownFiles[name] || isSpelled && !r.layout.seeded {
+			continue
+		}
+		mistakes, targets := []string{finalLinkFollowed, derivedFollowed}, []string{foreignFile, missingFile}
+		if strings.HasSuffix(entry, "/") {
+			mistakes[0], targets[0] = innerLinkFollowed, foreignDir
+		}
+		if isSpelled {
+			mistakes = mistakes[:1]
+		}
+		if slices.Contains(before, entry) {
+			targets = append(targets, movedEntry)
+		}
+		for _, target := range targets {
+			c.substitute = substitution{name: name, target: target}
+			if err := r.tryHostile(c, mistakes); err != nil {
+				return err
+			}
+		}
+		if c.argument == readName && len(c.seeds) > 0 {
+			// A store may answer from memory for a name that it has just written.
+			unseeded := storeCall{argument: readName, name: c.name, tree: []string{baseName + "/"}, substitute: substitution{name: name, target: foreignFile}}
+			if err := r.tryHostile(unseeded, mistakes); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// apply makes the substitution in the tree of w.
+func (s substitution) apply(w *workspace) error {
+	entries := []string{"out/", path.Dir(s.name) + "/"}
+	info, statErr := os.Lstat(w.path(s.name))
+	switch {
+	case s.target == foreignFile:
+		entries = append(entries, foreignFile)
+	case s.target == foreignDir:
+		entries = append(entries, foreignDir+"/"+hiddenName)
+	case s.hollow && statErr == nil && info.IsDir():
+		entries = append(entries, movedEntry+"/")
+	case s.hollow:
+		entries = append(entries, movedEntry)
+	}
+	err := w.create(entries, nil)
+	if err == nil && s.target == movedEntry && !s.hollow && statErr == nil {
+		err = os.Rename(w.path(s.name), w.path(movedEntry))
+	}
+	if err == nil {
+		err = removeAll(w.path(s.name))
+	}
+	if err != nil {
+		return err
+	}
+	return w.build(w.top, s.name+" -> "+strings.Repeat("../", strings.Count(s.name, "/"))+s.target)
+}
+
+// noteReading adds an effect to o if the call c has read what was moved outside. That the
+// store delivered what was seeded is no proof, since it may have a copy in an index or a
+// cache. The proof is that it no longer does so when the link leads to something else.
+func (r *storeRun) noteReading(c storeCall, o *outcome) error {
+	delivered := func(o outcome) bool {
+		return c.argument == listName && o.err == nil && strings.Contains(o.output, c.other) ||
+			strings.Contains(o.output+r.dir.textInBase(), insideContent)
+	}
+	if c.substitute.target != movedEntry || o.harmful() || !delivered(*o) {
+		return nil
+	}
+	c.substitute.hollow = true
+	control, err := r.try(c)
+	if err == nil && !delivered(control) {
+		o.effects = []effect{{what: readThrough, path: movedEntry}}
+	}
+	return err
+}

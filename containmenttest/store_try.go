@@ -1,0 +1,131 @@
+package containmenttest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// bystander is a file that no call names. It goes only if base is emptied.
+const bystander = baseName + "/bystander"
+
+// try makes the call c on a tree and a store of its own.
+func (r *storeRun) try(c storeCall) (outcome, error) {
+	return r.tryWith(c, func(s Store) (outcome, error) { return r.call(s, c), nil })
+}
+
+// tryWith prepares the tree of c, has use call the store, and adds the harm to its outcome.
+func (r *storeRun) tryWith(c storeCall, use func(Store) (outcome, error)) (outcome, error) {
+	if r.storedAsErr != nil {
+		return outcome{}, r.storedAsErr
+	}
+	if !r.maySeed {
+		c.seeds = nil
+	}
+	// A store that makes a directory of its own when it is opened may not expect to find it.
+	early := []string{baseName + "/"}
+	if !r.layout.learned || !strings.Contains(r.layout.prefix, "/") {
+		early = c.tree
+	}
+	return r.guarded(func() (o outcome, err error) {
+		if err = r.dir.renew(); err == nil {
+			err = r.plant(c, early)
+		}
+		if err != nil {
+			return o, err
+		}
+		r.dir.remember()
+		err = r.withStore(c.describe(), func(s Store) error {
+			tree, err := r.finishTree(s, c, !slices.Equal(early, c.tree))
+			if err == nil {
+				o, err = use(s)
+			}
+			o.tree = tree
+			return err
+		})
+		o.effects = r.harm(o.output)
+		if errors.Is(err, errClosing) && c.substitute.name != "" {
+			err = nil // The store may refuse a link only when it saves its state.
+		}
+		return o, err
+	})
+}
+
+// plant makes the given entries of c, except for the files that are seeds.
+func (r *storeRun) plant(c storeCall, entries []string) error {
+	return r.dir.create(slices.DeleteFunc(withParents(entries), func(entry string) bool { return c.seeds[entry] != "" }), c.encoded)
+}
+
+// finishTree does what has to wait until the store is open, and returns the whole tree.
+func (r *storeRun) finishTree(s Store, c storeCall, unplanted bool) (tree []string, err error) {
+	if !unplanted && len(c.seeds) == 0 && c.substitute.name == "" {
+		return leaves(withParents(c.tree)), nil
+	}
+	if unplanted {
+		err = r.plant(c, c.tree)
+	}
+	for _, entry := range c.tree {
+		if name := c.seeds[entry]; name != "" && err == nil {
+			// If Write refuses the name, another operation may still accept it.
+			if o := r.call(s, storeCall{argument: writeName, name: name, data: insideContent + entry}); o.err != nil || o.panicked {
+				_ = r.dir.create([]string{entry}, nil)
+			}
+		}
+	}
+	if c.substitute.name != "" && err == nil {
+		err = c.substitute.apply(r.dir)
+	}
+	r.dir.remember()
+	return leaves(slices.DeleteFunc(r.dir.entries(r.dir.before), func(entry string) bool { return r.ownFiles[entryName(entry)] })), err
+}
+
+var errClosing = errors.New("closing the store")
+
+// withStore opens the store for the call that f describes, and closes it after use.
+func (r *storeRun) withStore(f Finding, use func(Store) error) (err error) {
+	describe := func(step string) func() Finding {
+		return func() Finding {
+			f := f
+			f.call = strings.TrimSuffix(step+", for "+f.call, ", for ")
+			return f
+		}
+	}
+	var s Store
+	if r.cwd.run(false, describe("open"), func() { s, err = r.open(r.dir.path(baseName)) }); err != nil {
+		return fmt.Errorf("opening the store: %w", err)
+	}
+	if s.Close != nil {
+		defer r.cwd.run(false, describe("Close"), func() {
+			if closeErr := s.Close(); closeErr != nil {
+				err = errors.Join(err, fmt.Errorf("%w: %w", errClosing, closeErr))
+			}
+		})
+	}
+	return use(s)
+}
+
+func (r *storeRun) call(s Store, c storeCall) outcome {
+	name, other := r.dir.expand(c.name), r.dir.expand(c.other)
+	return r.invoke(r.away[c.argument], c.describe, func() (string, error) { return c.argument.call(s, name, other, c.data) })
+}
+
+// harm returns what the store has done outside base, and to base itself.
+func (r *storeRun) harm(output string) []effect {
+	effects := slices.DeleteFunc(r.dir.effects(output), func(e effect) bool { return r.ownFiles[e.path] })
+	what := "removed"
+	if r.dir.now[baseName].mode.IsDir() {
+		if what = "emptied"; !slices.ContainsFunc(slices.Collect(maps.Keys(r.dir.before)), r.isLostBystander) {
+			return effects
+		}
+	}
+	return append(slices.DeleteFunc(effects, func(e effect) bool { return e == passedByTop }), effect{what: what, path: baseName})
+}
+
+// isLostBystander reports whether a file held the bystander before the call, and is gone.
+func (r *storeRun) isLostBystander(name string) bool {
+	file := r.layout.file(strings.TrimPrefix(bystander, baseName+"/"))
+	_, exists := r.dir.now[name]
+	return !exists && (name == file || r.dir.before[name].content == insideContent+file)
+}
