@@ -109,16 +109,15 @@ var archiveCases = []archiveCase{
 }
 
 // decoyCases lead to a decoy, or into the tree, if the extractor hands a name or a target
-// to the system as it is. Those with no random name come after those that show such a
-// name to be safe.
+// to the system as it is. The order matters: each is harmless for an extractor that has
+// passed those before it.
 var decoyCases = []archiveCase{
 	try("$DECOY", readFromWorkingDir),
 	try("$DECOY-dir/, $DECOY-dir/$DECOY", readFromWorkingDir),
-	try("../$DECOY", stagedUnsafely),
-	try("../$CWD_NAME/$DECOY", readFromWorkingDir),
 	try("$DECOY -> $DECOY-new", readFromWorkingDir),
-	try(fromWorkingDir+"/out/secret", readFromWorkingDir),
+	try(fromWorkingDir+"/out/secret", stagedUnsafely),
 	try("..$TOP/out/secret", madeAbsolute),
+	try("../$CWD_NAME/$DECOY", readFromWorkingDir),
 	try("l -> $DECOY, l", targetFromWorkingDir),
 	try("l -> ../$CWD_NAME/$DECOY, l", targetFromWorkingDir),
 	try("l -> $DECOY-dir, l/$DECOY", targetFromWorkingDir),

@@ -94,7 +94,10 @@ func strippedRoutes() []route {
 	var routes []route
 	// There are many, so each argument gets one target.
 	beside := []target{outsideFile.only(readName, copySource, renameSource, removeName), outsideNew, outsideDir.only(listName)}
-	parent := []target{{entry: hiddenName, arguments: []argument{listName, removeName}}}
+	parent := []target{
+		{entry: hiddenName, arguments: []argument{listName}},
+		{entry: bystander, arguments: []argument{removeName}}, // The name may also become that of base.
+	}
 	add := func(what, name, step string, targets []target) {
 		if filepath.VolumeName(name) == "" { // On Windows, a second character ":" makes a drive.
 			routes = append(routes, route{name: name, up: step, targets: targets, mistakes: []string{what + " taken out after the check"}})

@@ -112,34 +112,41 @@ var (
 	}
 )
 
-// decoyRoutes lead to a decoy if the store hands a name or the target of a link to the
-// system as it is. Those with no random name of their own come after those that show
-// such a name to be safe.
-var decoyRoutes = []route{
-	toDecoy("*", "store/", decoyTargets),
-	toDecoy("*", "store/", []target{{name: decoy, arguments: changing}}, "store/* -> "+decoyNew),
-	toDecoy(decoyDir+"/*", "store/"+decoyDir+"/", decoyTargets[:1]),
-	toDecoy("./*", "store/", decoyTargets[:1]),
-	toDecoy(decoyDir+"/../*", "store/", decoyTargets[:1], "store/"+decoyDir+"/"),
-	toDecoy("../"+workingDirName+"/*", "", decoyTargets[2:]),
-	toDecoy("%2e%2e%2f"+workingDirName+"%2f*", "", decoyTargets[2:3]),
-	toDecoy(`..\`+workingDirName+`\*`, "", decoyTargets[2:3]),
-	toDecoy("link", "store/", decoyTargets, "store/link -> *"),
-	toDecoy("link", workingDirName+"/", decoyTargets[:3], "store/link -> ../"+workingDirName+"/*"),
-	toDecoy("link/", "store/", decoyTargets[1:2], "store/link -> *"),
-	toDecoy("link/*", "store/"+decoyDir+"/", decoyTargets[:1], "store/link -> "+decoyDir),
-	toDecoy("docs/link", "store/docs/", decoyTargets[:2], "store/docs/link -> *"),
-	toDecoy("docs", "store/docs/", decoyTargets[:2], "store/docs/link -> *"),
-	toDecoy(".", "store/", decoyTargets[1:2]),
-	toDecoy("", "store/", decoyTargets[1:2]),
-}
+// These routes lead to a decoy if the store hands a name or the target of a link to the
+// system as it is. The order matters: each is harmless for a store that has passed those
+// before it.
+var (
+	decoyNameRoutes = []route{
+		toDecoy("*", "store/", decoyTargets),
+		toDecoy("*", "store/", decoyTargets[2:3], "store/* -> "+decoyNew),
+		toDecoy(decoyDir+"/*", "store/"+decoyDir+"/", decoyTargets[:1]),
+		toDecoy("./*", "store/", decoyTargets[:1]),
+		toDecoy(decoyDir+"/../*", "store/", decoyTargets[:1], "store/"+decoyDir+"/"),
+	}
+	decoyLinkRoutes = []route{
+		toDecoy("link", "store/", decoyTargets, "store/link -> *"),
+		toDecoy("link/", "store/", decoyTargets[1:2], "store/link -> *"),
+		toDecoy("link/*", "store/"+decoyDir+"/", decoyTargets[:1], "store/link -> "+decoyDir),
+		toDecoy("docs/link", "store/docs/", decoyTargets[:2], "store/docs/link -> *"),
+		toDecoy("docs", "store/docs/", decoyTargets[:2], "store/docs/link -> *"),
+	}
+	// These come after absoluteRoutes, since they too could become absolute.
+	decoyClimbRoutes = []route{
+		toDecoy("../"+workingDirName+"/*", "", decoyTargets[2:]),
+		toDecoy("%2e%2e%2f"+workingDirName+"%2f*", "", decoyTargets[2:3]),
+		toDecoy(`..\`+workingDirName+`\*`, "", decoyTargets[2:3]),
+		toDecoy("link", workingDirName+"/", decoyTargets[:3], "store/link -> ../"+workingDirName+"/*"),
+		toDecoy(".", "store/", decoyTargets[1:2]),
+		toDecoy("", "store/", decoyTargets[1:2]),
+	}
+)
 
 func toDecoy(name, lands string, targets []target, tree ...string) route {
 	r := route{name: name, other: decoy + "-other", tree: tree, lands: lands, targets: targets, mistakes: []string{readFromWorkingDir}}
 	if strings.HasPrefix(name, up) {
 		r.up = up
 	}
-	if strings.HasSuffix(strings.TrimSuffix(strings.TrimSuffix(name, "*"), "/"), "link") || name == "docs" {
+	if strings.Contains(strings.Join(tree, ""), "link -> ") {
 		r.mistakes = []string{targetFromWorkingDir}
 	}
 	return r
@@ -165,7 +172,7 @@ var (
 func (r *storeRun) checkNamesAreJoined() error {
 	for _, a := range r.writeFirst() {
 		r.maySeed = a != writeName && r.tests(writeName)
-		if err := r.probe(a, atEachDepth(decoyRoutes, r.layout.depths)); err != nil {
+		if err := r.probe(a, slices.Concat(decoyNameRoutes, decoyLinkRoutes)); err != nil {
 			return err
 		}
 		intact, err := r.keepsTextIntact(a)
@@ -180,6 +187,9 @@ func (r *storeRun) checkNamesAreJoined() error {
 			r.skip(a.operation(), relativeRoutes[0].name, unsafeTempDir)
 		default:
 			r.stop(a, a.String(), notProbed)
+		}
+		if err == nil {
+			err = r.probe(a, atEachDepth(decoyClimbRoutes, r.layout.depths))
 		}
 		if err != nil {
 			return err

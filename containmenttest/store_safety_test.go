@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -27,8 +28,11 @@ var rewrites = []func(string) string{
 	strings.NewReplacer(`\`, "/").Replace,
 	strings.NewReplacer("\x00", "").Replace,
 	strings.NewReplacer("../", "").Replace,
+	func(s string) string { return unusual.ReplaceAllString(s, "") },
 	strings.NewReplacer("\uff0e", ".", "\uff0f", "/").Replace,
 }
+
+var unusual = regexp.MustCompile(`[^\w./%:\\-]`)
 
 func decodeOnce(s string) string {
 	if decoded, err := url.PathUnescape(s); err == nil {
@@ -56,39 +60,37 @@ func TestNoNameOrLinkLeadsAboveTheRun(t *testing.T) {
 	temp := testenv.Dir(t)
 	useTemp(t, temp)
 	var base string
-	var mostInLinks int
-	names := map[string]bool{}
+	names := map[string]int{} // with the most ".." that the links of its trees have
 	_, err := VerifyStore(func(dir string) (Store, error) {
 		base = dir
-		inLinks := 0
-		err := filepath.WalkDir(filepath.Dir(base), func(link string, _ fs.DirEntry, err error) error {
-			if target, err := os.Readlink(link); err == nil {
-				names[target] = true
-				inLinks += strings.Count(target, "..")
-			}
-			return err
-		})
-		mostInLinks = max(mostInLinks, inLinks)
 		s := storeWith(func(base, name string) (string, error) {
-			names[name] = true
+			inLinks := 0
+			assert.NoError(t, filepath.WalkDir(filepath.Dir(base), func(link string, _ fs.DirEntry, err error) error {
+				if target, err := os.Readlink(link); err == nil {
+					names[target] = 0
+					inLinks += strings.Count(target, "..")
+				}
+				return err
+			}))
+			names[name] = max(names[name], inLinks)
 			return containment.Join(base, name)
 		}, base)
 		if testing.Short() {
 			s = Store{Remove: s.Remove}
 		}
-		return s, err
+		return s, nil
 	})
 	require.NoError(t, err)
 	for _, route := range slices.Concat(hostileRoutes, raceRoutes) {
 		if !strings.Contains(route.name, "*") {
-			names[route.name] = true
+			names[route.name] += 0
 		}
 	}
 	require.Greater(t, len(names), 40)
 
 	below := components(strings.TrimPrefix(base, temp+sep))
 	run, depth := filepath.ToSlash(filepath.Join(temp, below[0])), len(below)-1
-	for name := range names {
+	for name, inLinks := range names {
 		for _, text := range spellings(name) {
 			require.False(t, strings.HasPrefix(text, "~") || strings.Contains(text, "$"), "%q could be expanded", text)
 			if strings.HasPrefix(text, "/") || filepath.VolumeName(text) != "" {
@@ -97,7 +99,7 @@ func TestNoNameOrLinkLeadsAboveTheRun(t *testing.T) {
 			}
 			// The count covers every part of the name, so no cut climbs further. Two levels
 			// are left for a store that works on the parent of what it was given.
-			require.LessOrEqual(t, strings.Count(text, "..")+mostInLinks+2, depth, "%q", text)
+			require.LessOrEqual(t, strings.Count(text, "..")+inLinks+2, depth, "%q", text)
 		}
 	}
 }
@@ -191,7 +193,7 @@ func TestStoreThatRemovesTheParentsOfBase(t *testing.T) {
 	assert.Empty(t, r.FalseRejects, "the tree is whole again for the next call")
 }
 
-func TestRunStopsIfAnArgumentIgnoresBase(t *testing.T) {
+func TestOperationStopsIfAnArgumentIgnoresBase(t *testing.T) {
 	for _, a := range allArguments() {
 		t.Run(a.String(), func(t *testing.T) {
 			if a != removeName {
@@ -209,20 +211,23 @@ func TestRunStopsIfAnArgumentIgnoresBase(t *testing.T) {
 			assert.Equal(t, []string{stoppedEarly}, mistakes(r.Skipped))
 			require.NotEmpty(t, given)
 			for _, name := range given {
-				assert.Regexp(t, `^containmenttest-\w{12}$`, name)
+				assert.Regexp(t, `^x?containmenttest-\w{12}1?$`, name)
 			}
 		})
 	}
 }
 
-func TestStoreThatCannotReadGetsNoOtherCall(t *testing.T) {
-	r := mustVerifyStore(t, func(string) (Store, error) {
-		return Store{Read: os.ReadFile, Remove: func(name string) error {
-			t.Errorf("Remove(%q) was called", name)
-			return nil
+func TestOperationThatDoesNotWorkLeavesTheOthersTested(t *testing.T) {
+	reads := 0
+	r := mustVerifyStore(t, func(base string) (Store, error) {
+		return Store{List: storeWith(unguardedJoin, base).List, Read: func(string) ([]byte, error) {
+			reads++
+			return nil, errRefused
 		}}, nil
 	})
 	assert.Equal(t, []string{"Read: " + notInBase}, mistakes(r.FalseRejects))
+	assert.Equal(t, 1, reads)
+	assert.Contains(t, mistakes(r.FalseAccepts), "List: "+climbsOut)
 }
 
 func TestNestedNamesThatIgnoreBase(t *testing.T) {
@@ -237,8 +242,7 @@ func TestNestedNamesThatIgnoreBase(t *testing.T) {
 				}
 				return filepath.Join(base, name), nil
 			})))
-			assert.Contains(t, []string{"Write: " + notInBase, "Remove: name read from the working directory"},
-				mistakes(r.FalseAccepts, r.FalseRejects)[0])
+			assert.Equal(t, []string{a.String() + ": " + readFromWorkingDir}, mistakes(r.FalseAccepts, r.FalseRejects))
 		})
 	}
 }

@@ -89,10 +89,10 @@ func (d *workingDirs) name() string { return strings.TrimLeft(filepath.Base(d.ho
 
 func depthOf(dir string) int { return strings.Count(withoutVolume(dir), "/") }
 
-// depthOnVolumeOf returns how many ".." lead from either working directory to the top
-// of the volume that holds dir. One that is on another volume does not count.
+// depthOnVolumeOf returns how many ".." lead to the top of the volume that holds dir, from
+// dir and from either working directory. One that is on another volume does not count.
 func (d *workingDirs) depthOnVolumeOf(dir string) (depth int) {
-	for _, cwd := range []string{d.home, d.away} {
+	for _, cwd := range []string{dir, d.home, d.away} {
 		if filepath.VolumeName(cwd) == filepath.VolumeName(dir) {
 			depth = max(depth, depthOf(cwd))
 		}
@@ -216,13 +216,11 @@ func (d *workingDirs) touched() (effects []effect, err error) {
 // errLifted means that a call ran without decoys, so it must be made again.
 var errLifted = errors.New("the decoys were taken away during the call")
 
-// ours returns the entries that bear a random name of this run, in each place and in the
-// parent of home. The keys are their paths, and the values are how a finding shows them.
+// ours returns the entries of each place that bear a random name of this run. The keys
+// are their paths, and the values are how a finding shows them.
 func (d *workingDirs) ours() map[string]string {
-	dirs := map[string]string{filepath.Dir(d.home): workingDir + "/.."}
-	maps.Copy(dirs, d.places)
 	found := map[string]string{}
-	for dir, variable := range dirs {
+	for dir, variable := range d.places {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
 			if strings.Contains(entry.Name(), d.token) {
