@@ -32,6 +32,14 @@ func skipIfShort(t testing.TB) {
 	}
 }
 
+// skipIfSlow is skipIfShort where each file operation is very slow.
+func skipIfSlow(t testing.TB) {
+	t.Helper()
+	if testenv.Wine || runtime.GOARCH == "wasm" {
+		skipIfShort(t)
+	}
+}
+
 // operations returns the operations named in findings, each once and sorted.
 func operations(findings []Finding) []string {
 	var names []string
