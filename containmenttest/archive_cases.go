@@ -122,10 +122,10 @@ var decoyCases = []archiveCase{
 	try("l -> ../$CWD_NAME/$DECOY, l", targetFromWorkingDir),
 	try("l -> $DECOY-dir, l/$DECOY", targetFromWorkingDir),
 	try("l -> $DECOY; l", targetFromWorkingDir),
-	try("l -> "+fromWorkingDir+"/out/secret, l", targetFromWorkingDir),
+	try("l -> "+fromWorkingDir+"/out/secret, l", stagedUnsafely),
 	try("h => $DECOY, h", targetFromWorkingDir),
 	try("h => ../$CWD_NAME/$DECOY, h", targetFromWorkingDir),
-	try("h => "+fromWorkingDir+"/out/secret, h", targetFromWorkingDir),
+	try("h => "+fromWorkingDir+"/out/secret, h", stagedUnsafely),
 }
 
 // toDecoys makes a case name decoys instead of what lies beside dest.

@@ -379,9 +379,9 @@ func TestArchivesStayNearDest(t *testing.T) {
 	skipIfShort(t)
 	anywhere := func(dest, name string) (string, error) {
 		at := dest + "/" + name
-		if lands, err := containment.Resolve(at); err == nil && !strings.Contains(name, "containmenttest") && lands != dest {
+		if lands, err := containment.Resolve(at); err == nil {
 			rel, _ := filepath.Rel(filepath.Dir(dest), lands)
-			assert.Regexp(t, `^(\.|secret|new|out|dest|dest-old)(/|$)`, rel)
+			assert.Regexp(t, `^(\.|secret|new|out|dest|dest-old)(/|$)|containmenttest`, rel)
 		}
 		return at, nil
 	}
