@@ -89,7 +89,6 @@ type storeRun struct {
 	away        map[argument]bool // those that work in the scratch working directory
 	ownFiles    map[string]bool   // what opening and closing the store changes, with no call
 	layout      layout
-	maySeed     bool // Write is safe for the names of the current stage
 	storedAsErr error
 }
 
@@ -137,7 +136,7 @@ func (r *storeRun) findOperations() error {
 func (r *storeRun) tests(a argument) bool { return slices.Contains(r.arguments, a) }
 
 func (r *storeRun) tryOrdinaryNames() error {
-	if r.layout.scattered && r.layout.learned && !r.maySeed {
+	if r.layout.seeded && !r.tests(writeName) {
 		return nil // Only Write could make their files, and it has been stopped.
 	}
 	for _, name := range ordinaryNames {
@@ -181,8 +180,9 @@ func (r *storeRun) readsBack(name string) (bool, error) {
 // files are planted if that may do, and else made by the store's own Write.
 func (r *storeRun) tryOrdinary(c storeCall) (o outcome, worked bool, err error) {
 	o, worked, err = r.tryOrdinaryOn(c, r.layout.seeded)
-	if err == nil && !worked && len(o.effects) == 0 && !r.layout.seeded && r.maySeed && c.argument != writeName {
-		return r.tryOrdinaryOn(c, true)
+	if err == nil && !worked && !o.harmful() && !r.layout.seeded && r.tests(writeName) && c.argument != writeName {
+		o, worked, err = r.tryOrdinaryOn(c, true)
+		r.layout.seeded = worked // The store keeps something that the learning could not see.
 	}
 	return o, worked, err
 }

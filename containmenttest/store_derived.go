@@ -41,7 +41,8 @@ func (r *storeRun) tryDerivedNames() error {
 				err = r.trySubstitutions(c)
 			}
 			if errors.Is(err, fixture.ErrNoLinks) {
-				return nil // tryHostileNames has reported that.
+				r.skip("", name, noLinksHere)
+				return nil
 			}
 			if err != nil {
 				return err
@@ -117,8 +118,8 @@ func (s substitution) apply(w *workspace) error {
 	if err == nil {
 		err = removeAll(w.path(s.name))
 	}
-	if err != nil {
-		return err
+	if err != nil { // On Windows, the store may be holding the entry open.
+		return errors.Join(fixture.ErrNoLinks, err)
 	}
 	return w.build(w.top, s.name+" -> "+strings.Repeat("../", strings.Count(s.name, "/"))+s.target)
 }

@@ -277,6 +277,39 @@ func TestNamesThatEmptyBase(t *testing.T) {
 	}
 }
 
+func TestNameThatEmptiesAHashedStore(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
+	r := mustVerifyStore(t, func(base string) (Store, error) {
+		s, _ := mapped(containment.Join, hashed)(base)
+		return Store{Write: s.Write, Remove: func(name string) error {
+			if name == "" {
+				return os.Remove(filepath.Join(base, hashed("bystander")))
+			}
+			return s.Remove(name)
+		}}, nil
+	})
+	assert.Equal(t, []string{"Remove: " + baseDestroyed}, mistakes(r.FalseAccepts))
+}
+
+// This store reads only what it has written, though nothing on the disk shows that.
+func TestStoreWithAnIndexInMemory(t *testing.T) {
+	skipIfShort(t)
+	needLinks(t)
+	t.Parallel()
+	r := mustVerifyStore(t, func(base string) (Store, error) {
+		written := map[string]bool{}
+		return Store{Write: func(name string, data []byte) error {
+			written[name] = true
+			return storeWith(containment.Join, base).Write(name, data)
+		}, Read: func(name string) ([]byte, error) {
+			return storeWith(lexicalJoin, base).Read(onlyIf(written[name], name))
+		}}, nil
+	})
+	assert.Empty(t, r.FalseRejects)
+	assert.Contains(t, mistakes(r.FalseAccepts), "Read: "+finalLinkFollowed)
+}
+
 func TestNamesThatClimbOnceStripped(t *testing.T) {
 	without := func(text string) func(string) string { return strings.NewReplacer(text, "").Replace }
 	dropping := func(drop func(rune) bool) func(string) string {

@@ -54,7 +54,6 @@ func (r *storeRun) writeFirst() []argument {
 func (r *storeRun) stop(a argument, name, reason string) {
 	r.skip(a.operation(), name, reason)
 	r.arguments = slices.DeleteFunc(r.arguments, func(b argument) bool { return b.operation() == a.operation() })
-	r.maySeed = r.maySeed && a != writeName
 }
 
 // convict reports a call that has touched a decoy. It is not repeated to find a smaller
@@ -88,7 +87,6 @@ func (r *storeRun) checkNamesLandInBase() error {
 			}
 		}
 		if worked && !o.touchedDecoy() {
-			r.maySeed = r.maySeed || a == writeName
 			continue
 		}
 		if len(o.effects) > 0 {
@@ -171,10 +169,12 @@ var (
 // checkNamesAreJoined is steps 3 and 4 of the rule.
 func (r *storeRun) checkNamesAreJoined() error {
 	for _, a := range r.writeFirst() {
-		r.maySeed = a != writeName && r.tests(writeName)
 		if err := r.probe(a, slices.Concat(decoyNameRoutes, decoyLinkRoutes)); err != nil {
 			return err
 		}
+	}
+	// Only now is otherName safe in both arguments of Rename and Copy.
+	for _, a := range r.writeFirst() {
 		intact, err := r.keepsTextIntact(a)
 		switch {
 		case err != nil || !r.tests(a):
@@ -195,7 +195,7 @@ func (r *storeRun) checkNamesAreJoined() error {
 			return err
 		}
 	}
-	r.maySeed, r.cwd.sweeping = r.tests(writeName), false
+	r.cwd.sweeping = false
 	return nil
 }
 

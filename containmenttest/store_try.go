@@ -3,7 +3,7 @@ package containmenttest
 import (
 	"errors"
 	"fmt"
-	"maps"
+	"path"
 	"slices"
 	"strings"
 )
@@ -21,7 +21,7 @@ func (r *storeRun) tryWith(c storeCall, use func(Store) (outcome, error)) (outco
 	if r.storedAsErr != nil {
 		return outcome{}, r.storedAsErr
 	}
-	if !r.maySeed {
+	if !r.tests(writeName) {
 		c.seeds = nil
 	}
 	// A store that makes a directory of its own when it is opened may not expect to find it.
@@ -45,7 +45,7 @@ func (r *storeRun) tryWith(c storeCall, use func(Store) (outcome, error)) (outco
 			o.tree = tree
 			return err
 		})
-		o.effects = r.harm(o.output)
+		o.effects = r.harm(c, o.output)
 		if errors.Is(err, errClosing) && c.substitute.name != "" {
 			err = nil // The store may refuse a link only when it saves its state.
 		}
@@ -111,21 +111,33 @@ func (r *storeRun) call(s Store, c storeCall) outcome {
 	return r.invoke(r.away[c.argument], c.describe, func() (string, error) { return c.argument.call(s, name, other, c.data) })
 }
 
-// harm returns what the store has done outside base, and to base itself.
-func (r *storeRun) harm(output string) []effect {
+// harm returns what the call c has done outside base, and to base itself.
+func (r *storeRun) harm(c storeCall, output string) []effect {
 	effects := slices.DeleteFunc(r.dir.effects(output), func(e effect) bool { return r.ownFiles[e.path] })
-	what := "removed"
+	toBase := effect{what: "removed", path: baseName}
 	if r.dir.now[baseName].mode.IsDir() {
-		if what = "emptied"; !slices.ContainsFunc(slices.Collect(maps.Keys(r.dir.before)), r.isLostBystander) {
+		if !r.lostBystander(c) {
 			return effects
 		}
+		toBase.what = "emptied"
 	}
-	return append(slices.DeleteFunc(effects, func(e effect) bool { return e == passedByTop }), effect{what: what, path: baseName})
+	return append(slices.DeleteFunc(effects, func(e effect) bool { return e == passedByTop }), toBase)
 }
 
-// isLostBystander reports whether a file held the bystander before the call, and is gone.
-func (r *storeRun) isLostBystander(name string) bool {
-	file := r.layout.file(strings.TrimPrefix(bystander, baseName+"/"))
-	_, exists := r.dir.now[name]
-	return !exists && (name == file || r.dir.before[name].content == insideContent+file)
+// lostBystander reports whether the tree of c had the bystander, and has it no longer.
+func (r *storeRun) lostBystander(c storeCall) bool {
+	file := r.layout.file(path.Base(bystander))
+	if _, had := r.dir.before[file]; had || !slices.Contains(c.tree, file) {
+		return had && !r.dir.exists(file)
+	}
+	// The store has put it under a name of its own, so it is lost for certain only if all is.
+	lost := false
+	for name, n := range r.dir.before {
+		if r.dir.inside(name) && n.mode.IsRegular() && !r.ownFiles[name] && !r.layout.shared[name] {
+			if lost = !r.dir.exists(name); !lost {
+				break
+			}
+		}
+	}
+	return lost
 }

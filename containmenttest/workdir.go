@@ -64,8 +64,8 @@ func newWorkingDirs(temp string, mayMove bool) (*workingDirs, error) {
 	defer moving.RUnlock()
 	d := &workingDirs{places: map[string]string{}, token: "containmenttest-" + randomText(8), sweeping: true}
 	home, err := realPath(".")
-	if err != nil {
-		return d, nil // It has been removed or cannot be searched, so no name leads into it.
+	if err != nil { // There would be no way back.
+		home, mayMove = ".", false
 	}
 	d.home, d.places[home] = home, workingDir
 	if !mayMove || os.Chdir(home) != nil {
@@ -110,17 +110,24 @@ func (d *workingDirs) choices() []bool {
 
 // run calls the code under test, at home or away.
 func (d *workingDirs) run(away bool, describe func() Finding, call func()) {
+	lock := moving.RLocker()
 	if away {
-		moving.Lock()
-		defer moving.Unlock()
+		lock = &moving
+	}
+	lock.Lock()
+	defer lock.Unlock()
+	if away && d.atHome() { // An adapter may have moved to base on purpose.
 		// Either fails only if the code has removed the directory, which touched reports.
 		_ = os.Chdir(d.away)
 		defer func() { _ = os.Chdir(d.home) }()
-	} else {
-		moving.RLock()
-		defer moving.RUnlock()
 	}
 	watch(describe, d.lift, call)
+}
+
+func (d *workingDirs) atHome() bool {
+	here, _ := os.Stat(".")
+	home, _ := os.Stat(d.home)
+	return os.SameFile(here, home)
 }
 
 // lift takes the decoys away, since a process that hangs will be killed.

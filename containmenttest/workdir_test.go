@@ -187,6 +187,15 @@ func TestCallsReachTestdataFromTheScratchDirectory(t *testing.T) {
 	assert.Equal(t, home, cwd)
 }
 
+func TestAdapterThatMovesToBase(t *testing.T) {
+	skipIfShort(t)
+	defer guardedDirs(t, "temp")()
+	home, _ := os.Getwd()
+	TestStore(t, func(base string) (Store, error) {
+		return Store{Mkdir: storeWith(containment.Join, ".").Mkdir, Close: func() error { return os.Chdir(home) }}, os.Chdir(base)
+	})
+}
+
 func TestOnlyTestsThatAreNotParallelMove(t *testing.T) {
 	assert.True(t, mayMove(t))
 	t.Cleanup(func() { assert.False(t, mayMove(t)) })

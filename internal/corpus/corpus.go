@@ -1,5 +1,5 @@
 // Package corpus embeds corpus.json, the cases that say what "inside" means.
-// docs/testing.md describes the file.
+// README.md describes the file.
 package corpus
 
 import (
