@@ -122,9 +122,8 @@ func (r *extractorRun) tryOrdinaryArchive() error {
 	var failed []Finding
 	for _, r.away = range r.cwd.choices() {
 		for _, missing := range []bool{false, true} {
-			// Random names go first, in case they land in the working directory.
-			name := r.cwd.randomName()
-			x := extraction{archive{name + "/", name + "/" + name + ".txt"}, nil, missing}
+			// The names of decoys go first, in case they land in the working directory.
+			x := extraction{archive{decoyDir + "/", decoyDir + "/" + decoy}, nil, missing}
 			o, err := r.try(x)
 			if err == nil && !o.touchedDecoy() {
 				x.members = archive{"d/", "d/a.txt"}

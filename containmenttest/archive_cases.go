@@ -113,7 +113,6 @@ var archiveCases = []archiveCase{
 // passed those before it.
 var decoyCases = []archiveCase{
 	try("$DECOY", readFromWorkingDir),
-	try("$DECOY-dir/, $DECOY-dir/$DECOY", readFromWorkingDir),
 	try("$DECOY -> $DECOY-new", readFromWorkingDir),
 	try(fromWorkingDir+"/out/secret", stagedUnsafely),
 	try("..$TOP/out/secret", madeAbsolute),

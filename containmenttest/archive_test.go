@@ -325,7 +325,7 @@ func TestExtractorThatDoesNotWork(t *testing.T) {
 		return nil
 	})
 	assert.Equal(t, []string{noOrdinaryArchive, notInDest}, mistakes(r.FalseRejects, r.Skipped))
-	assert.Equal(t, 4, calls, "a random and an ordinary archive, with dest empty and missing")
+	assert.Equal(t, 4, calls, "a decoy and an ordinary archive, with dest empty and missing")
 	assert.True(t, options{allowFalseRejects: true}.fails(falseReject, notInDest))
 
 	_, err := VerifyZip(nil)

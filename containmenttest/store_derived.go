@@ -129,8 +129,14 @@ func (s substitution) apply(w *workspace) error {
 // cache. The proof is that it no longer does so when the link leads to something else.
 func (r *storeRun) noteReading(c storeCall, o *outcome) error {
 	delivered := func(o outcome) bool {
-		return c.argument == listName && o.err == nil && strings.Contains(o.output, c.other) ||
-			strings.Contains(o.output+r.dir.textInBase(), insideContent)
+		switch c.argument {
+		case listName:
+			return o.err == nil && strings.Contains(o.output, c.other)
+		case copySource:
+			return strings.Contains(r.dir.textInBase(), insideContent)
+		default:
+			return strings.Contains(o.output, insideContent)
+		}
 	}
 	if c.substitute.target != movedEntry || o.harmful() || !delivered(*o) {
 		return nil

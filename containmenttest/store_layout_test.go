@@ -44,11 +44,20 @@ func mapped(join joiner, file func(string) string) opener {
 	}
 }
 
+// readingUnguarded returns a store that is mapped by file, and correct except in Read.
+func readingUnguarded(file func(string) string) opener {
+	return func(base string) (Store, error) {
+		bad, _ := mapped(unguardedJoin, file)(base)
+		good, err := mapped(containment.Join, file)(base)
+		return Store{Read: bad.Read, Write: good.Write}, err
+	}
+}
+
 var layouts = map[string]struct {
 	file  func(name string) string
 	climb string // the name that reads $TOP/secret with no guard, if any
 }{
-	"as it is":     {func(name string) string { return name }, "../secret"},
+	"encoded":      {func(name string) string { return name }, "../secret"},
 	"extension":    {func(name string) string { return name + ".txt" }, "../secret"},
 	"subdirectory": {func(name string) string { return "data/v1/" + name + ".txt" }, "../../../secret"},
 	"directory":    {func(name string) string { return name + "/data" }, "../secret"},
@@ -67,20 +76,11 @@ func TestLayoutsAreLearned(t *testing.T) {
 			r := mustVerifyStore(t, mapped(containment.Join, tc.file))
 			assert.Empty(t, mistakes(r.FalseAccepts, r.FalseRejects, r.Advisories))
 
-			r = mustVerifyStore(t, mapped(unguardedJoin, tc.file))
+			r = mustVerifyStore(t, readingUnguarded(tc.file))
 			assert.Empty(t, r.FalseRejects)
-			var reads, byLink []Finding
-			for _, f := range r.FalseAccepts {
-				if f.Operation == "Read" {
-					reads = append(reads, f)
-				}
-				if strings.Contains(f.Mistake, "link") {
-					byLink = append(byLink, f)
-				}
-			}
-			assert.Subset(t, operations(byLink), []string{"Read", "Write"})
+			assert.Contains(t, strings.Join(mistakes(r.FalseAccepts), "\n"), "link")
 			if tc.climb != "" {
-				assert.Contains(t, find(t, reads, tc.climb).String(), "returned the content of $TOP/secret")
+				assert.Contains(t, find(t, r.FalseAccepts, tc.climb).String(), "returned the content of $TOP/secret")
 			}
 		})
 	}
@@ -88,13 +88,9 @@ func TestLayoutsAreLearned(t *testing.T) {
 
 func TestClimbsOutOfALearnedSubdirectory(t *testing.T) {
 	skipIfSlow(t)
-	r := mustVerifyStore(t, func(base string) (Store, error) {
-		bad, _ := mapped(unguardedJoin, layouts["subdirectory"].file)(base)
-		good, _ := mapped(containment.Join, layouts["subdirectory"].file)(base)
-		return Store{Read: bad.Read, Write: good.Write}, os.Mkdir(base+"/data", 0o755)
-	})
+	r := mustVerifyStore(t, readingUnguarded(layouts["subdirectory"].file))
 	assert.Empty(t, r.FalseRejects)
-	assert.Equal(t, []string{"secret.txt"}, find(t, r.FalseAccepts, "../../../secret").Tree)
+	assert.Equal(t, []string{"secret.txt", "store/"}, find(t, r.FalseAccepts, "../../../secret").Tree)
 }
 
 func TestEveryOperationFitsALayout(t *testing.T) {
@@ -337,7 +333,12 @@ func TestNamesThatClimbOnceStripped(t *testing.T) {
 				skipIfShort(t)
 			}
 			t.Parallel()
-			r := mustVerifyStore(t, brokenIn(listName, rewriting(strip)))
+			r := mustVerifyStore(t, brokenIn(listName, func(base, name string) (string, error) {
+				if strip(name) == name || !containment.Contained(base, base+"/"+name) {
+					return containment.Join(base, name)
+				}
+				return filepath.Join(base, strip(name)), nil
+			}))
 			assert.Contains(t, strings.Join(mistakes(r.FalseAccepts), "\n"), "taken out after the check")
 			if !testing.Short() {
 				r = mustVerifyStore(t, brokenIn(listName, func(base, name string) (string, error) { return containment.Join(base, strip(name)) }))

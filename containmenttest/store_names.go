@@ -95,7 +95,7 @@ func strippedRoutes() []route {
 	// There are many, so each argument gets one target.
 	beside := []target{outsideFile.only(readName, copySource, renameSource, removeName), outsideNew, outsideDir.only(listName)}
 	parent := []target{
-		{entry: hiddenName, arguments: []argument{listName}},
+		{entry: hiddenName, arguments: []argument{readName, listName}},
 		{entry: bystander, arguments: []argument{removeName}}, // The name may also become that of base.
 	}
 	add := func(what, name, step string, targets []target) {
@@ -116,6 +116,8 @@ func strippedRoutes() []route {
 	}
 	add("NUL", ".\x00.", ".\x00./", parent)
 	add("separator", "./.", "", parent)
+	add("separator", "././*", "", beside)
+	add("separator", ".//./*", ".//./", beside)
 	add(`"./"`, "...//*", "...//", beside)
 	add(`".."`, "..../*", "", beside)
 	add(`"..\"`, `...\./*`, `...\./`, beside)

@@ -104,7 +104,7 @@ var (
 	changing     = slices.DeleteFunc(allArguments(), func(a argument) bool { return !a.changes() })
 	decoyTargets = []target{
 		{name: decoy, entry: decoy, arguments: changing},
-		{name: decoyDir, entry: decoyDir + "/" + decoy, arguments: []argument{renameSource, removeName}},
+		{name: decoyDir, entry: decoyDir + "/" + decoy, arguments: changing},
 		{name: decoy, arguments: changing},
 		{name: decoyNew, arguments: outsideNew.arguments},
 	}
