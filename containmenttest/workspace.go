@@ -33,7 +33,7 @@ const (
 var longAgo = time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // watchedAbove are the empty directories that a name can reach, or a store that works
-// on the parent of what it was given. Each tree has its own.
+// on the parent of what it was given. Each tree has them at paths of its own.
 var watchedAbove = []string{"..", "../..", "../../.."}
 
 // A workspace holds the tree on which a store or an extractor is tried. Each call gets
@@ -71,12 +71,14 @@ func (w *workspace) deepen(levels int) {
 
 // renew replaces the tree with an empty one.
 func (w *workspace) renew() error {
-	if w.top != "" {
-		// Work that outlives its call may still be writing there. What is left goes with the run.
-		_ = os.RemoveAll(w.path(watchedAbove[len(watchedAbove)-1]))
+	old, next := w.path(watchedAbove[len(watchedAbove)-1]), w.nextTree()
+	// To make directories is most of the cost, so those above the tree move if no call has touched them.
+	pristine := !slices.ContainsFunc(watchedAbove, func(name string) bool { return !w.now[name].untouched || w.now[name] != w.before[name] })
+	if w.top != "" && (!pristine || os.RemoveAll(w.top) != nil || os.Rename(old, next) != nil) {
+		_ = os.RemoveAll(old) // Work that outlives its call may still be writing there. The rest goes with the run.
 	}
-	w.top = filepath.Join(w.nextTree(), strings.Repeat("p/", len(watchedAbove)))
-	w.proofs = map[string]string{}
+	w.top = filepath.Join(next, strings.Repeat("p/", len(watchedAbove)))
+	w.proofs, w.now = map[string]string{}, nil
 	return os.MkdirAll(w.top, 0o755)
 }
 

@@ -176,7 +176,7 @@ func sortHarm(findings []containmenttest.Finding) (byName, byLink, ofBase []cont
 func operationsOf(findings []containmenttest.Finding) string {
 	var names []string
 	for _, f := range findings {
-		names = append(names, strings.TrimSuffix(strings.Fields(f.Mistake)[0], ":"))
+		names = append(names, f.Operation)
 	}
 	slices.Sort(names)
 	return cmp.Or(strings.Join(slices.Compact(names), ", "), "No")
