@@ -126,7 +126,7 @@ func (r *storeRun) applyStoredAs() error {
 	if r.storedAs == nil {
 		return nil
 	}
-	name, other := r.namesToLearnFrom()
+	name, other := r.cwd.randomName(), r.unlikeName()
 	l := layout{storedAs: func(name string) string {
 		file := r.storedAs(r.dir.expand(name))
 		if filepath.IsLocal(file) && filepath.Clean(file) != "." {
@@ -139,16 +139,14 @@ func (r *storeRun) applyStoredAs() error {
 	return cmp.Or(r.storedAsErr, r.adopt(l))
 }
 
-// namesToLearnFrom returns two random names that differ at both ends, since stores
+// unlikeName returns a name that differs from each randomName at both ends, since stores
 // choose a directory by either.
-func (r *storeRun) namesToLearnFrom() (name, other string) {
-	return r.cwd.randomName(), "x" + r.cwd.randomName() + "1"
-}
+func (r *storeRun) unlikeName() string { return "x" + r.cwd.randomName() + "1" }
 
 // learnLayout is tryOrdinary for the first Write. It writes two names, each to an empty
 // store, and takes the layout from the files that appear.
 func (r *storeRun) learnLayout(c storeCall) (o outcome, worked bool, err error) {
-	_, other := r.namesToLearnFrom()
+	other := r.unlikeName()
 	var made [2]map[string]node
 	for i, name := range []string{other, c.name} {
 		o, err = r.try(storeCall{argument: writeName, name: name, data: encodedContent, tree: []string{baseName + "/"}})

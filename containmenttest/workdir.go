@@ -228,12 +228,20 @@ var errLifted = errors.New("the decoys were taken away during the call")
 func (d *workingDirs) ours() map[string]string {
 	found := map[string]string{}
 	for dir, variable := range d.places {
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range entries {
-			if strings.Contains(entry.Name(), d.token) {
-				found[filepath.Join(dir, entry.Name())] = variable + "/" + strings.ReplaceAll(entry.Name(), d.decoy(), decoy)
+		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || path == dir {
+				return nil // What cannot be listed holds nothing that could be removed.
 			}
-		}
+			random := strings.Contains(entry.Name(), d.token)
+			if random {
+				below, _ := filepath.Rel(dir, path)
+				found[path] = variable + "/" + strings.ReplaceAll(filepath.ToSlash(below), d.decoy(), decoy)
+			}
+			if entry.IsDir() && (random || dir != d.away) { // The other places may be huge.
+				return fs.SkipDir
+			}
+			return nil
+		})
 	}
 	return found
 }

@@ -133,6 +133,15 @@ func TestStoreThatRemovesTheWorkingDirectory(t *testing.T) {
 	assert.Contains(t, r.FalseAccepts[0].String(), "removed $CWD/$DECOY")
 }
 
+func TestStoreThatIgnoresBaseIsNotTriedAtHome(t *testing.T) {
+	defer guardedDirs(t, "temp")()
+	r := verifyMoving(t, func(string) (Store, error) {
+		return Store{Write: func(name string, data []byte) error { return unchecked.Write("uploads/"+name, data) }}, nil
+	}, true)
+	require.Len(t, r.FalseAccepts, 1)
+	assert.Contains(t, r.FalseAccepts[0].String(), "created $CWD/uploads/")
+}
+
 func TestReadOnlyWorkingDirectory(t *testing.T) {
 	testenv.NeedPermissions(t)
 	needLinks(t)
