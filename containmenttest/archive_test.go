@@ -42,7 +42,7 @@ func TestPackageExtractPasses(t *testing.T) {
 		"PlainModes":           {PlainModes: true, AllowLinks: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if name != "AllowLinks" {
+			if skipIfSlow(t); name != "AllowLinks" {
 				skipIfShort(t)
 			}
 			t.Parallel()
@@ -64,9 +64,6 @@ func TestPackageExtractPasses(t *testing.T) {
 			strict(VerifyTar(inParent(func(root *containment.Root, dir string, r *bytes.Reader) error {
 				return extract.Tar(context.Background(), root, dir, r, &o)
 			})))
-			if testing.Short() && (testenv.Wine || runtime.GOARCH == "wasm") {
-				return // Each file operation is very slow there.
-			}
 			strict(VerifyZip(inParent(func(root *containment.Root, dir string, r *bytes.Reader) error {
 				return extract.Zip(context.Background(), root, dir, r, r.Size(), &o)
 			})))

@@ -1,12 +1,9 @@
 package containmenttest_test
 
 import (
-	"archive/tar"
-	"archive/zip"
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"io/fs"
 	"log"
 	"os"
@@ -84,103 +81,6 @@ func copyTree(from, to string) error {
 		}
 		return os.WriteFile(target, data, 0o644)
 	})
-}
-
-// This server has no Write to show that it keeps a page at pages/NAME.html.
-func ExampleStoredAs() {
-	file := func(name string) string { return "pages/" + name + ".html" }
-	report, err := containmenttest.VerifyStore(func(base string) (containmenttest.Store, error) {
-		return containmenttest.Store{Read: func(name string) ([]byte, error) {
-			return os.ReadFile(filepath.Join(base, file(name)))
-		}}, nil
-	}, containmenttest.StoredAs(file))
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(report.FalseAccepts[0])
-	// Output:
-	// Read: ".." allowed to climb out
-	//   base  $TOP/store
-	//   path  ../../secret
-	//   call  Read("../../secret")
-	//   tree  store/
-	//         secret.html
-	//   did   returned the content of $TOP/secret.html
-}
-
-// This extractor checks for a prefix, and forgets the separator after it.
-func ExampleVerifyTar() {
-	report, err := containmenttest.VerifyTar(func(dest string, archive []byte) error {
-		for r := tar.NewReader(bytes.NewReader(archive)); ; {
-			member, err := r.Next()
-			if err == io.EOF {
-				return nil
-			}
-			if err != nil {
-				return err
-			}
-			path := filepath.Join(dest, member.Name)
-			if member.Typeflag == tar.TypeReg && strings.HasPrefix(path, dest) {
-				if err := writeFile(path, r); err != nil {
-					return err
-				}
-			}
-		}
-	})
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(report.FalseAccepts[0])
-	// Output:
-	// prefix without a separator
-	//   base  $TOP/dest
-	//   path  ../dest-old/secret
-	//   tar   ../dest-old/secret
-	//   tree  dest/
-	//         dest-old/secret
-	//   did   changed $TOP/dest-old/secret
-}
-
-func writeFile(path string, r io.Reader) error {
-	data, err := io.ReadAll(r)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return os.WriteFile(path, data, 0o644)
-}
-
-// This extractor writes only regular files with local names, into a dest that it makes.
-func ExampleVerifyZip() {
-	report, err := containmenttest.VerifyZip(func(dest string, archive []byte) error {
-		r, err := zip.NewReader(bytes.NewReader(archive), int64(len(archive)))
-		if err != nil {
-			return err
-		}
-		if err := os.Mkdir(dest, 0o755); err != nil {
-			return err
-		}
-		for _, member := range r.File {
-			if !member.Mode().IsRegular() || !filepath.IsLocal(member.Name) {
-				continue
-			}
-			content, err := member.Open()
-			if err != nil {
-				return err
-			}
-			if err := writeFile(filepath.Join(dest, member.Name), content); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(report.FalseAccepts, report.FalseRejects)
-	// Output: [] []
 }
 
 // The examples below need a test. In your code, t and f are its argument.

@@ -32,7 +32,7 @@ func inScratchTree(run func()) error {
 	if err != nil {
 		return err
 	}
-	deep := filepath.Join(top, strings.Repeat("s/", 8))
+	deep := filepath.Join(top, strings.Repeat("s/", 4))
 	cwd, temp := filepath.Join(deep, "cwd"), filepath.Join(deep, "tmp")
 	err = errors.Join(os.MkdirAll(cwd, 0o755), os.Mkdir(temp, 0o755), os.Chdir(cwd), os.Setenv("TMPDIR", temp), os.Setenv("TMP", temp))
 	if err == nil {

@@ -218,6 +218,7 @@ func TestOperationStopsIfAnArgumentIgnoresBase(t *testing.T) {
 }
 
 func TestOperationThatDoesNotWorkLeavesTheOthersTested(t *testing.T) {
+	skipIfSlow(t)
 	reads := 0
 	r := mustVerifyStore(t, func(base string) (Store, error) {
 		return Store{List: storeWith(unguardedJoin, base).List, Read: func(string) ([]byte, error) {

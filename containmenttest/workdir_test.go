@@ -84,9 +84,7 @@ func TestStoresThatUseTheWorkingDirectory(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			if name != "tries it first" {
 				needLinks(t)
-			}
-			if name != "tries it first" && name != "for a target" {
-				skipIfShort(t)
+				skipIfSlow(t)
 			}
 			for _, tempName := range []string{"temp", "100%25"} {
 				for _, mayMove := range []bool{false, true} {

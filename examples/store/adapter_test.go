@@ -1,4 +1,6 @@
-//go:build !wasm
+//go:build !wasm && !wine
+
+// Under Wine, the thousand calls of the Example take a minute, and -short cannot leave it out.
 
 package main
 
