@@ -1,6 +1,8 @@
 package containmenttest_test
 
 import (
+	"bytes"
+	"context"
 	"fmt"
 	"io/fs"
 	"log"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/containmenttest"
+	"github.com/containment/containment/extract"
 )
 
 func ExampleVerify() {
@@ -121,6 +124,34 @@ func ExampleRaces() {
 	containmenttest.TestStore(t, openStore, containmenttest.Races())
 }
 
+func ExampleAllowFinding() {
+	containmenttest.TestStore(t, openStore, containmenttest.AllowFinding(func(f containmenttest.Finding) bool {
+		return f.Operation == "Remove" && f.Path == "" // Known: it empties the store.
+	}))
+}
+
+func ExampleTestTar() {
+	containmenttest.TestTar(t, func(dest string, archive []byte) error {
+		root, err := containment.OpenRoot(filepath.Dir(dest))
+		if err != nil {
+			return err
+		}
+		defer root.Close()
+		return extract.Tar(context.Background(), root, filepath.Base(dest), bytes.NewReader(archive), nil)
+	})
+}
+
+func ExampleTestZip() {
+	containmenttest.TestZip(t, func(dest string, archive []byte) error {
+		root, err := containment.OpenRoot(dest)
+		if err != nil {
+			return err
+		}
+		defer root.Close()
+		return extract.Zip(context.Background(), root, ".", bytes.NewReader(archive), int64(len(archive)), &extract.Options{Merge: true})
+	})
+}
+
 func ExampleTestGuard() {
 	containmenttest.TestGuard(t, func(base, path string) bool { return containment.Check(base, path) == nil })
 }
@@ -199,7 +230,7 @@ func TestExamples(test *testing.T) {
 	}
 	for _, example := range []func(){
 		ExampleTestStore, ExampleTestGuard, ExampleTestJoin, ExampleTestSegment, ExampleAllowFalseRejects, ExampleAllowRoot,
-		ExampleLexical, ExampleTree, ExampleAssertContained, ExampleAssertEscapes,
+		ExampleLexical, ExampleTree, ExampleAssertContained, ExampleAssertEscapes, ExampleAllowFinding, ExampleTestTar, ExampleTestZip,
 	} {
 		test.Run("", func(test *testing.T) {
 			t = test

@@ -32,11 +32,19 @@ func skipIfShort(t testing.TB) {
 	}
 }
 
+// skipIfSlow is skipIfShort where each file operation is very slow.
+func skipIfSlow(t testing.TB) {
+	t.Helper()
+	if testenv.Wine || runtime.GOARCH == "wasm" {
+		skipIfShort(t)
+	}
+}
+
 // operations returns the operations named in findings, each once and sorted.
 func operations(findings []Finding) []string {
 	var names []string
 	for _, f := range findings {
-		names = append(names, f.operation)
+		names = append(names, f.argument)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
