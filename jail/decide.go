@@ -55,6 +55,7 @@ type decision struct {
 func (p *policy) decide(path string, use usage) (*decision, error) {
 	d := &decision{judgedPath: judgedPath{inspector: &inspector{policy: p}}, use: use}
 	d.components, d.verdicts = make([]component, 0, 16), make([]verdict, 0, 16)
+	defer d.probe.close()
 	err := d.resolve(path)
 	if sys.IsServerFault(d.err) || d.err != nil && d.mayTell() {
 		return d, d.err
@@ -121,6 +122,7 @@ func (p *policy) checkInPlace(r *root) error {
 		return nil
 	}
 	in := inspector{policy: p}
+	defer in.probe.close()
 	now, err := in.follow(r.Path)
 	switch err = cmp.Or(in.err, err); {
 	case sys.IsServerFault(err):

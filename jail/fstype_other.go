@@ -2,7 +2,9 @@
 
 package jail
 
-import "github.com/containment/containment"
+// A dirProbe knows no file system here, so the listing has to tell.
+type dirProbe struct{ storesBytes bool }
 
-// storesBytes knows no file system here, so the listing has to tell.
-func storesBytes(*containment.Root) (bool, error) { return false, nil }
+func (*dirProbe) moveTo(*realPath, int) error { return nil }
+func (*dirProbe) findsExactly(string) error   { return errCannotSay }
+func (*dirProbe) close()                      {}

@@ -25,6 +25,7 @@ const maxListings = 256
 // name that spelling.go finds doubtful.
 type inspector struct {
 	policy   *policy
+	probe    dirProbe // must be closed
 	listings int
 
 	// doubted is set once a name was met that is harmless in one directory and
@@ -66,15 +67,26 @@ func (in *inspector) add(path *realPath, name string, info sys.Info) {
 // another that differs by more than letter case and normalization. It is false only
 // on a file system that is known to have no such names.
 func (in *inspector) mayHaveAliases(path *realPath, i int) bool {
-	for i > 0 && path.components[i].kind != sys.Directory {
-		i--
+	dir := i
+	for dir > 0 && path.components[dir].kind != sys.Directory && path.components[dir].aliases == notAsked {
+		dir--
 	}
-	var known bool
-	_ = in.ask(path, i, func(dir *containment.Root) (err error) {
-		known, err = storesBytes(dir)
-		return err
-	})
-	return !known
+	c := &path.components[dir]
+	if c.aliases == notAsked {
+		if c.aliases = possible; in.note(in.probe.moveTo(path, dir)) == nil && in.probe.storesBytes {
+			c.aliases = impossible
+		}
+	}
+	path.components[i].aliases = c.aliases // The next component of a missing tail need not look far.
+	return c.aliases == possible
+}
+
+// findsExactly is dirProbe.findsExactly for the directory at component i.
+func (in *inspector) findsExactly(path *realPath, i int, name string) error {
+	if path.components[i].kind != sys.Directory || in.mayHaveAliases(path, i) || in.note(in.probe.moveTo(path, i)) != nil {
+		return errCannotSay
+	}
+	return in.probe.findsExactly(name)
 }
 
 // A likeness says whether two paths lead to one entry. A rule that protects takes
@@ -150,6 +162,9 @@ func (in *inspector) compareNames(path *realPath, i int, want *component) likene
 // findsOnly reports whether the directory at component i has an entry named
 // present and none named absent, which shows that it tells the two apart.
 func (in *inspector) findsOnly(path *realPath, i int, present, absent string) bool {
+	if err := in.findsExactly(path, i, present); err == nil || errors.Is(err, fs.ErrNotExist) {
+		return err == nil
+	}
 	return in.ask(path, i, func(dir *containment.Root) error {
 		_, err := whileUnchanged(dir, present, func() error {
 			_, err := dir.Lstat(absent)
@@ -170,6 +185,9 @@ var errCannotSay = errors.New("the file system cannot say which entry it is")
 // listedName returns the name under which the directory at component i lists the
 // entry that name finds.
 func (in *inspector) listedName(path *realPath, i int, name string) (listed string, err error) {
+	if err := in.findsExactly(path, i, name); err == nil || errors.Is(err, fs.ErrNotExist) {
+		return name, err
+	}
 	if in.listings++; in.listings > maxListings {
 		return "", errCannotSay
 	}
@@ -242,8 +260,7 @@ func sameState(a, b fs.FileInfo) bool {
 	return os.SameFile(a, b) && a.Mode() == b.Mode() && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
-// ask opens the directory at component i for a question. It records an error that
-// is no answer about the directory.
+// ask opens the directory at component i for a question.
 func (in *inspector) ask(path *realPath, i int, question func(dir *containment.Root) error) error {
 	if path.components[i].kind != sys.Directory {
 		return errCannotSay
@@ -253,6 +270,11 @@ func (in *inspector) ask(path *realPath, i int, question func(dir *containment.R
 		defer func() { _ = dir.Close() }()
 		err = question(dir)
 	}
+	return in.note(err)
+}
+
+// note records err if it is no answer about a directory, and returns it.
+func (in *inspector) note(err error) error {
 	if in.err == nil && (treeChanged(err) || sys.IsServerFault(err)) {
 		in.err = err
 	}

@@ -2,7 +2,9 @@ package jail
 
 import (
 	"cmp"
+	"strings"
 
+	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/sys"
 )
 
@@ -67,7 +69,7 @@ func (j *judgedPath) judge(typed string) {
 	if v.isRoot && v.root == p.project.root && j.endsIn(v.root) == same {
 		v.deniedBelow = nil // A wider root must not make the project's own path count.
 	}
-	v.temporary = !v.isRoot && (v.temporary || end.mayBeTemporary())
+	v.temporary = !v.isRoot && (v.temporary || j.mayBeTemporary())
 	j.verdicts = append(j.verdicts, v)
 }
 
@@ -128,6 +130,24 @@ func (j *judgedPath) denial(typed string) *denial {
 		}
 	}
 	return nil
+}
+
+// mayBeTemporary reports whether the last component could name the temporary file of
+// a Put. That file can appear at any moment, so its short names are refused by their
+// form: "CONTAI~1.TMP" everywhere, and "CO1F3A~1.TMP" or Samba's "_7K2QX~B.TMP",
+// which look like ordinary names, only where there may be short names.
+func (j *judgedPath) mayBeTemporary() bool {
+	switch c := j.end(); {
+	case c.unlisted && len(c.name) >= len(confine.TempName()):
+		return true
+	case !strings.HasSuffix(c.key, ".tmp"):
+		return false
+	case !looksShort(c.name):
+		return confine.IsTempName(c.key)
+	case strings.HasPrefix(c.key, "co"), strings.HasPrefix(c.key, "_"):
+		return strings.HasPrefix(c.key, "contai~") || j.mayHaveAliases(&j.realPath, j.last()-1)
+	}
+	return false
 }
 
 // denied returns the denial that applies to a path which ends inside the jail.

@@ -46,6 +46,7 @@ func load(c Config) (*policy, error) {
 }
 
 func (l *loader) run() {
+	defer l.probe.close()
 	c := l.config
 	if rt, ok := l.resolve("Root", c.Root); ok {
 		l.project = l.addWritable("Root", c.Root, rt)

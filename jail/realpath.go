@@ -27,7 +27,17 @@ type component struct {
 	// unlisted is set if name may be another spelling of an entry, and the file
 	// system cannot say of which one.
 	unlisted bool
+
+	aliases aliasing // what mayHaveAliases has found for the names below it
 }
+
+type aliasing uint8
+
+const (
+	notAsked aliasing = iota
+	possible
+	impossible
+)
 
 func (p *realPath) last() int { return len(p.components) - 1 }
 

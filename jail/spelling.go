@@ -7,8 +7,6 @@ import (
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
-
-	"github.com/containment/containment/internal/confine"
 )
 
 // Many file systems find one entry under several names. The functions here say
@@ -89,15 +87,4 @@ func looksShort(name string) bool {
 	stem, extension, _ := strings.Cut(plainSpelling(name), ".")
 	return strings.Contains(strings.TrimRight(stem, "~"), "~") &&
 		utf8.RuneCountInString(stem) <= 8 && utf8.RuneCountInString(extension) <= 3
-}
-
-// mayBeTemporary reports whether c could name the temporary file of a Put. That
-// file can appear at any moment, so its short names are refused by their form:
-// "CONTAI~1.TMP" and "CO1F3A~1.TMP", or "_7K2QX~B.TMP" on Samba.
-func (c *component) mayBeTemporary() bool {
-	if c.unlisted && len(c.name) >= len(confine.TempName()) {
-		return true
-	}
-	return strings.HasSuffix(c.key, ".tmp") && (confine.IsTempName(c.key) ||
-		looksShort(c.name) && (strings.HasPrefix(c.key, "co") || strings.HasPrefix(c.key, "_")))
 }

@@ -92,15 +92,46 @@ func TestSpellingsThatTheFileSystemTellsApart(t *testing.T) {
 	b.reads("key.pem.", "proj/key.pem.")
 }
 
-func TestShortNameInADirectoryThatCannotBeListed(t *testing.T) {
+// storesBytes reports whether the jail knows that the tree's file system has no aliases.
+func (b testJail) storesBytes() bool {
+	known, err := jail.StoresBytes(roottest.OpenRoot(b.t, b.top))
+	require.NoError(b.t, err)
+	return known
+}
+
+func TestDoubtfulNamesInADirectoryThatCannotBeListed(t *testing.T) {
 	testenv.NeedPermissions(t)
-	top := tree(t, "proj/d/backup~1", "proj/d/plain")
-	testenv.Chmod(t, top+"/proj/d", 0o300)
-	b := jailed(t, top, jail.Config{Deny: list(".env")})
-	assert.ErrorIs(t, b.read("d/backup~1"), jail.ErrDenied)
-	assert.ErrorContains(t, b.read("d/backup~1"), "another spelling")
+	top := tree(t, "proj/d/backup~1", "proj/d/plain", "proj/d/.env", "proj/d/Makefile")
+	b := jailed(t, top, jail.Config{Deny: list(".env", "*.pem"), DenyExcept: list("public.pem"), ReadOnly: list("d/Makefile")})
+	testenv.Chmod(t, top+"/proj/d", 0o333)
 	b.reads("d/plain", "proj/d/plain")
-	jailed(t, top, jail.Config{}).writes("d/backup~1", "proj/d/backup~1")
+	assert.ErrorIs(t, b.read("d/.env"), jail.ErrDenied)
+	assert.ErrorIs(t, b.put("d/Makefile"), jail.ErrReadOnly)
+	if !b.storesBytes() || testenv.FoldsCase(t) {
+		if !b.storesBytes() {
+			assert.ErrorIs(t, b.read("d/backup~1"), jail.ErrDenied)
+			assert.ErrorContains(t, b.read("d/backup~1"), "another spelling")
+		}
+		jailed(t, top, jail.Config{}).writes("d/backup~1", "proj/d/backup~1")
+		return
+	}
+	for _, name := range list("d/backup~1", "d/new~1", "d/copy~1.tmp", "d/caf\xe9", "d/.env.", "d/public.pem", "d/makefile") {
+		b.writes(name, "proj/"+name)
+		b.writes(name, "proj/"+name)
+		b.reads(name, "by "+name)
+	}
+}
+
+func TestShortNamesOfTemporaryFilesAreReservedOnlyWhereTheyExist(t *testing.T) {
+	b := newJail(t, jail.Config{})
+	for _, name := range list("copy~1.tmp", "CO1F3A~1.TMP", "_7K2QX~B.TMP") {
+		if b.storesBytes() {
+			b.writes(name, "proj/"+name)
+			assert.NoError(t, b.MkdirAll("new/"+name+"/d", 0o755))
+		} else {
+			b.refuses(jail.ErrDenied, overwriteOps, name)
+		}
+	}
 }
 
 // reachable shows that an unguarded call finds each path in the project.
