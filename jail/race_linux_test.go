@@ -47,14 +47,15 @@ func (b testJail) swap(one, other string) {
 }
 
 // race alternates the guarded call with the control, which reports whether it
-// lost, until the control has lost often enough to show that the race is real.
+// lost, until the control has lost often enough to show that the race is real. A
+// control that has not lost once gets a minute, and then fails the test.
 func race(t *testing.T, guarded func(), control func() bool) {
 	t.Helper()
 	lost, limit := 0, 3*time.Second
 	if testing.Short() {
 		limit = time.Second / 2
 	}
-	for start := time.Now(); lost < 20 && time.Since(start) < limit; {
+	for start := time.Now(); lost < 20 && time.Since(start) < limit || lost == 0 && time.Since(start) < time.Minute; {
 		if guarded(); t.Failed() {
 			return
 		}
@@ -62,9 +63,7 @@ func race(t *testing.T, guarded func(), control func() bool) {
 			lost++
 		}
 	}
-	if lost == 0 {
-		t.Skip("the control never lost the race on this machine")
-	}
+	require.Positive(t, lost, "the control never lost the race, so the test shows nothing")
 }
 
 func TestReadOnlyUnderASwap(t *testing.T) {
