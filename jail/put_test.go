@@ -107,3 +107,16 @@ func TestCallbacksMayRename(t *testing.T) {
 	assert.Panics(t, func() { _ = b.PutFunc("dir~1/f", 0o644, func(io.Writer) error { panic("encoder") }) })
 	assert.NoError(t, b.Rename("c", "a"))
 }
+
+// What a doubtful name stands for depends on its directory, so the verdict on one
+// directory must not publish a file in another.
+func TestPutDecidesAgainOnADoubtfulName(t *testing.T) {
+	needMovableRoots(t)
+	b := newJail(t, jail.Config{Deny: list("*.pem"), DenyExcept: list("public.pem")}, "proj/d/", "proj/e/")
+	assert.ErrorIs(t, b.PutFunc("d/public.pem", 0o644, func(io.Writer) error {
+		require.NoError(t, errors.Join(b.Rename("d", "moved"), b.Rename("e", "d")))
+		return nil
+	}), sys.ErrRaces)
+	assert.NoFileExists(t, b.host("proj/moved/public.pem"))
+	b.writes("d/public.pem", "proj/d/public.pem")
+}

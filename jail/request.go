@@ -96,7 +96,7 @@ func (r *request) decideAgain(path string) error {
 // from the deepest root that contains both, if there is one.
 func (r *request) rename(oldpath, newpath string, move func(files *containment.Root, oldname, newname string) error) error {
 	return r.retry(func() error {
-		r.holdOffRenames()
+		r.holdOffRenames() // A link could be renamed into either path.
 		from, err := r.jail.policy.decide(oldpath, useRename)
 		if err != nil {
 			return walk.OSCause(err)

@@ -1,0 +1,73 @@
+package jail
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/containment/containment"
+	"github.com/containment/containment/internal/testenv"
+)
+
+// These tests stop the jail between two of its steps, where a race seldom lands.
+
+func open(t *testing.T, c Config) *Jail {
+	t.Helper()
+	j, err := New(c)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = j.Close() })
+	return j
+}
+
+func TestNewFollowsNoLinkThatIsSwappedIntoARoot(t *testing.T) {
+	top := testenv.Tree(t, "proj/lib/", "out/marker", "proj/link -> ../out")
+	lib := filepath.Join(top, "proj", "lib")
+	in := inspector{policy: open(t, Config{Root: filepath.Join(top, "proj"), Literal: true}).policy}
+	defer in.probe.close()
+	entry, err := in.follow(lib)
+	require.NoError(t, err)
+	dir, err := openConfigured(&entry.realPath, entry.last())
+	require.NoError(t, err)
+	require.NoError(t, dir.Close())
+
+	require.NoError(t, os.Remove(lib))
+	require.NoError(t, os.Rename(filepath.Join(top, "proj", "link"), lib))
+	require.FileExists(t, filepath.Join(lib, "marker"))
+	_, err = openConfigured(&entry.realPath, entry.last())
+	assert.ErrorIs(t, err, containment.ErrSymlink)
+}
+
+// holdsOffRenames reports whether some request keeps the others from renaming.
+func (j *Jail) holdsOffRenames() bool {
+	if !j.renaming.TryLock() {
+		return true
+	}
+	j.renaming.Unlock()
+	return false
+}
+
+func TestRequestsThatARenameCouldMisleadHoldOffRenames(t *testing.T) {
+	j := open(t, Config{Root: testenv.Tree(t, "f", "public.pem"), Literal: true, Deny: []string{"*.pem"}, DenyExcept: []string{"public.pem"}})
+	held := false
+	r := request{jail: j}
+	require.NoError(t, r.rename("f", "g", func(*containment.Root, string, string) error {
+		held = j.holdsOffRenames()
+		return nil
+	}))
+	assert.True(t, held, "a rename")
+	for _, c := range []struct {
+		path string
+		use  usage
+		want bool
+	}{{"d", useMkdir, true}, {"public.pem", useRead, true}, {"f", useRead, false}, {"f", useWrite, false}} {
+		require.NoError(t, j.do(c.path, c.use, func(*containment.Root, string) error {
+			held = j.holdsOffRenames()
+			return nil
+		}))
+		assert.Equal(t, c.want, held, c)
+		assert.False(t, j.holdsOffRenames(), c)
+	}
+}
