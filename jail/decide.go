@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/containment/containment/internal/expand"
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
@@ -84,7 +85,7 @@ func (p *policy) absolute(path string) (string, error) {
 	switch err := pathtext.Check(path); {
 	case err != nil:
 		return "", err
-	case startsAtHome(path):
+	case expand.StartsAtHome(path):
 		return "", errTilde
 	case filepath.IsAbs(path):
 		return path, nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/containment/containment/internal/expand"
 	"github.com/containment/containment/internal/sys"
 	"github.com/containment/containment/internal/walk"
 )
@@ -34,7 +35,7 @@ func (j *Jail) tryFastRead(path string, op operation) (answered bool, err error)
 // splitAtRoot returns the root that path starts with, if any, and the rest.
 func (p *policy) splitAtRoot(path string) (*heldDir, string) {
 	// On Windows, a name of any form may be the short name of a denied entry.
-	if runtime.GOOS == "windows" || path == "" || len(path) > sys.PathMax() || startsAtHome(path) {
+	if runtime.GOOS == "windows" || path == "" || len(path) > sys.PathMax() || expand.StartsAtHome(path) {
 		return nil, ""
 	}
 	if path[0] != '/' {

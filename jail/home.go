@@ -2,32 +2,16 @@ package jail
 
 import (
 	"os"
-	"os/user"
 	"runtime"
 	"slices"
 
+	"github.com/containment/containment/internal/expand"
 	"github.com/containment/containment/internal/sys"
 )
 
-// platformHome returns the user's home directory, or "" if there is none. Its
-// error is a fault of the server.
-func platformHome() (string, error) {
-	if home, err := os.UserHomeDir(); err == nil {
-		return home, nil
-	}
-	u, err := user.Current()
-	switch {
-	case err == nil:
-		return u.HomeDir, nil
-	case sys.IsServerFault(err):
-		return "", err
-	}
-	return "", nil
-}
-
 // findHomes resolves the home directory, under each path that it has.
 func (l *loader) findHomes() {
-	platform, err := platformHome()
+	platform, err := expand.Home()
 	if err != nil {
 		l.fail("HOME", "~", err)
 	}

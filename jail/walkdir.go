@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/expand"
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
 )
@@ -87,7 +88,7 @@ func (w *treeWalk) pathOf(top, name string) string {
 		name = strings.TrimLeftFunc(name[len(top):], isSeparator)
 	}
 	switch {
-	case w.top == "." && !startsAtHome(name):
+	case w.top == "." && !expand.StartsAtHome(name):
 		return name
 	case pathtext.EndsInSlash(w.top):
 		return w.top + name
