@@ -14,14 +14,20 @@ type Config struct {
 
 	// Writable and ReadOnly are further roots, beside the project or inside it.
 	// A writable root must be a directory. A read-only root may also be a file,
-	// and it need not exist yet.
+	// and it need not exist yet. They are paths and not patterns: unless Literal
+	// is set, a final "/**" is dropped, and a missing entry such as "*.lock" is
+	// an error.
 	Writable, ReadOnly []string
 
-	// Deny holds path.Match patterns for one component, such as ".env" or
-	// "*.pem". A component that matches, in any letter case or Unicode
-	// normalization, can be neither read nor written nor listed. The patterns
-	// apply to the components below a root, as typed and as resolved, and to the
-	// whole real path of what is admitted.
+	// Deny holds patterns as a .gitignore or a shell has them. What matches one,
+	// in any letter case or Unicode normalization, can be neither read nor
+	// written nor listed. A pattern denies whatever any of its readings denies.
+	//
+	// ".env", "*.{pem,key}", ".aws/" and "**/.aws/credentials" match at any depth:
+	// below a root, as typed and as resolved, and in the whole real path of what
+	// is admitted. "/.env", "secrets/**", "config/*.yml" and "~/.ssh/**" are
+	// paths from the project. A leading "/" also means the host's path, but the
+	// project's own directory is never denied. "!x" opens nothing: see DenyExcept.
 	Deny []string
 
 	// InstructionDirs are read-only roots. A link that lies directly in one when
@@ -50,8 +56,10 @@ type Config struct {
 	// and would also be expanded.
 	Literal bool
 
-	// DenyExcept holds patterns for components that Deny lets through, such as
-	// ".env.example". Unlike Deny, an exception matches in its own letter case
-	// only, and the directory must list the entry under a name that it matches.
+	// DenyExcept holds path.Match patterns for components that Deny lets through,
+	// such as ".env.example". Unlike Deny, an exception matches in its own letter
+	// case only, and the directory must list the entry under a name that it
+	// matches. One that a shell would read differently, such as "[!x]", is an
+	// error. No exception opens a path whose last name Deny spells out.
 	DenyExcept []string
 }

@@ -71,7 +71,7 @@ func TestNewReportsEveryBadEntry(t *testing.T) {
 		Writable:        list("$JAIL_UNSET_1/", "../missing", "../file", top),
 		ReadOnly:        list("${EMPTY}/$JAIL_UNSET_2", "${TOP", "${}", "${TOP:-x}", "~bob/x", "é/ü", "é/fine", "a\x00b"),
 		InstructionDirs: list("$JAIL_UNSET_4"),
-		Deny:            list("[", "a*[b-", "a/b", "fine"),
+		Deny:            list("[", "a*[b-", "a/!(b)", "a/b", "fine"),
 		DenyExcept:      list("[", "fine"),
 		EnvPrefix:       "APP",
 	})
@@ -86,7 +86,7 @@ func TestNewReportsEveryBadEntry(t *testing.T) {
 		{"APP_WRITABLE $JAIL_UNSET_3:", ""}, {"ReadOnly ${EMPTY}/$JAIL_UNSET_2:", "$EMPTY, $JAIL_UNSET_2"},
 		{"ReadOnly ${TOP:", `"}"`}, {"ReadOnly ${}:", `"}"`}, {"ReadOnly ${TOP:-x}:", `"}"`}, {"ReadOnly ~bob/x:", "./~"},
 		{`ReadOnly "a\x00b":`, "NUL"}, {"InstructionDirs $JAIL_UNSET_4:", ""},
-		{"Deny [:", ""}, {"Deny a*[b-:", ""}, {"Deny a/b:", "one component"}, {"DenyExcept [:", ""},
+		{"Deny [:", ""}, {"Deny a*[b-:", ""}, {"Deny a/!(b):", "DenyExcept"}, {"DenyExcept [:", ""},
 	}
 	require.Len(t, lines, len(want), err)
 	for i, w := range want {

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/containment/containment/internal/expand"
 	"github.com/containment/containment/internal/fault"
@@ -50,6 +51,15 @@ type decision struct {
 	// blocked lists the roots on whose way the walker met something other than a
 	// directory.
 	blocked []*root
+
+	links []openLink // the links whose targets the walker is reading, the innermost last
+}
+
+// An openLink is a link that is being followed. Deny applies to a path as typed too,
+// so the steps that are due below the link's name pass to the place where it lands.
+type openLink struct {
+	left int // the components of its target that are still to come
+	due  dueSteps
 }
 
 // decide resolves path and applies every rule. The decision is never nil.
@@ -159,6 +169,7 @@ func (d *decision) resolve(typed string) error {
 		return failure // The text is bad, the share is foreign, visit refused, or the server failed.
 	}
 	d.catchUp(w)
+	d.closeLinks(true)
 	switch {
 	case !d.mayTell():
 		return errOutside
@@ -216,6 +227,9 @@ func (d *decision) noteBlocked(path *judgedPath) {
 // ".." leaves, a link, and a component that fails. resolve checks the others.
 func (d *decision) visit(w *walk.Position, s walk.Step) error {
 	d.probing = d.probing && !s.Typed
+	if d.closeLinks(s.Typed); len(d.links) > 0 {
+		d.links[len(d.links)-1].left--
+	}
 	if s.Component == ".." {
 		if len(d.components) == 0 {
 			d.catchUp(w) // The top is its own parent.
@@ -254,11 +268,32 @@ func (d *decision) checkPassed(s walk.Step) error {
 	entry := judgedPath{realPath: d.realPath, inspector: d.inspector}
 	entry.add(&entry.realPath, s.Component, info)
 	d.noteBlocked(&entry)
+	target := strings.FieldsFunc(s.Target[len(filepath.VolumeName(s.Target)):], isSeparator)
+	if !s.Failed {
+		d.links = append(d.links, openLink{left: len(target)})
+	}
 	if !d.mayTell() {
 		return nil
 	}
-	d.probing = d.probing || climbsBack(s.Target)
-	return cmp.Or(d.denied(), entry.denial(s.Component).err())
+	d.probing = d.probing || climbsBack(target)
+	v := *d.here()
+	denial := entry.applyDeny(&v, s.Component)
+	if !s.Failed {
+		d.links[len(d.links)-1].due = v.due
+	}
+	return cmp.Or(d.denied(), denial.err())
+}
+
+// closeLinks hands the steps of the links that have landed to the current position.
+// If all is set, every link has.
+func (d *decision) closeLinks(all bool) {
+	for last := len(d.links) - 1; last >= 0 && (all || d.links[last].left == 0); last-- {
+		if due := d.links[last].due; due != nil && len(d.verdicts) > 0 {
+			v := d.here()
+			v.due, v.unsure = v.due.union(due), true
+		}
+		d.links = d.links[:last]
+	}
 }
 
 // checkClimb decides on a ".." at the current position. Outside the roots, a ".."
@@ -275,9 +310,9 @@ func (d *decision) checkClimb(typed bool) error {
 
 // climbsBack reports whether target has a ".." after a name. Leading ones only
 // pass through the link's own ancestors.
-func climbsBack(target string) bool {
+func climbsBack(target []string) bool {
 	named := false
-	for name := range strings.FieldsFuncSeq(target, isSeparator) {
+	for _, name := range target {
 		if name == ".." && named {
 			return true
 		}
@@ -310,6 +345,28 @@ func (d *decision) checkAccess(landed bool) error {
 			return errProtected(roots[i])
 		} else if len(roots) > 0 {
 			return errProtected(roots[len(roots)-1])
+		}
+	}
+	return nil
+}
+
+// checkMove refuses a rename that could uncover a denied path or create one. A
+// directory or link may move only between places in which the same steps of Deny are
+// due, so that all below it keeps its verdict. What a rule names outright does not
+// move even as a file, which another process could swap for a directory.
+func checkMove(from, to *decision) error {
+	a, b := from.here(), to.here()
+	if rule := cmp.Or(a.leadsTo, b.leadsTo); rule != nil {
+		return rule.errOnTheWay()
+	}
+	for _, step := range a.due.union(b.due) {
+		switch {
+		case from.end().kind == sys.Regular:
+			return nil
+		case from.end().kind == sys.Missing:
+			return syscall.ENOENT
+		case a.unsure || b.unsure || !a.due.has(step) || !b.due.has(step):
+			return from.policy.deny.steps[step].rule.errOnTheWay()
 		}
 	}
 	return nil

@@ -1,133 +1,160 @@
 package jail
 
 import (
-	"errors"
-	"path"
 	"slices"
-	"strings"
-	"unicode"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/containment/containment/internal/denylist"
 )
 
 // A denyList is Config.Deny with its exceptions. A pattern is matched widely and
 // an exception narrowly, so that a doubt always ends in a refusal.
+//
+// Each reading of a pattern is a rule, with a step for each component. A path is
+// matched from the top down: advance takes the steps that are due in a directory
+// and the name of an entry, and returns the steps that are due in that entry. With
+// the rules "*.pem" and "/app/config/prod.yml", the step "prod.yml" is due only in
+// /app/config, and "*.pem" is due everywhere.
 type denyList struct {
-	patterns   []pattern
+	steps      []denyStep // the steps of one rule follow each other
+	everywhere dueSteps   // the first steps of the rules that start at any depth
+	atTop      dueSteps   // the first steps of the other rules
 	exceptions []string
+	anyCase    []glob // withoutNegations of the steps that have a negated class
 }
 
-// match returns the first pattern that denies name, or "".
-func (d *denyList) match(name string) string {
-	pattern := d.firstPattern(name)
-	// The exception ".env.*" must not let ".env." through, which is ".env" on FAT.
-	if pattern != "" && d.excepts(name) && (d.excepts(withoutIgnored(name)) || slices.Contains(d.exceptions, name)) {
-		return ""
-	}
-	return pattern
+type denyRule struct {
+	entry    string // as it was written in Deny
+	isPath   bool   // it starts at the top, and not at any depth
+	isSecret bool   // entry is a host path, which a client must not see
 }
 
-// doubts reports whether name is allowed although a similar spelling is denied.
-// Only the directory can tell whether it finds a denied entry.
-func (d *denyList) doubts(name string) bool {
-	if len(d.exceptions) > 0 && d.firstPattern(name) != "" {
-		return d.match(name) == ""
-	}
-	plain := norm.NFD.String(plainSpelling(name))
-	return plain != name && d.firstPattern(plain) != "" && d.firstPattern(name) == ""
+type denyStep struct {
+	glob
+	rule     *denyRule
+	anyDepth bool // "**" came before it, so it stays due in every directory below
+	isPlain  bool // it has no wildcard
+	isLast   bool
+	isSole   bool // it is a whole rule, for one component at any depth
 }
 
-func (d *denyList) excepts(name string) bool {
-	return slices.ContainsFunc(d.exceptions, func(exception string) bool { return matches(exception, name) })
+// dueSteps is a sorted set of indexes into denyList.steps. It is never changed in place.
+type dueSteps []int
+
+func (s dueSteps) union(other dueSteps) dueSteps { return slices.Concat(s, other).sorted() }
+
+func (s dueSteps) has(step int) bool {
+	_, found := slices.BinarySearch(s, step)
+	return found
 }
 
-// firstPattern is match without the exceptions.
-func (d *denyList) firstPattern(name string) string {
-	if len(d.patterns) == 0 {
-		return ""
-	}
-	letters := foldLetters(name)
-	folded := letters
-	if !isASCII(name) {
-		folded = fold(name)
-	}
-	for _, p := range d.patterns {
-		if matches(p.letters, letters) || (folded != letters || p.folded != p.letters) && matches(p.folded, folded) {
-			return p.text
+func (s dueSteps) sorted() dueSteps {
+	slices.Sort(s)
+	return slices.Compact(s)
+}
+
+// add appends a rule, and returns the index of its first step.
+func (d *denyList) add(rule *denyRule, parts []string) int {
+	first, anyDepth := len(d.steps), false
+	for i, part := range parts {
+		isLast := i == len(parts)-1
+		if part == denylist.AnyDepth && !isLast {
+			anyDepth = true
+			continue
 		}
-	}
-	return ""
-}
-
-// A pattern is an entry of Deny. It is matched against folded names only, so all
-// the letter cases of a name get one answer. It has two forms, because fold turns
-// "ß" into two letters, which a "?" would no longer match.
-type pattern struct {
-	text    string
-	letters string // for names from foldLetters
-	folded  string // for names from fold
-
-	start, end string // for fastpath.go
-}
-
-func checkPattern(text string) error {
-	if strings.Contains(text, "/") {
-		return errors.New(`a pattern is for one component, and cannot hold "/"`)
-	}
-	_, err := path.Match(text, "")
-	return err
-}
-
-func newPattern(text string) pattern {
-	p := pattern{text: text, letters: foldPattern(text, foldLetters), folded: foldPattern(norm.NFC.String(text), fold)}
-	p.start, p.end = literalEnds(text)
-	return p
-}
-
-// foldPattern folds all of a pattern but its classes, which it widens instead.
-func foldPattern(text string, foldText func(string) string) string {
-	var b strings.Builder
-	for text != "" {
-		var plain, class string
-		plain, text = cutBefore(text, '[')
-		class, text = cutBefore(text, ']')
-		b.WriteString(foldText(plain) + class + foldedMembers(class))
-	}
-	return b.String()
-}
-
-// cutBefore cuts a pattern before the first c that is not escaped, or at its end.
-func cutBefore(text string, c byte) (before, rest string) {
-	for i := 0; i < len(text); i++ {
-		switch text[i] {
-		case c:
-			return text[:i], text[i:]
-		case '\\':
-			i++
+		d.steps = append(d.steps, denyStep{newGlob(part), rule, anyDepth, !denylist.HasWildcard(part), isLast, len(parts) == 1 && !rule.isPath})
+		if wide := withoutNegations(part); wide != part {
+			d.anyCase = append(d.anyCase, newGlob(wide))
 		}
+		anyDepth = false
 	}
-	return text, ""
+	if rule.isPath {
+		d.atTop = append(d.atTop, first)
+	} else {
+		d.everywhere = append(d.everywhere, first)
+	}
+	return first
 }
 
-// foldedMembers returns the folded letters that class, given without its "]",
-// must list too. Folding its text instead would turn "A-z" into "a-z".
-func foldedMembers(class string) string {
-	if class == "" {
-		return ""
+// A denyMatch is what Deny makes of one entry.
+type denyMatch struct {
+	denies   *denyRule // the rule that denies the entry, or nil
+	leadsTo  *denyRule // a rule that names the entry as a directory on its way, or nil
+	excepted bool      // only an exception kept a rule from denying it
+	due      dueSteps  // the steps that are due in it
+}
+
+// advance matches the entry name of a directory in which the given steps are due. It
+// is the only place where names meet patterns for a verdict.
+func (d *denyList) advance(due dueSteps, name string) (m denyMatch) {
+	if len(d.steps) == 0 {
+		return m
 	}
-	listed := "[\x00" + strings.TrimPrefix(class[1:], "^") + "]" // The NUL keeps a second "^" a member.
-	var members []rune
-	for _, cased := range unicode.CaseRanges {
-		for r := rune(cased.Lo); r <= rune(cased.Hi); r++ {
-			if folded := foldLetter(r); matches(listed, string(r)) && !matches(listed, string(folded)) {
-				members = append(members, folded)
+	folded := foldName(name)
+	for _, set := range [...]dueSteps{d.everywhere, due} {
+		for _, i := range set {
+			step := &d.steps[i]
+			if step.anyDepth {
+				m.due = append(m.due, i)
+			}
+			if step.matches(&folded) {
+				d.take(&m, i, name)
 			}
 		}
 	}
-	return string(members)
+	m.due = m.due.sorted()
+	return m
 }
 
-func matches(pattern, name string) bool {
-	ok, _ := path.Match(pattern, name)
-	return ok
+// take records in m that the entry name has matched step i. It leaves m.due unsorted.
+func (d *denyList) take(m *denyMatch, i int, name string) {
+	switch step := &d.steps[i]; {
+	case !step.isLast:
+		if m.due = append(m.due, i+1); step.isPlain {
+			m.leadsTo = step.rule
+		}
+	case (step.isSole || !step.isPlain) && d.excepts(name): // A path that is spelled out has no exceptions.
+		m.excepted = true
+	case m.denies == nil, step.rule.isPath && !m.denies.isPath: // A path is denied even above a root.
+		m.denies = step.rule
+	}
+}
+
+// excepts reports whether DenyExcept lets name through.
+func (d *denyList) excepts(name string) bool {
+	matched := func(name string) bool {
+		return slices.ContainsFunc(d.exceptions, func(exception string) bool { return matches(exception, name) })
+	}
+	// The exception ".env.*" must not let ".env." through, which is ".env" on FAT.
+	return matched(name) && (matched(withoutIgnored(name)) || slices.Contains(d.exceptions, name))
+}
+
+// doubts reports whether Deny could treat name differently from a similar spelling.
+// Only the directory can tell which entry such a name finds.
+func (d *denyList) doubts(name string) bool {
+	if len(d.steps) == 0 {
+		return false
+	}
+	plain := withoutIgnored(name)
+	if !isASCII(name) {
+		plain = norm.NFD.String(plainSpelling(name))
+	}
+	excepted := d.excepts(name)
+	if plain == name && !excepted && d.anyCase == nil {
+		return false
+	}
+	typed, other := foldName(name), foldName(plain)
+	for i := range d.steps {
+		if matched := d.steps[i].matches(&typed); matched && excepted || !matched && plain != name && d.steps[i].matches(&other) {
+			return true
+		}
+	}
+	// "[^a-z]*" lets "readme" through, which finds README on macOS.
+	return slices.ContainsFunc(d.anyCase, func(g glob) bool { return g.matches(&typed) || g.matches(&other) })
+}
+
+// onlyPaths returns the steps in due that belong to rules which start at the top.
+func (d *denyList) onlyPaths(due dueSteps) dueSteps {
+	return slices.DeleteFunc(slices.Clone(due), func(i int) bool { return !d.steps[i].rule.isPath })
 }

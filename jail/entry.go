@@ -36,7 +36,7 @@ func (j *Jail) Remove(path string) error {
 // Rename moves oldpath to newpath as os.Rename does, also from one writable root
 // to another on the same file system. For either path, it refuses what
 // [Jail.Remove] refuses. Denied entries below a directory move with it, and stay
-// denied.
+// denied. A rename that could uncover a denied path, or create one, is [ErrDenied].
 func (j *Jail) Rename(oldpath, newpath string) error {
 	r := request{jail: j}
 	return fault.Link("rename", oldpath, newpath, r.rename(oldpath, newpath, (*containment.Root).Rename))
@@ -57,22 +57,23 @@ func (j *Jail) RenameNew(oldpath, newpath string) error {
 // more than 1,024 directories deep. A denied entry that appears meanwhile stops
 // it, and stays.
 func (j *Jail) RemoveAll(path string) error {
-	err := j.do(path, useRemove, func(files *containment.Root, name string) error {
+	r := request{jail: j}
+	err := r.do(path, useRemove, func(files *containment.Root, name string) error {
 		name = strings.TrimSuffix(name, string(os.PathSeparator))
-		if err := j.removeTree(files, name, 0, func(*containment.Root, string) error { return nil }); err != nil {
+		if err := j.removeTree(files, name, r.due, 0, func(*containment.Root, string) error { return nil }); err != nil {
 			return err
 		}
-		return j.removeTree(files, name, 0, (*containment.Root).Remove)
+		return j.removeTree(files, name, r.due, 0, (*containment.Root).Remove)
 	})
 	return fault.Path("removeall", path, unlessMissing(err))
 }
 
 // removeTree checks all that is below name, and calls op on each entry after
 // those below it. RemoveAll runs it twice, first with an op that does nothing.
-func (j *Jail) removeTree(parent *containment.Root, name string, depth int, op operation) error {
+func (j *Jail) removeTree(parent *containment.Root, name string, due dueSteps, depth int, op operation) error {
 	fi, err := parent.Lstat(name)
 	if err == nil && fi.IsDir() {
-		err = j.removeBelow(parent, name, depth, op)
+		err = j.removeBelow(parent, name, due, depth, op)
 	}
 	if err == nil {
 		err = op(parent, name)
@@ -80,7 +81,7 @@ func (j *Jail) removeTree(parent *containment.Root, name string, depth int, op o
 	return unlessMissing(err)
 }
 
-func (j *Jail) removeBelow(parent *containment.Root, name string, depth int, op operation) error {
+func (j *Jail) removeBelow(parent *containment.Root, name string, due dueSteps, depth int, op operation) error {
 	if depth > maxDepth {
 		return errTooDeep
 	}
@@ -101,10 +102,11 @@ func (j *Jail) removeBelow(parent *containment.Root, name string, depth int, op 
 	}
 	entries, err := dir.ReadDir(".")
 	for i := 0; err == nil && i < len(entries); i++ {
-		if pattern := j.policy.deny.match(entries[i].Name()); pattern != "" {
-			return (&denial{"an entry below it", pattern}).err()
+		m := j.policy.deny.advance(due, entries[i].Name())
+		if m.denies != nil {
+			return m.denies.refuse("an entry below it matches")
 		}
-		err = j.removeTree(dir, entries[i].Name(), depth+1, op)
+		err = j.removeTree(dir, entries[i].Name(), m.due, depth+1, op)
 	}
 	return err
 }

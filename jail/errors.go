@@ -48,34 +48,52 @@ func errIsRoot(r *root) error {
 
 // errProtected refuses to remove or replace something on the way to r.
 func errProtected(r *root) error {
+	if r.denies != nil {
+		return r.denies.errOnTheWay()
+	}
 	if r.Access == Write {
 		return fault.Because(fault.ErrIsRoot, "it leads to a root, which cannot be removed or replaced; to allow this, drop "+r.setting())
 	}
 	return fault.Because(ErrReadOnly, "it leads to a read-only root; to allow this, drop "+r.setting())
 }
 
-// A denial says what matched which pattern of Deny. The zero denial is for a name
-// of which the file system cannot say which entry it is.
-type denial struct{ what, pattern string }
+// A denial says what matched which rule of Deny. The zero denial is for a name of
+// which the file system cannot say which entry it is.
+type denial struct {
+	what string
+	rule *denyRule
+}
 
 // err returns the refusal, or nil for a nil denial.
 func (d *denial) err() error {
 	switch {
 	case d == nil:
 		return nil
-	case d.pattern == "":
+	case d.rule == nil:
 		return fault.Because(ErrDenied, "a component may be another spelling of a name in Deny; give the name that its directory lists")
 	}
-	return fault.Because(ErrDenied, d.what+` matches the pattern "`+fault.QuoteShort(d.pattern)+`"; to allow this, drop that from Deny`)
+	return d.rule.refuse(d.what + " matches")
 }
 
-// rule names the cause of the denial for an operator.
-func (d *denial) rule() string {
-	if d.pattern == "" {
+// cause names what is behind the denial, for an operator.
+func (d *denial) cause() string {
+	if d.rule == nil {
 		return "Deny, since its directory does not say which entry it is"
 	}
-	return "the pattern " + d.pattern
+	return "the pattern " + d.rule.entry
 }
+
+// refuse words a refusal whose reason starts with how, and ends with the pattern.
+func (r *denyRule) refuse(how string) error {
+	pattern := ` the pattern "` + fault.QuoteShort(r.entry) + `"`
+	if r.isSecret {
+		pattern = " a pattern for a path on the host"
+	}
+	return fault.Because(ErrDenied, how+pattern+"; to allow this, drop that from Deny")
+}
+
+// errOnTheWay refuses a change that could uncover or create what r denies.
+func (r *denyRule) errOnTheWay() error { return r.refuse("it lies on the way to what matches") }
 
 // errEscapes words a refusal outside the roots. marker is the kind of cache that
 // the path landed in. Apart from that, the wording depends on the request alone,

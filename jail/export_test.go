@@ -1,6 +1,10 @@
 package jail
 
-import "github.com/containment/containment"
+import (
+	"path"
+
+	"github.com/containment/containment"
+)
 
 // WithoutFastPath has every request decided by the walker.
 func (j *Jail) WithoutFastPath() { j.policy.fastRoots = nil }
@@ -16,11 +20,12 @@ func StoresBytes(dir *containment.Root) (bool, error) {
 // SpellingKey is spellingKey.
 var SpellingKey = spellingKey
 
-// QuickAndFullAnswers says twice whether pattern leaves no doubt about name.
+// QuickAndFullAnswers says whether a pattern lets name through, with and without the
+// test of its literal parts.
 func QuickAndFullAnswers(text, name string) (quick, full bool) {
-	if checkPattern(text) != nil {
+	if _, err := path.Match(text, ""); err != nil {
 		return false, false
 	}
-	d := denyList{patterns: []pattern{newPattern(text)}}
-	return d.clearlyAllows(name), d.match(name) == "" && !d.doubts(name) && !isOpaque(name)
+	g, folded := newGlob(text), foldName(name)
+	return !g.matches(&folded), !g.matchesSomeForm(&folded)
 }

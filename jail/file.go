@@ -150,12 +150,13 @@ func (j *Jail) ReadDir(path string) ([]fs.DirEntry, error) {
 }
 
 func (j *Jail) readDir(path string) (entries []fs.DirEntry, err error) {
-	err = j.do(path, useRead, func(files *containment.Root, name string) (err error) {
+	r := request{jail: j}
+	err = r.do(path, useRead, func(files *containment.Root, name string) (err error) {
 		entries, err = files.ReadDir(name)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return j.policy.deny.match(e.Name()) != "" }), nil
+	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return j.policy.deny.advance(r.due, e.Name()).denies != nil }), nil
 }

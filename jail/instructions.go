@@ -36,7 +36,7 @@ func (l *loader) addInstructions(source, entry string, rt route) bool {
 
 // admitLinks admits the targets of the links in an instruction directory.
 func (l *loader) admitLinks(instructions route) {
-	dir := instructions.String()
+	dir, due := instructions.String(), l.verdictOn(&instructions.realPath).due
 	entries, err := os.ReadDir(dir)
 	if sys.IsServerFault(err) {
 		l.fail("InstructionDirs", dir, err)
@@ -52,16 +52,16 @@ func (l *loader) admitLinks(instructions route) {
 		if err != nil || sys.KindOf(fi) != sys.Symlink {
 			continue
 		}
-		if why := l.admitLink(link); why != "" {
+		if why := l.admitLink(link, due); why != "" {
 			l.unmatched = append(l.unmatched, Unmatched{"InstructionDirs", link, why})
 		}
 	}
 }
 
 // admitLink admits the target of link if need be, or says why it may not.
-func (l *loader) admitLink(link string) string {
-	if pattern := l.deny.match(filepath.Base(link)); pattern != "" {
-		return "it is denied by the pattern " + pattern
+func (l *loader) admitLink(link string, due dueSteps) string {
+	if rule := l.deny.advance(due, filepath.Base(link)).denies; rule != nil {
+		return "it is denied by the pattern " + rule.entry
 	}
 	rt, err := l.follow(link)
 	if sys.IsServerFault(err) || treeChanged(err) {
@@ -83,7 +83,7 @@ func (l *loader) admitLink(link string) string {
 	case l.passesWritableLink(rt):
 		return "it goes through a link in a writable root"
 	case v.denied != nil:
-		return "its target is denied by " + v.denied.rule()
+		return "its target is denied by " + v.denied.cause()
 	case l.admittedLinks == maxAdmitted:
 		return "the limit of 256 admissions is reached"
 	}

@@ -8,7 +8,8 @@
 // cannot redirect the call.
 //
 // A [Config] with only Root set is the strictest jail. Its other fields add
-// roots, make parts of the project read-only, and deny names such as ".env".
+// roots, make parts of the project read-only, and deny names and paths such as
+// ".env" and "config/prod.yml".
 // [Jail.Roots] lists what a jail reaches.
 //
 // Each refusal says which rule made it and which setting would allow it, so it
@@ -36,8 +37,9 @@ var (
 	// and for removing or replacing what leads to a read-only root.
 	ErrReadOnly = fault.Sentinel("path is read-only", fs.ErrPermission)
 
-	// ErrDenied is for a path with a component that matches Config.Deny, and for
-	// writing to a name that [Jail.Put] reserves for its temporary files.
+	// ErrDenied is for a path that matches Config.Deny, for a change that could
+	// uncover or create such a path, and for writing to a name that [Jail.Put]
+	// reserves for its temporary files.
 	ErrDenied = fault.Sentinel("path is denied", fs.ErrPermission)
 )
 

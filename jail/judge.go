@@ -2,6 +2,7 @@ package jail
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/containment/containment/internal/confine"
@@ -19,8 +20,12 @@ type verdict struct {
 	cacheEnd     int    // the index of that cache's last component
 
 	denied      *denial // the first denial of any component
-	deniedBelow *denial // the first denial of a component below a root
+	deniedBelow *denial // the first denial of a path, or of a component below a root
 	temporary   bool    // a component below the root has a name that Put reserves
+
+	due     dueSteps  // the steps of Deny that are due in it
+	leadsTo *denyRule // a rule that names it as a directory on its way, or nil
+	unsure  bool      // due may hold steps that come only from a link or from another spelling
 }
 
 // A judgedPath is a real path with a verdict on each component.
@@ -48,12 +53,12 @@ func (j *judgedPath) cut(n int) { j.components, j.verdicts = j.components[:n], j
 // judge adds the verdict on the last component, which was spelled typed.
 func (j *judgedPath) judge(typed string) {
 	p, i, end := j.policy, j.last(), j.end()
-	v := verdict{root: p.anywhere, isRoot: p.anywhere != nil}
+	v := verdict{root: p.anywhere, isRoot: p.anywhere != nil, due: p.deny.atTop}
 	if i > 0 {
 		v = *j.here()
-		denial := j.denial(typed)
+		denial := j.applyDeny(&v, typed)
 		v.isRoot, v.denied = false, cmp.Or(v.denied, denial)
-		if v.root != nil {
+		if v.root != nil || denial != nil && denial.rule != nil && denial.rule.isPath {
 			v.deniedBelow = cmp.Or(v.deniedBelow, denial)
 		}
 	}
@@ -67,7 +72,8 @@ func (j *judgedPath) judge(typed string) {
 		j.applyReadOnly(&v, r)
 	}
 	if v.isRoot && v.root == p.project.root && j.endsIn(v.root) == same {
-		v.deniedBelow = nil // A wider root must not make the project's own path count.
+		// Deny ignores the components of the project's own path, even inside another root.
+		v.deniedBelow, v.due = nil, p.deny.onlyPaths(v.due)
 	}
 	v.temporary = !v.isRoot && (v.temporary || j.mayBeTemporary())
 	j.verdicts = append(j.verdicts, v)
@@ -107,29 +113,52 @@ func (j *judgedPath) applyReadOnly(v *verdict, r *root) {
 	}
 }
 
-// denial applies Deny to the last component, which was spelled typed.
-func (j *judgedPath) denial(typed string) *denial {
+// applyDeny matches the last component, which was spelled typed. It turns the steps in
+// v from those of its directory into its own, and returns its denial, if any.
+func (j *judgedPath) applyDeny(v *verdict, typed string) *denial {
 	deny, end := &j.policy.deny, j.end()
-	if len(deny.patterns) == 0 {
+	if len(deny.steps) == 0 {
 		return nil
 	}
-	pattern := deny.match(typed)
-	if pattern == "" && end.name != typed {
-		pattern = deny.match(end.name)
+	m, what := deny.advance(v.due, typed), "a component"
+	if other := j.otherSpelling(v.due, typed, m); other != typed {
+		also := deny.advance(v.due, other)
+		v.unsure = v.unsure || !slices.Equal(m.due, also.due)
+		if m.denies == nil && other != end.name {
+			what = "another spelling of a component"
+		}
+		m = denyMatch{denies: cmp.Or(m.denies, also.denies), leadsTo: cmp.Or(m.leadsTo, also.leadsTo), due: m.due.union(also.due)}
 	}
-	switch {
-	case pattern != "":
-		return &denial{"a component", pattern}
-	case end.unlisted:
-		return &denial{}
-	case end.kind == sys.Missing && deny.firstPattern(typed) == "":
-		// On FAT, creating ".env." makes ".env".
-		plain := withoutIgnored(typed)
-		if pattern := deny.match(plain); pattern != "" && j.mayHaveAliases(&j.realPath, j.last()-1) && !j.findsOnly(&j.realPath, j.last()-1, plain, typed) {
-			return &denial{"another spelling of a component", pattern}
+	for _, way := range j.policy.deniedWays[end.id] {
+		if j.compare(&j.realPath, j.last(), &way.dir, way.dir.last()) != different {
+			for _, step := range way.steps {
+				deny.take(&m, step, end.name)
+			}
+			m.due = m.due.sorted()
 		}
 	}
+	switch v.due, v.leadsTo = m.due, m.leadsTo; {
+	case m.denies != nil:
+		return &denial{what, m.denies}
+	case end.unlisted:
+		return &denial{}
+	}
 	return nil
+}
+
+// otherSpelling returns the name that the last component has in its directory, or
+// may get there if it is made: on FAT, creating ".env." makes ".env". m is the match
+// of the name as it was typed.
+func (j *judgedPath) otherSpelling(due dueSteps, typed string, m denyMatch) string {
+	plain, dir := withoutIgnored(typed), j.last()-1
+	if j.end().kind != sys.Missing || plain == typed || m.denies != nil || m.excepted {
+		return j.end().name
+	}
+	also := j.policy.deny.advance(due, plain)
+	if (also.denies != nil || !slices.Equal(also.due, m.due)) && j.mayHaveAliases(&j.realPath, dir) && !j.findsOnly(&j.realPath, dir, plain, typed) {
+		return plain
+	}
+	return typed
 }
 
 // mayBeTemporary reports whether the last component could name the temporary file of

@@ -7,9 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/denylist"
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/sys"
 )
@@ -34,7 +36,8 @@ type loader struct {
 // load resolves c. Its error joins one error for each bad entry.
 func load(c Config) (*policy, error) {
 	for attempt := 1; ; attempt++ {
-		p := &policy{config: c, held: map[sys.ID][]*heldDir{}, ancestors: map[sys.ID][]string{}, fastRoots: map[string]*heldDir{}}
+		p := &policy{config: c, held: map[sys.ID][]*heldDir{}, ancestors: map[sys.ID][]string{},
+			deniedWays: map[sys.ID][]deniedWay{}, fastRoots: map[string]*heldDir{}}
 		l := loader{policy: p, inspector: inspector{policy: p}}
 		if l.run(); l.errs == nil {
 			return p, nil
@@ -69,10 +72,7 @@ func (l *loader) run() {
 			admitting = append(admitting, rt)
 		}
 	})
-	for _, text := range l.validPatterns("Deny", c.Deny) {
-		l.deny.patterns = append(l.deny.patterns, newPattern(text))
-	}
-	l.deny.exceptions = l.validPatterns("DenyExcept", c.DenyExcept)
+	l.loadDeny()
 	if l.errs != nil {
 		return
 	}
@@ -125,23 +125,16 @@ func (l *loader) eachInEnv(suffix string, add func(source, entry string, rt rout
 	}
 }
 
-func (l *loader) validPatterns(source string, entries []string) (valid []string) {
-	for _, entry := range entries {
-		if err := checkPattern(entry); err != nil {
-			l.fail(source, entry, fault.Wrap(fault.ErrBadRoot, err))
-		} else if entry != "" {
-			valid = append(valid, entry)
-		}
-	}
-	return valid
-}
-
 // resolve expands and follows one entry, and records its failure.
 func (l *loader) resolve(source, entry string) (rt route, ok bool) {
 	path, isRoot := entry, source == "Root"
 	var err error
 	if !l.config.Literal {
 		path, err = expandUnambiguous(entry, isRoot)
+		// A bare "/**" is left to be refused, since it would open the whole file system.
+		if dir, last := filepath.Split(strings.TrimRightFunc(path, isSeparator)); last == "**" && !isRoot && strings.Trim(dir[len(filepath.VolumeName(dir)):], `/\`) != "" {
+			path = dir
+		}
 	}
 	if err == nil && !isRoot && !filepath.IsAbs(path) {
 		if l.project == nil {
@@ -245,7 +238,15 @@ func (l *loader) addWritable(source, entry string, rt route) *heldDir {
 	return d
 }
 
+var errPattern = errors.New(`it does not exist and looks like a pattern, of which only a final "/**" is read; ` +
+	`list each path or its directory, hide names with Deny, or set Literal to mean it as typed`)
+
 func (l *loader) addReadOnly(source, entry string, rt route) {
+	isPattern := func(c component) bool { return c.kind == sys.Missing && denylist.LooksLikePattern(c.name) }
+	if !l.config.Literal && slices.ContainsFunc(rt.components, isPattern) {
+		l.fail(source, entry, errPattern)
+		return
+	}
 	if err := l.holdNearest(&rt.realPath); err != nil {
 		l.fail(source, entry, err)
 		return
@@ -318,12 +319,12 @@ func (l *loader) review(r *root) {
 	if r.Relaxes != "" && r.viaWritableLink {
 		r.Relaxes += ", reached through a link in a writable root"
 	}
-	switch denial, end := l.verdictOn(&r.path).deniedBelow, r.path.end(); {
-	case denial != nil:
-		l.unmatched = append(l.unmatched, Unmatched{r.Source, r.Entry, "it is denied by " + denial.rule()})
+	switch v, end := l.verdictOn(&r.path), r.path.end(); {
+	case v.deniedBelow != nil:
+		l.unmatched = append(l.unmatched, Unmatched{r.Source, r.Entry, "it is denied by " + v.deniedBelow.cause()})
 	case end.kind == sys.Missing:
 		l.unmatched = append(l.unmatched, Unmatched{r.Source, r.Entry, r.Path + " does not exist"})
 	case end.held != nil:
-		l.fastRoots[r.Path] = end.held
+		l.fastRoots[r.Path], end.held.due = end.held, v.due
 	}
 }

@@ -28,10 +28,11 @@ type policy struct {
 	readOnly  []*root // includes the roots with the other two roles
 	protected []protectedPath
 
-	held      map[sys.ID][]*heldDir // several directories can have one number
-	ancestors map[sys.ID][]string   // the real paths of the directories on the way to a root
-	shares    []string              // the Windows volumes that a request may touch
-	fastRoots map[string]*heldDir   // by real path, for fastpath.go
+	held       map[sys.ID][]*heldDir  // several directories can have one number
+	ancestors  map[sys.ID][]string    // the real paths of the directories on the way to a root
+	deniedWays map[sys.ID][]deniedWay // the directories on the way to a denied path
+	shares     []string               // the Windows volumes that a request may touch
+	fastRoots  map[string]*heldDir    // by real path, for fastpath.go
 
 	mu            sync.RWMutex
 	admittedLinks int
@@ -46,6 +47,8 @@ type root struct {
 	path            realPath
 	role            role
 	viaWritableLink bool // a link in a writable root decided where it lies
+
+	denies *denyRule // set if this is no root, and only protects the links on the way to a denied path
 }
 
 type role uint8
@@ -64,12 +67,20 @@ type protectedPath struct {
 	root *root
 }
 
+// A deniedWay is a directory that a rule of Deny names. It is known by its identity,
+// so that the rule holds under a second path, such as that of a bind mount.
+type deniedWay struct {
+	dir   realPath
+	steps []int // the steps of denyList that name it
+}
+
 // A heldDir is a directory that stays open for the life of the jail.
 type heldDir struct {
 	files  *containment.Root // has the option NoSymlinks
 	origin sys.Origin
 	id     sys.ID
-	root   *root // nil if it is only the nearest ancestor of a read-only root
+	root   *root    // nil if it is only the nearest ancestor of a read-only root
+	due    dueSteps // the steps of Deny that are due in it, for fastpath.go
 
 	confirmed atomic.Pointer[sys.Info] // what the root's path showed when it last led here
 }

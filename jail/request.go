@@ -22,21 +22,26 @@ type request struct {
 	locked    bool // it holds jail.renaming
 	committed bool // it can no longer start over
 	decided   *decision
+	due       dueSteps // the steps of Deny that are due where the path leads
 }
 
 // do runs op where path leads, if that use is allowed there. Inside the roots, it
 // fails as package os would.
 func (j *Jail) do(path string, use usage, op operation) error {
-	if use.reads() {
-		if answered, err := j.tryFastRead(path, op); answered {
-			return err
-		}
-	}
 	r := request{jail: j}
 	return r.do(path, use, op)
 }
 
 func (r *request) do(path string, use usage, op operation) error {
+	if use.reads() {
+		if answered, err := r.tryFastRead(path, op); answered {
+			return err
+		}
+	}
+	return r.decideAndDo(path, use, op)
+}
+
+func (r *request) decideAndDo(path string, use usage, op operation) error {
 	return r.retry(func() error {
 		if use == useMkdir {
 			r.holdOffRenames()
@@ -58,6 +63,7 @@ func (r *request) do(path string, use usage, op operation) error {
 			}
 			return confine.NotRegular(sys.Directory)
 		}
+		r.due = d.here().due
 		return d.act(d.nearestHeld(d.last()), d.last(), func(files *containment.Root, name string) error {
 			return op(files, d.withSlash(name))
 		})
@@ -104,6 +110,9 @@ func (r *request) rename(oldpath, newpath string, move func(files *containment.R
 		to, err := r.jail.policy.decide(newpath, useRename)
 		if err != nil {
 			return walk.OSCause(err)
+		}
+		if err := checkMove(from, to); err != nil {
+			return err
 		}
 		// If only the letter case is to change, the decision has the old spelling.
 		if typed := filepath.Base(newpath); strings.EqualFold(typed, to.end().name) {

@@ -14,7 +14,12 @@ import (
 // inspect.go asks the actual file system whether they are.
 
 func isASCII(s string) bool {
-	return !strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf })
+	for i := range len(s) {
+		if s[i] >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
 }
 
 // foldLetter goes by way of the upper case, as NTFS and FAT do. That joins "ı"
@@ -30,10 +35,12 @@ func foldLetters(s string) string {
 }
 
 // dropInvisible drops the characters that HFS+ and ext4 skip in a lookup.
-func dropInvisible(s string) string {
+func dropInvisible(s string) string { return replaceInvisible(s, -1) }
+
+func replaceInvisible(s string, with rune) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
-			return -1
+			return with
 		}
 		return r
 	}, s)

@@ -22,7 +22,7 @@ import (
 // only if a slash comes after it. An entry's Info is a call of [Jail.Lstat].
 func (j *Jail) WalkDir(path string, fn fs.WalkDirFunc) error {
 	w := treeWalk{request: request{jail: j}, top: path, fn: fn}
-	err := w.do(path, useReadLink, w.run)
+	err := w.decideAndDo(path, useReadLink, w.run)
 	if w.committed {
 		return err
 	}
@@ -40,6 +40,25 @@ type treeWalk struct {
 	request
 	top string // as the caller spelled it
 	fn  fs.WalkDirFunc
+
+	above []walkedDir // the directories from the top down to the current entry
+}
+
+type walkedDir struct {
+	length int // of its name in the walk, or zero for the top
+	due    dueSteps
+}
+
+// allows reports whether Deny lets the entry at name through.
+func (w *treeWalk) allows(name string, entry fs.DirEntry) bool {
+	for w.above[len(w.above)-1].length > len(name)-len(entry.Name()) {
+		w.above = w.above[:len(w.above)-1]
+	}
+	m := w.jail.policy.deny.advance(w.above[len(w.above)-1].due, entry.Name())
+	if entry.IsDir() {
+		w.above = append(w.above, walkedDir{len(name), m.due})
+	}
+	return m.denies == nil
 }
 
 func (w *treeWalk) run(files *containment.Root, top string) error {
@@ -50,7 +69,7 @@ func (w *treeWalk) run(files *containment.Root, top string) error {
 			files, top = dir, "."
 		}
 	}
-	deny := &w.jail.policy.deny
+	w.above = []walkedDir{{due: w.due}}
 	return files.WalkDir(top, func(name string, entry fs.DirEntry, err error) error {
 		if entry == nil {
 			return err // The top cannot be described, and the request may still start over.
@@ -60,7 +79,7 @@ func (w *treeWalk) run(files *containment.Root, top string) error {
 		switch {
 		case name == top:
 			entry = w.describeTop(entry)
-		case deny.clearlyAllows(entry.Name()), deny.match(entry.Name()) == "":
+		case w.allows(name, entry):
 			path = w.pathOf(top, name)
 			entry = &walkedEntry{entry, w.jail, path}
 		case entry.IsDir():
