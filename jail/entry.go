@@ -1,6 +1,7 @@
 package jail
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sys"
 )
 
 // maxDepth bounds the directories that RemoveAll holds open.
@@ -58,12 +60,22 @@ func (j *Jail) RenameNew(oldpath, newpath string) error {
 // it, and stays.
 func (j *Jail) RemoveAll(path string) error {
 	r := request{jail: j}
+	emptied := false
 	err := r.do(path, useRemove, func(files *containment.Root, name string) error {
-		name = strings.TrimSuffix(name, string(os.PathSeparator))
-		if err := j.removeTree(files, name, r.due, 0, func(*containment.Root, string) error { return nil }); err != nil {
+		name, pass := strings.TrimSuffix(name, string(os.PathSeparator)), j.removeTree
+		var done error
+		if !emptied {
+			// A doubtful directory is emptied while renames go on. The request then
+			// starts over, to remove the directory itself.
+			if dir := r.openAndAllowRenames(files, name); dir != nil {
+				defer func() { _ = dir.Close() }()
+				files, name, pass, emptied, done = dir, ".", j.removeBelow, true, sys.ErrChanged
+			}
+		}
+		if err := pass(files, name, r.due, 0, func(*containment.Root, string) error { return nil }); err != nil {
 			return err
 		}
-		return j.removeTree(files, name, r.due, 0, (*containment.Root).Remove)
+		return cmp.Or(pass(files, name, r.due, 0, (*containment.Root).Remove), done)
 	})
 	return fault.Path("removeall", path, unlessMissing(err))
 }

@@ -50,12 +50,19 @@ func (j *Jail) ReadFile(path string) ([]byte, error) {
 	return data, fault.Path("read", path, err)
 }
 
-func (j *Jail) readFile(path string) (data []byte, err error) {
-	err = j.do(path, useRead, func(files *containment.Root, name string) (err error) {
-		data, err = files.ReadFile(name)
+// readFile reads once the request has ended, so that a large file holds up no rename.
+func (j *Jail) readFile(path string) ([]byte, error) {
+	var f *os.File
+	var size int64
+	err := j.do(path, useRead, func(files *containment.Root, name string) (err error) {
+		f, size, err = (*confine.Root)(files).Open(confine.Request{Name: name, Want: confine.WantRegular})
 		return err
 	})
-	return data, err
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	return confine.ReadAll(f, size)
 }
 
 // Put replaces a file with the content of src, atomically and durably, as
@@ -152,6 +159,10 @@ func (j *Jail) ReadDir(path string) ([]fs.DirEntry, error) {
 func (j *Jail) readDir(path string) (entries []fs.DirEntry, err error) {
 	r := request{jail: j}
 	err = r.do(path, useRead, func(files *containment.Root, name string) (err error) {
+		if dir := r.openAndAllowRenames(files, name); dir != nil {
+			defer func() { _ = dir.Close() }()
+			files, name = dir, "."
+		}
 		entries, err = files.ReadDir(name)
 		return err
 	})

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -27,6 +26,7 @@ type inspector struct {
 	policy   *policy
 	probe    dirProbe // must be closed
 	listings int
+	listed   map[string]map[string]string // by directory and by spelling, the name of an entry
 
 	// doubted is set once a name was met that is harmless in one directory and
 	// may be a denied entry in another.
@@ -188,8 +188,13 @@ func (in *inspector) listedName(path *realPath, i int, name string) (listed stri
 	if err := in.findsExactly(path, i, name); err == nil || errors.Is(err, fs.ErrNotExist) {
 		return name, err
 	}
-	if in.listings++; in.listings > maxListings {
+	// A directory costs more to open the deeper it lies.
+	if in.listings += 1 + i/maxListings; in.listings > maxListings {
 		return "", errCannotSay
+	}
+	key := path.upTo(i)
+	if listed, ok := in.listed[key][name]; ok {
+		return listed, nil
 	}
 	err = in.ask(path, i, func(dir *containment.Root) error {
 		f, err := dir.Open(".")
@@ -197,13 +202,33 @@ func (in *inspector) listedName(path *realPath, i int, name string) (listed stri
 			return err
 		}
 		defer func() { _ = f.Close() }()
-		names, err := f.Readdirnames(-1)
-		if listed = name; err == nil && !slices.Contains(names, name) {
-			listed, err = findAlias(dir, name)
+		if in.listed[key] == nil {
+			names, err := f.Readdirnames(-1)
+			if err != nil {
+				return err
+			}
+			in.remember(key, names)
+		}
+		if listed = in.listed[key][name]; listed == "" {
+			if listed, err = findAlias(dir, name); err == nil {
+				in.listed[key][name] = listed
+			}
 		}
 		return err
 	})
 	return listed, err
+}
+
+// remember keeps the listing of dir, so that a path which comes back to it again and
+// again cannot have it read each time.
+func (in *inspector) remember(dir string, names []string) {
+	if in.listed == nil {
+		in.listed = map[string]map[string]string{}
+	}
+	in.listed[dir] = make(map[string]string, len(names))
+	for _, name := range names {
+		in.listed[dir][name] = name
+	}
 }
 
 // findAlias returns the one entry of dir that name can be another spelling of.

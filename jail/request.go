@@ -175,6 +175,21 @@ func (r *request) allowRenames() {
 	}
 }
 
+// openAndAllowRenames lets a request for a doubtful directory end its hold on renames
+// before its long work starts. The directory is opened, so that its name need not be
+// looked up again. The result is nil if there is no hold, or no such directory.
+func (r *request) openAndAllowRenames(files *containment.Root, name string) *containment.Root {
+	if !r.locked {
+		return nil
+	}
+	dir, err := files.OpenRoot(name)
+	if err != nil {
+		return nil
+	}
+	r.allowRenames()
+	return dir
+}
+
 func (d *decision) withSlash(name string) string {
 	if d.slash {
 		return name + string(os.PathSeparator)

@@ -67,7 +67,7 @@ func (in *inspector) record(r *route, w *walk.Position, s walk.Step) {
 // moveTo makes path the position of the walker.
 func (in *inspector) moveTo(path *realPath, w *walk.Position) {
 	*path = realPath{volume: filepath.VolumeName(w.Abs())}
-	in.listings = 0 // The limit is for clients, and a configured path is trusted.
+	in.listings, in.listed = 0, nil // The limit is for clients, and a configured path is trusted.
 	for _, l := range w.Levels() {
 		in.add(path, l.Name, l.Info)
 	}

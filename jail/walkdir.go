@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/expand"
@@ -19,7 +20,7 @@ import (
 // Each path that fn gets starts with path, or is a plain name if that is ".", and
 // can be given to the methods of j. Unlike fs.WalkDir on [Jail.FS], WalkDir takes
 // names that are not UTF-8. It enters no link below path, and follows path itself
-// only if a slash comes after it. An entry's Info is a call of [Jail.Lstat].
+// only if a slash comes after it. An entry's Info is that of [Jail.Lstat].
 func (j *Jail) WalkDir(path string, fn fs.WalkDirFunc) error {
 	w := treeWalk{request: request{jail: j}, top: path, fn: fn}
 	err := w.decideAndDo(path, useReadLink, w.run)
@@ -62,12 +63,9 @@ func (w *treeWalk) allows(name string, entry fs.DirEntry) bool {
 }
 
 func (w *treeWalk) run(files *containment.Root, top string) error {
-	if w.locked {
-		// The name is doubtful, so it must not be looked up again once renames resume.
-		if dir, err := files.OpenRoot(top); err == nil {
-			defer func() { _ = dir.Close() }()
-			files, top = dir, "."
-		}
+	if dir := w.openAndAllowRenames(files, top); dir != nil {
+		defer func() { _ = dir.Close() }()
+		files, top = dir, "."
 	}
 	w.above = []walkedDir{{due: w.due}}
 	return files.WalkDir(top, func(name string, entry fs.DirEntry, err error) error {
@@ -81,7 +79,10 @@ func (w *treeWalk) run(files *containment.Root, top string) error {
 			entry = w.describeTop(entry)
 		case w.allows(name, entry):
 			path = w.pathOf(top, name)
-			entry = &walkedEntry{entry, w.jail, path}
+			walked := &walkedEntry{DirEntry: entry, jail: w.jail, path: path}
+			walked.isFresh.Store(len(w.above) > shallowWalk)
+			defer walked.isFresh.Store(false)
+			entry = walked
 		case entry.IsDir():
 			return fs.SkipDir
 		default:
@@ -115,13 +116,25 @@ func (w *treeWalk) pathOf(top, name string) string {
 	return w.top + string(os.PathSeparator) + name
 }
 
-// A walkedEntry asks the jail for its Info, so that the rules apply then too.
+// shallowWalk is the depth down to which every Info is a request of its own.
+const shallowWalk = 32
+
+// A walkedEntry asks the jail for its Info, so that the rules apply then too. That
+// costs a walk of its path, so a deep entry that fn has just been given asks its
+// directory, which the walk has judged and holds open.
 type walkedEntry struct {
 	fs.DirEntry
-	jail *Jail
-	path string
+	jail    *Jail
+	path    string
+	isFresh atomic.Bool
 }
 
-func (e *walkedEntry) Info() (fs.FileInfo, error) { return e.jail.Lstat(e.path) }
+func (e *walkedEntry) Info() (fs.FileInfo, error) {
+	if !e.isFresh.Load() {
+		return e.jail.Lstat(e.path)
+	}
+	fi, err := e.DirEntry.Info()
+	return fi, fault.Path("lstat", e.path, err)
+}
 
 func (e *walkedEntry) String() string { return fs.FormatDirEntry(e) }
