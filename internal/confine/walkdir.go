@@ -1,11 +1,13 @@
 package confine
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/containment/containment/internal/fault"
@@ -23,7 +25,7 @@ func (r *Root) WalkDir(typed string, fn fs.WalkDirFunc) error {
 	if pathtext.EndsInSlash(typed) {
 		use = FollowFinal
 	}
-	top := &listing{treeWalk: &treeWalk{root: r, typed: typed, fn: fn}, path: typed}
+	top := &listing{treeWalk: &treeWalk{root: r, typed: typed, fn: fn}}
 	var fi fs.FileInfo
 	err := r.do(typed, r.mode|Unreserved, use, func(name string, mode Mode) (err error) {
 		if mode&resolved == 0 && name != "." {
@@ -36,7 +38,7 @@ func (r *Root) WalkDir(typed string, fn fs.WalkDirFunc) error {
 	if err != nil {
 		err = fn(typed, nil, fault.Path("lstat", typed, err))
 	} else if err = fn(typed, fs.FileInfoToDirEntry(fi), nil); err == nil && fi.IsDir() {
-		err = top.walk(fs.FileInfoToDirEntry(fi), nil)
+		err = top.walk(fs.FileInfoToDirEntry(fi))
 	}
 	if err == fs.SkipDir || err == fs.SkipAll { //nolint:errorlint // filepath.WalkDir does not unwrap them either.
 		return nil
@@ -48,8 +50,12 @@ func (r *Root) WalkDir(typed string, fn fs.WalkDirFunc) error {
 type treeWalk struct {
 	root  *Root
 	typed string
-	start string // It is typed without links.
+	start string // typed without links
 	fn    fs.WalkDirFunc
+
+	// deepest is the path of the directory that was entered last. It starts with the
+	// path of each directory above, so that a deep walk keeps one path and not all.
+	deepest string
 }
 
 // linkFree turns a path that fn has seen into a name without links.
@@ -70,34 +76,40 @@ func (w *treeWalk) linkFree(path string) string {
 // A listing is one directory in a treeWalk.
 type listing struct {
 	*treeWalk
-	path  string // It is what fn sees.
-	depth int
+	parent *listing
+	name   string
+	length int // of the path that fn sees, or zero for the top
+	depth  int
 
+	mu     sync.Mutex // lets Info use inside from another goroutine
 	isOpen bool
 	inside Entry
-	id     sys.ID // It is noted when the directory is closed early.
+	id     sys.ID // noted when the directory is closed early
 }
 
+// path returns what fn sees. It is valid only while the walk is in or below l.
+func (l *listing) path() string { return cmp.Or(l.deepest[:l.length], l.typed) }
+
 // walk calls fn for all that is below the directory, which fn has accepted as self.
-func (l *listing) walk(self fs.DirEntry, parent *listing) error {
+func (l *listing) walk(self fs.DirEntry) error {
 	defer l.close()
-	entries, err := l.read(self.Name(), parent)
-	if l.isOpen && parent != nil && parent.depth >= maxOpenDirs {
+	entries, err := l.read()
+	if parent := l.parent; l.isOpen && parent != nil && parent.depth >= maxOpenDirs {
 		parent.closeEarly()
 		defer parent.reopenFrom(l)
 	}
 	if err != nil {
-		if err := l.fn(l.path, self, fault.Path("open", l.path, err)); err != nil {
+		if err := l.fn(l.path(), self, fault.Path("open", l.path(), err)); err != nil {
 			return err
 		}
 	}
 	for i := range entries {
 		entry := &entries[i]
-		path := entry.path()
+		path := joinBelow(l.path(), entry.name)
 		err := l.fn(path, entry, nil)
 		if err == nil && entry.IsDir() {
-			below := &listing{treeWalk: l.treeWalk, path: path, depth: l.depth + 1}
-			err = below.walk(entry, l)
+			l.deepest = path
+			err = (&listing{treeWalk: l.treeWalk, parent: l, name: entry.name, length: len(path), depth: l.depth + 1}).walk(entry)
 		}
 		if err != nil && (err != fs.SkipDir || !entry.IsDir()) { //nolint:errorlint // As above.
 			return err
@@ -107,13 +119,13 @@ func (l *listing) walk(self fs.DirEntry, parent *listing) error {
 }
 
 // read opens the directory, following no link, and returns its entries in order.
-func (l *listing) read(base string, parent *listing) ([]dirEntry, error) {
+func (l *listing) read() ([]dirEntry, error) {
 	var dir *os.File
 	err := l.root.withoutLinks(func() (err error) {
 		var e Entry
-		if parent != nil && parent.isOpen {
-			e = parent.inside.sibling(base)
-		} else if e, err = l.root.tree.entry(l.linkFree(l.path), resolved); err != nil {
+		if l.parent != nil && l.parent.isOpen {
+			e = l.parent.inside.sibling(l.name)
+		} else if e, err = l.root.tree.entry(l.linkFree(l.path()), resolved); err != nil {
 			return err
 		}
 		defer e.close()
@@ -126,7 +138,7 @@ func (l *listing) read(base string, parent *listing) ([]dirEntry, error) {
 	listed, err := dir.ReadDir(-1)
 	entries := make([]dirEntry, 0, len(listed))
 	for _, d := range listed {
-		if len(l.path)+1+len(d.Name()) > pathtext.MaxLen {
+		if len(l.path())+1+len(d.Name()) > pathtext.MaxLen {
 			err = syscall.ENAMETOOLONG // No method would take its path.
 			continue
 		}
@@ -137,6 +149,8 @@ func (l *listing) read(base string, parent *listing) ([]dirEntry, error) {
 }
 
 func (l *listing) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.isOpen {
 		l.inside.close()
 		l.isOpen = false
@@ -155,6 +169,8 @@ func (l *listing) closeEarly() {
 func (l *listing) reopenFrom(child *listing) {
 	if child.isOpen {
 		inside, err := child.inside.parent(l.id)
+		l.mu.Lock()
+		defer l.mu.Unlock()
 		l.inside, l.isOpen = inside, err == nil
 	}
 }
@@ -184,8 +200,17 @@ func (d *dirEntry) IsDir() bool       { return d.kind.IsDir() }
 func (d *dirEntry) Type() fs.FileMode { return d.kind }
 func (d *dirEntry) String() string    { return fs.FormatDirEntry(d) }
 
+// Info finds the entry by its name. That takes a step for each directory above, so
+// a deep entry is looked up in its own directory while that is open.
 func (d *dirEntry) Info() (fi fs.FileInfo, err error) {
 	err = d.dir.root.withoutLinks(func() (err error) {
+		d.dir.mu.Lock()
+		defer d.dir.mu.Unlock()
+		if d.dir.isOpen && d.dir.depth >= maxOpenDirs {
+			if fi, err = d.dir.inside.sibling(d.name).info(); err == nil {
+				return nil
+			}
+		}
 		name := d.dir.linkFree(d.path())
 		fi, err = d.dir.root.tree.stat(name, resolved, name, false)
 		return err
@@ -196,10 +221,20 @@ func (d *dirEntry) Info() (fi fs.FileInfo, err error) {
 	return fi, nil
 }
 
-// path does not clean the directory's path, since that would change "link/..".
+// path builds the entry's path anew, since the walk may have moved on.
 func (d *dirEntry) path() string {
-	if d.dir.path == "." {
-		return d.name
+	names := []string{d.name}
+	for l := d.dir; l.parent != nil; l = l.parent {
+		names = append(names, l.name)
 	}
-	return joinHost(d.dir.path, d.name)
+	slices.Reverse(names)
+	return joinBelow(d.dir.typed, strings.Join(names, string(os.PathSeparator)))
+}
+
+// joinBelow does not clean dir, since that would change "link/..".
+func joinBelow(dir, name string) string {
+	if dir == "." {
+		return name
+	}
+	return joinHost(dir, name)
 }
