@@ -34,7 +34,7 @@ func FuzzFastPath(f *testing.F) {
 	top := testenv.Tree(f, append(randomTree(r), "proj/x~1/f", "proj/a.pub", "proj/b.pub", "proj/"+composed)...)
 	config := randomConfig
 	config.Root, config.Literal = top+"/proj", true
-	config.Deny, config.DenyExcept = list("secret", "*.pub", "cafe*"), list("a.pub")
+	config.Deny, config.DenyExcept = list("secret", "*.pub", "cafe*", "d/d/f", "ro/*/f", "**/d/new"), list("a.pub")
 	var jails [2]*jail.Jail
 	for i := range jails {
 		j, err := jail.New(config)
@@ -58,7 +58,7 @@ func FuzzFastPath(f *testing.F) {
 }
 
 func FuzzClearlyAllows(f *testing.F) {
-	for _, pattern := range list(".env", "*.PEM", "id_*.key", "a?c", `\*x`, `x\]`, `x\\`, "[a-c]x", "x[]*-a]", `x[\]]y`, "paßwd", "\u212aey", "*") {
+	for _, pattern := range list(".env", "*.PEM", "id_*.key", "a?c", `\*x`, `x\]`, `x\\`, "[a-c]x", "x[]*-a]", `x[\]]y`, "paßwd", "\u212aey", "*", "*EN*", "*a*e*") {
 		for _, name := range list("", ".ENV", ".env.", ".env::$DATA", "ENV~1", "a.pem", "pem", "ID_.KEY", "ABC", "*X", "X]", `x\`, "Bx", "x]y", "passwd", "key", "main.go") {
 			f.Add(pattern, name)
 		}

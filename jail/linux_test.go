@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/testenv"
 	"github.com/containment/containment/jail"
 )
 
@@ -50,4 +51,19 @@ func TestFIFOIsNotOpenedForWriting(t *testing.T) {
 	assert.False(t, opened())
 	b.reads("f", "proj/f")
 	assert.True(t, opened())
+}
+
+func TestExactNamesNeedNoListing(t *testing.T) {
+	b := newJail(t, jail.Config{Deny: list(".env*", "[^a-z]*.key"), DenyExcept: list(".env.example"), ReadOnly: list("d/Makefile", "d/Later")},
+		"proj/d/.env.example", "proj/d/Makefile", "proj/d/makefile", "proj/d/later", "proj/d/a.key")
+	if !b.storesBytes() || testenv.FoldsCase(t) {
+		t.Skip("needs a file system that finds a name only as it is spelled")
+	}
+	listed := b.watchFor(unix.IN_ACCESS, "proj/d")
+	for _, name := range list("d/.env.example", "d/makefile", "d/later", "d/a.key") {
+		assert.NoError(t, failure(b.Resolve(name, jail.Read)))
+		assert.False(t, listed(), name)
+	}
+	assert.NoError(t, sliceFailure(b.ReadDir("d")))
+	assert.True(t, listed())
 }

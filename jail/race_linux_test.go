@@ -239,3 +239,30 @@ func TestRaceWithABuildThatRemakesTheParentOfARoot(t *testing.T) {
 		return false
 	})
 }
+
+func TestDeniedPathUnderASwap(t *testing.T) {
+	b := newJail(t, jail.Config{Deny: list("config/prod.yml")}, "proj/config/prod.yml", "proj/work/prod.yml", "proj/link -> config")
+	b.swap("proj/work", "proj/link")
+	race(t, func() {
+		data, _ := b.ReadFile("work/prod.yml")
+		assert.NotEqual(t, "proj/config/prod.yml", string(data))
+		_ = b.Rename("work/prod.yml", "work/prod.yml.old")
+		assert.NoFileExists(t, b.host("proj/config/prod.yml.old"))
+	}, func() bool {
+		path, _ := b.Resolve("work/prod.yml", jail.Read)
+		data, _ := os.ReadFile(path)
+		return string(data) == "proj/config/prod.yml"
+	})
+}
+
+func TestRenameOntoADeniedPathUnderASwap(t *testing.T) {
+	b := newJail(t, jail.Config{Deny: list("config/prod.yml")}, "proj/file", "proj/mine/prod.yml")
+	b.swap("proj/file", "proj/mine")
+	race(t, func() {
+		assert.Error(t, b.Rename("file", "config"))
+	}, func() bool {
+		// The control trusts that a regular file has nothing below it.
+		fi, err := os.Lstat(b.host("proj/file"))
+		return err == nil && fi.Mode().IsRegular() && failure(os.Lstat(b.host("proj/file/prod.yml"))) == nil
+	})
+}

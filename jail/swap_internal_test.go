@@ -1,6 +1,7 @@
 package jail
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
@@ -70,4 +71,30 @@ func TestRequestsThatARenameCouldMisleadHoldOffRenames(t *testing.T) {
 		assert.Equal(t, c.want, held, c)
 		assert.False(t, j.holdsOffRenames(), c)
 	}
+}
+
+func TestDoubtfulDirectoryIsListedWhileRenamesGoOn(t *testing.T) {
+	top := testenv.Tree(t, "public.pem/d/f", "public.pem/key.pem")
+	j := open(t, Config{Root: top, Literal: true, Deny: []string{"*.pem"}, DenyExcept: []string{"public.pem"}})
+	r := request{jail: j}
+	require.NoError(t, r.do("public.pem", useRead, func(files *containment.Root, name string) error {
+		require.True(t, j.holdsOffRenames())
+		dir := r.openAndAllowRenames(files, name)
+		require.NotNil(t, dir)
+		assert.False(t, j.holdsOffRenames())
+		return dir.Close()
+	}))
+
+	entries, err := j.ReadDir("public.pem")
+	require.NoError(t, err)
+	require.Len(t, entries, 1)
+	fi, err := entries[0].Info()
+	require.NoError(t, err)
+	assert.Equal(t, "d", fi.Name())
+	assert.ErrorIs(t, j.RemoveAll("public.pem"), ErrDenied)
+	assert.FileExists(t, filepath.Join(top, "public.pem", "d", "f"))
+	require.NoError(t, os.Remove(filepath.Join(top, "public.pem", "key.pem")))
+	require.NoError(t, j.RemoveAll("public.pem"))
+	_, err = os.Lstat(filepath.Join(top, "public.pem"))
+	assert.ErrorIs(t, err, fs.ErrNotExist)
 }

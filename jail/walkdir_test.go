@@ -114,3 +114,10 @@ func TestWalkDirReportsInTheCallersSpelling(t *testing.T) {
 	assert.ErrorIs(t, err, fs.ErrPermission)
 	assert.ErrorContains(t, err, "open dep/locked:")
 }
+
+func TestWalkDirOfADeepTree(t *testing.T) {
+	deep := strings.Repeat("d/", 40)
+	b := newJail(t, jail.Config{Deny: list("d/**/key")}, "proj/"+deep+"f", "proj/"+deep+"key", "proj/key")
+	paths := b.walked(".")
+	assert.Equal(t, list(deep+"f", "key"), paths[41:])
+}

@@ -234,6 +234,8 @@ func (p *Pattern) addExpanded(text string, literal bool) error {
 		return p.addPath(expanded, text[0] == '/')
 	case err == nil, isName:
 		return nil
+	case !strings.Contains(text, "$"):
+		return err
 	}
 	return fmt.Errorf(`%w; write \$ for a dollar sign`, err)
 }
