@@ -8,6 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/containment/containment/internal/denylist"
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/jail"
 )
@@ -18,7 +19,8 @@ func init() {
 		summary: "Show what a jail's configuration allows.\n" +
 			"It prints the roots as resolved, all that reaches beyond ROOT (by default the\n" +
 			"working directory), and each entry that matches nothing, which makes the exit\n" +
-			"status 1. The flags are the fields of jail.Config; repeat one to make a list.",
+			"status 1. It also shows how it read each pattern that is more than one name.\n" +
+			"The flags are the fields of jail.Config; repeat one to make a list.",
 		min: 0, max: 1,
 		declare: func(flags *flag.FlagSet) func(console, []string) int {
 			config := jail.Config{Root: "."}
@@ -30,7 +32,12 @@ func init() {
 			}
 			list(&config.Writable, "writable", "a further writable `directory`")
 			list(&config.ReadOnly, "read-only", "a read-only `path`")
-			list(&config.Deny, "deny", "a `pattern` for components that are denied")
+			list(&config.Deny, "deny", "a `pattern` for names or paths that are denied, as in a .gitignore")
+			flags.Func("deny-file", "a `file` with a pattern for -deny on each line", func(name string) error {
+				patterns, err := denylist.ReadFile(name)
+				config.Deny = append(config.Deny, patterns...)
+				return err
+			})
 			list(&config.DenyExcept, "deny-except", "a `pattern` for components that -deny lets through")
 			list(&config.InstructionDirs, "instruction-dir", "a read-only `directory` whose links admit their targets")
 			flags.StringVar(&config.EnvPrefix, "env-prefix", "", "also take roots from `PREFIX`_WRITABLE and PREFIX_READ_ONLY")
@@ -50,7 +57,7 @@ func init() {
 
 // A diagnosis is one line of output.
 type diagnosis struct {
-	Kind   string `json:"kind"` // root, relaxation, unmatched or note
+	Kind   string `json:"kind"` // root, relaxation, pattern, unmatched or note
 	Source string `json:"source"`
 	Entry  string `json:"entry,omitempty"`
 	Path   string `json:"path,omitempty"`
@@ -98,6 +105,7 @@ func diagnose(config jail.Config, roots []jail.Root, unmatched []jail.Unmatched)
 		}
 	}
 	lines = append(lines, relaxations...)
+	lines = append(lines, explainPatterns(config, roots[0].Path)...)
 	for _, u := range unmatched {
 		lines = append(lines, diagnosis{Kind: "unmatched", Source: u.Source, Entry: u.Entry, Detail: u.Reason})
 	}

@@ -1,40 +1,48 @@
 // Agenttools is an MCP server, over standard input and output, with file tools
 // that a jail confines: read, list, search, write, move and roots.
 //
-//	agenttools PROJECT
+//	agenttools [-deny-file FILE] PROJECT
 //
 // The project's .git is read-only, and .env* and *.pem are denied, except for
-// .env.example. The path lists in AGENTTOOLS_WRITABLE and AGENTTOOLS_READ_ONLY add
-// roots.
+// .env.example. FILE adds a pattern a line, as a .gitignore does. The path lists in
+// AGENTTOOLS_WRITABLE and AGENTTOOLS_READ_ONLY add roots.
 package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log/slog"
 	"os"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/containment/containment/internal/denylist"
 	"github.com/containment/containment/jail"
 )
 
 func main() {
-	if len(os.Args) != 2 {
-		fmt.Fprintln(os.Stderr, "usage: agenttools PROJECT")
+	deny := []string{".env*", "*.pem"}
+	flag.Func("deny-file", "a `file` with a further pattern to deny on each line", func(name string) error {
+		patterns, err := denylist.ReadFile(name)
+		deny = append(deny, patterns...)
+		return err
+	})
+	if flag.Parse(); flag.NArg() != 1 {
+		fmt.Fprintln(os.Stderr, "usage: agenttools [-deny-file FILE] PROJECT")
 		os.Exit(2)
 	}
-	if err := serve(os.Args[1]); err != nil {
+	if err := serve(flag.Arg(0), deny); err != nil {
 		fmt.Fprintln(os.Stderr, "agenttools:", err)
 		os.Exit(1)
 	}
 }
 
-func serve(project string) error {
+func serve(project string, deny []string) error {
 	j, err := jail.New(jail.Config{
 		Root:       project,
 		ReadOnly:   []string{".git"},
-		Deny:       []string{".env*", "*.pem"},
+		Deny:       deny,
 		DenyExcept: []string{".env.example"},
 		EnvPrefix:  "AGENTTOOLS",
 	})
