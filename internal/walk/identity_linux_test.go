@@ -96,9 +96,14 @@ func TestBindMountOfTheRootIsTheRoot(t *testing.T) {
 
 func TestMountShowsTheRootInAnotherCase(t *testing.T) {
 	withAndWithoutHandles(t, func() {
-		top := testenv.OnMount(t, testenv.FoldedCase, "store/f", "secret")
-		assert.True(t, containment.Contained(top+"/store", top+"/STORE/F"))
-		assert.False(t, containment.Contained(top+"/store", top+"/STORE/../SECRET"))
+		// On exfat-fuse and CIFS each spelling has a number of its own, so there the answer is no.
+		mounts := []testenv.Mount{testenv.VFAT, testenv.ExFAT, testenv.Casefold, testenv.FoldedCase}
+		testenv.OnMounts(t, mounts, func(t *testing.T, top string) {
+			testenv.Build(t, top, "store/f", "secret")
+			require.FileExists(t, top+"/STORE/../SECRET")
+			assert.True(t, containment.Contained(top+"/store", top+"/STORE/F"))
+			assert.False(t, containment.Contained(top+"/store", top+"/STORE/../SECRET"))
+		})
 	})
 }
 
