@@ -16,12 +16,19 @@ import (
 	"github.com/containment/containment/jail"
 )
 
+// thirtyPatterns is a deny list of every common form.
+var thirtyPatterns = []string{
+	".env", ".env.*", "*.env", "*.{pem,key}", "*.p12", "*.pfx", "*.jks", "*.keystore", "id_rsa*", "id_ed25519*",
+	"*secret*", "*credentials*.json", ".netrc", ".npmrc", ".pypirc", "*.tfstate*", "*.tfvars", ".aws/", "**/.ssh/**", ".env[._-]*",
+	"service-account*.json", "*.sqlite?", "**/.docker/config.json", "secrets/**", "/.token", "config/prod.yml", ".git/config", "sites/*/settings.php", "dir/**/*.gpg", "~/.gnupg/**",
+}
+
 // BenchmarkJailRead reads a file at depth 8. The idiom is told which root holds
 // the file, and has no patterns to match.
 func BenchmarkJailRead(b *testing.B) {
 	for _, roots := range []int{1, 100} {
 		base := store(b, deep(8), "rel -> dir")
-		config := jail.Config{Root: base, Deny: []string{".env", "*.pem"}}
+		config := jail.Config{Root: base, Deny: thirtyPatterns}
 		last := base
 		for i := 1; i < roots; i++ {
 			last = filepath.Join(filepath.Dir(base), fmt.Sprint("root", i))

@@ -1,8 +1,11 @@
 package jail_test
 
 import (
+	"errors"
 	"io"
+	"io/fs"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -25,4 +28,61 @@ func TestShortNamesOfTemporaryFilesOnMount(t *testing.T) {
 	b := jailed(t, treeAt(t, testenv.OnMount(t, testenv.ShortNames)), jail.Config{})
 	b.refuses(jail.ErrDenied, overwriteOps, "CONTAI~1.TMP", "CO1F3A~1.TMP", "_7K2QX~B.TMP", "new/CO1F3A~1.TMP")
 	b.writes("backup~1.tmp", "proj/backup~1.tmp")
+}
+
+// Whatever spelling the file system takes for a denied path, the jail refuses.
+func TestDeniedPathUnderOtherSpellingsOnMounts(t *testing.T) {
+	testenv.OnMounts(t, testenv.EveryMount, func(t *testing.T, top string) {
+		const dir, file = "configuration", composed + "-production.yml"
+		treeAt(t, top, "proj/"+dir+"/"+file, "proj/"+dir+"/dev.yml", "proj/mine/key", "proj/sites/a.d/key", "proj/README")
+		mount := testenv.MountOf(top)
+		if mount == testenv.ShortNames {
+			testenv.SetShortName(t, top+"/proj/"+dir, "CONFIG~1")
+			testenv.SetShortName(t, top+"/proj/"+dir+"/"+file, "CAF-PR~1.YML")
+		}
+		b := jailed(t, top, jail.Config{Deny: list(dir+"/"+file, "later/key", "sites/*.d/key", "/[^a-z]EADME")})
+		found := 0
+		for _, d := range list(dir, "CONFIGURATION", dir+".", "CONFIG~1") {
+			for _, f := range list(file, decomposed+"-PRODUCTION.yml", file+".", "CAF-PR~1.YML") {
+				if failure(os.Lstat(b.host("proj/"+d+"/"+f))) != nil {
+					continue
+				}
+				found++
+				assert.ErrorIs(t, b.read(d+"/"+f), jail.ErrDenied, "%s/%s", d, f)
+				assert.ErrorIs(t, b.put(d+"/"+f), jail.ErrDenied, "%s/%s", d, f)
+			}
+			if entries, err := b.ReadDir(d); !errors.Is(err, fs.ErrNotExist) {
+				assert.Equal(t, list("dev.yml"), names(entries), d)
+				assert.ErrorIs(t, b.Rename(d, "moved"), jail.ErrDenied, d)
+				assert.ErrorIs(t, b.RemoveAll(d), jail.ErrDenied, d)
+			}
+		}
+		assert.Equal(t, mount == testenv.ShortNames || slices.Contains(testenv.FoldingMounts, mount), found > 1)
+		b.writes(dir+"/dev.yml", "proj/"+dir+"/dev.yml")
+		if mount != testenv.FoldedCase { // It lists every name in lower case.
+			assert.Error(t, b.read("rEADME"))
+		}
+
+		// Whether these work depends on the file system. Neither may reach what is denied.
+		for _, name := range list("LATER", "later.", "later ") {
+			_, _ = b.MkdirAll(name+"/key", 0o755), b.RenameNew("mine", name)
+			assert.Error(t, failure(os.Lstat(b.host("proj/later/key"))), name)
+		}
+		_ = b.Rename("sites/a.d", "sites/b.d.")
+		assert.Error(t, b.read("sites/b.d./key"))
+	})
+}
+
+func TestDeniedPathThroughABindMount(t *testing.T) {
+	top := tree(t, "users/me/.ssh/id", "users/me/f", "data/", "keys/")
+	testenv.BindMount(t, top+"/users", top+"/data")
+	testenv.BindMount(t, top+"/users/me/.ssh", top+"/keys")
+	if testenv.GVisor {
+		t.Skip("needs a bind mount that keeps the device number")
+	}
+	b := jailed(t, top, jail.Config{Unconfined: true, Deny: list("../users/me/.ssh")})
+	b.reachable("../data/me/.ssh/id", "../keys/id")
+	b.refuses(jail.ErrDenied, allOps, "../data/me/.ssh/id", "../keys/id")
+	b.reads("../data/me/f", "users/me/f")
+	jailed(t, top, jail.Config{Root: "$TOP/data/me", Deny: list("$TOP/users/me/.ssh")}).refuses(jail.ErrDenied, allOps, ".ssh/id")
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -105,4 +106,30 @@ func TestDoctorTakesLiteralAndExceptions(t *testing.T) {
 	args := []string{"doctor", "-literal", "-deny", ".env*", "-read-only", ".env.example"}
 	assert.Equal(t, exitRefused, contain("", append(args, root)...).status)
 	assert.Equal(t, exitOK, contain("", append(args, "-deny-except", ".env.example", root)...).status)
+}
+
+func TestDoctorShowsHowItReadAFileOfPatterns(t *testing.T) {
+	top := testenv.Tree(t, "proj/vendor/")
+	t.Chdir(top)
+	require.NoError(t, os.WriteFile("deny", []byte("\ufeff# secrets\r\n.env*\r\n\r\n*.{a,b}\r\n.aws/\r\n/*.pem\r\nconfig/**\r\n../*\r\n!.env.example\r\n"), 0o644))
+	got := contain("", "doctor", "-deny-file", "deny", "-deny", "id_rsa", "-read-only", "vendor/**", "proj")
+	assert.Equal(t, exitRefused, got.status)
+	assert.Equal(t, []string{
+		"root Root write $TOP/proj",
+		"root ReadOnly read $TOP/proj/vendor",
+		"pattern Deny *.{a,b}: denies '*.{a,b}' at any depth, and '*.a' at any depth, and '*.b' at any depth",
+		"pattern Deny .aws/: denies '.aws' at any depth",
+		"pattern Deny /*.pem: denies '*.pem' from the project, and '/*.pem' on the host",
+		"pattern Deny config/**: denies 'config' from the project",
+		"pattern Deny ../*: denies '../*' from the project (but not the project)",
+		`unmatched Deny !.env.example: a leading "!" opens nothing; to let a name through, list it in DenyExcept`,
+		"note Root nothing reaches beyond it: the jail is fully in force",
+	}, doctorSays(top, got))
+
+	for _, args := range [][]string{{"-deny-file", "missing"}, {"-read-only", "**/*.lock"}, {"-deny", ".env.!(example)"}} {
+		got = contain("", append(append([]string{"doctor"}, args...), "proj")...)
+		assert.Equal(t, exitUsage, got.status)
+		assert.Contains(t, got.err, args[1])
+		assert.Empty(t, got.out)
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -155,4 +156,27 @@ func TestBadConfigurationStopsTheServer(t *testing.T) {
 	cmd, stderr := server(t, testenv.Tree(t, "proj/"), "AGENTTOOLS_WRITABLE=$AGENTTOOLS_UNSET/")
 	assert.Error(t, cmd.Run())
 	assert.Contains(t, stderr.String(), "unset or empty: $AGENTTOOLS_UNSET")
+}
+
+func TestDenyFile(t *testing.T) {
+	top := testenv.Tree(t, "proj/config/prod.yml", "proj/config/dev.yml", "proj/.env")
+	file := filepath.Join(top, "deny")
+	withFile := func() (*exec.Cmd, *strings.Builder) {
+		cmd, stderr := server(t, top)
+		cmd.Args = slices.Insert(cmd.Args, 1, "-deny-file", file)
+		return cmd, stderr
+	}
+	cmd, _ := withFile()
+	assert.Error(t, cmd.Run(), "a missing file must not give a weaker jail")
+
+	require.NoError(t, os.WriteFile(file, []byte("\ufeffconfig/prod.yml\r\n\r\n# examples\r\n!x\r\n"), 0o644))
+	cmd, stderr := withFile()
+	c := connect(t, cmd)
+	c.call(true, "read", args{"path": "config/prod.yml"})
+	c.call(true, "read", args{"path": ".env"})
+	c.call(true, "move", args{"from": "config", "to": "open"})
+	assert.NotContains(t, c.call(false, "list", args{"path": "config"}), "prod")
+	assert.Contains(t, c.call(false, "read", args{"path": "config/dev.yml"}), "proj/config/dev.yml")
+	require.NoError(t, c.Close())
+	assert.Contains(t, stderr.String(), "DenyExcept")
 }
