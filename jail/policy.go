@@ -11,7 +11,7 @@ import (
 	"github.com/containment/containment/internal/sys"
 )
 
-// A policy is a Config with its paths resolved. load.go makes it. Then judge.go
+// A policy is a Config with its paths resolved. load.go makes it. Then decide_component.go
 // applies it to each component of a path, decide.go applies it to a request, and
 // request.go carries the decision out.
 //

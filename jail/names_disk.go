@@ -21,7 +21,7 @@ const maxListings = 256
 // Inode numbers cannot answer that. CIFS and exfat-fuse give each spelling of a
 // file a number of its own, and NFS can give two files the same number. The
 // directory's listing does answer it, but costs more, so it is read only for a
-// name that spelling.go finds doubtful.
+// name that names_text.go finds doubtful.
 type inspector struct {
 	policy   *policy
 	probe    dirProbe // must be closed

@@ -11,7 +11,7 @@ import (
 
 // Many file systems find one entry under several names. The functions here say
 // from the text alone which names could be one entry on some file system.
-// inspect.go asks the actual file system whether they are.
+// names_disk.go asks the actual file system whether they are.
 
 func isASCII(s string) bool {
 	for i := range len(s) {
