@@ -40,17 +40,17 @@ func (u usage) followsFinalLink() bool { return u == useRead || u == useWrite ||
 
 // A decision follows the walker through the path of one request.
 type decision struct {
-	judgedPath
+	verdictPath
 	use   usage
 	slash bool // the path ends in a slash, and so demands a directory
 
-	// probing is set while the walker follows a link that lies inside and has a
-	// ".." after a name. Whether it works could show the client what exists outside.
+	// probing is set while the walker follows a link that lies in the jail and has a
+	// ".." after a name. If "../bob/x/../../proj/f" worked, it would show that bob has an x.
 	probing bool
 
 	// blocked lists the roots on whose way the walker met something other than a
 	// directory.
-	blocked []*root
+	blocked []*rootRule
 
 	links []openLink // the links whose targets the walker is reading, the innermost last
 }
@@ -64,7 +64,7 @@ type openLink struct {
 
 // decide resolves path and applies every rule. The decision is never nil.
 func (p *policy) decide(path string, use usage) (*decision, error) {
-	d := &decision{judgedPath: judgedPath{inspector: &inspector{policy: p}}, use: use}
+	d := &decision{verdictPath: verdictPath{nameFinder: &nameFinder{policy: p}}, use: use}
 	d.components, d.verdicts = make([]component, 0, 16), make([]verdict, 0, 16)
 	defer d.probe.close()
 	err := d.resolve(path)
@@ -72,7 +72,7 @@ func (p *policy) decide(path string, use usage) (*decision, error) {
 		return d, d.err
 	}
 	if errors.Is(err, errOutside) || errors.Is(err, ErrReadOnly) {
-		// It is not the client's fault if a writable root has gone.
+		// If a writable root has gone, report that fault of the server instead of the refusal.
 		for _, r := range d.blocked {
 			if r.Access == Write {
 				err = cmp.Or(p.checkInPlace(r), err)
@@ -128,11 +128,11 @@ func under(dir, path string) string {
 
 // checkInPlace fails with ErrBadRoot unless the path of r leads to the directory
 // that is held, or to a real directory that was made in its place.
-func (p *policy) checkInPlace(r *root) error {
+func (p *policy) checkInPlace(r *rootRule) error {
 	if r.path.end().held.isInPlace() {
 		return nil
 	}
-	in := inspector{policy: p}
+	in := nameFinder{policy: p}
 	defer in.probe.close()
 	now, err := in.follow(r.Path)
 	switch err = cmp.Or(in.err, err); {
@@ -190,7 +190,8 @@ func (d *decision) resolve(typed string) error {
 	return nil
 }
 
-// mayTell reports whether the client may learn about the current position.
+// mayTell reports whether the current position lies in the jail, so that an error may
+// say what is there.
 func (d *decision) mayTell() bool { return len(d.verdicts) > 0 && d.inside(d.use.reads()) }
 
 // catchUp brings the judged path to the position of the walker, which has taken
@@ -202,14 +203,14 @@ func (d *decision) catchUp(w *walk.Position) {
 	}
 	for _, l := range levels[len(d.components):] {
 		d.add(&d.realPath, l.Name, l.Info)
-		d.judge(l.Name)
-		d.noteBlocked(&d.judgedPath)
+		d.addVerdict(l.Name)
+		d.noteBlocked(&d.verdictPath)
 	}
 }
 
 // noteBlocked records the writable roots that are missing at the end of path, or
 // that something other than a directory stands in the way of.
-func (d *decision) noteBlocked(path *judgedPath) {
+func (d *decision) noteBlocked(path *verdictPath) {
 	switch path.end().kind {
 	case sys.Directory:
 	case sys.Missing:
@@ -265,7 +266,7 @@ func (d *decision) checkPassed(s walk.Step) error {
 	if s.Target != "" {
 		info.Kind = sys.Symlink
 	}
-	entry := judgedPath{realPath: d.realPath, inspector: d.inspector}
+	entry := verdictPath{realPath: d.realPath, nameFinder: d.nameFinder}
 	entry.add(&entry.realPath, s.Component, info)
 	d.noteBlocked(&entry)
 	target := strings.FieldsFunc(s.Target[len(filepath.VolumeName(s.Target)):], isSeparator)
@@ -296,8 +297,9 @@ func (d *decision) closeLinks(all bool) {
 	}
 }
 
-// checkClimb decides on a ".." at the current position. Outside the roots, a ".."
-// that works would show that the directory exists.
+// checkClimb decides on a ".." at the current position. typed is set if the client
+// wrote it, and not a link. Outside the roots, a ".." that works would show that the
+// directory exists.
 func (d *decision) checkClimb(typed bool) error {
 	switch {
 	case d.inside(!typed && d.use.reads()):
@@ -321,8 +323,8 @@ func climbsBack(target []string) bool {
 	return false
 }
 
-// checkAccess decides on the current position, which lies inside the jail. If
-// landed is set, that is the end of the path.
+// checkAccess decides on the current position, which lies inside the jail. landed is
+// set if the walk reached the end of the path, and did not fail on the way.
 func (d *decision) checkAccess(landed bool) error {
 	v := d.here()
 	switch {
@@ -341,7 +343,7 @@ func (d *decision) checkAccess(landed bool) error {
 	case landed && (d.use.unlinks() || d.use.writesFile() && d.end().kind != sys.Directory):
 		// A read-only root is named first, since dropping only the other would not help.
 		roots := d.rootsBehind()
-		if i := slices.IndexFunc(roots, func(r *root) bool { return r.Access == Read }); i >= 0 {
+		if i := slices.IndexFunc(roots, func(r *rootRule) bool { return r.Access == Read }); i >= 0 {
 			return errProtected(roots[i])
 		} else if len(roots) > 0 {
 			return errProtected(roots[len(roots)-1])

@@ -49,7 +49,7 @@ func typedCacheMarker(names []string) (marker string) {
 
 // isNamed reports whether component i is the entry with the given lower-case name,
 // in any letter case that its file system accepts.
-func (j *judgedPath) isNamed(i int, name string) bool {
+func (j *verdictPath) isNamed(i int, name string) bool {
 	return j.components[i].key == name && j.compareNames(&j.realPath, i, &component{name: name}) == same
 }
 
@@ -65,7 +65,7 @@ func (c cache) is(other cache) bool {
 }
 
 // cacheHere returns the package cache that the path ends in, if AdmitCaches is set.
-func (j *judgedPath) cacheHere() (cache, bool) {
+func (j *verdictPath) cacheHere() (cache, bool) {
 	v := j.here()
 	if !j.policy.config.AdmitCaches || v.cacheMarker == "" {
 		return cache{}, false

@@ -12,11 +12,11 @@ import (
 // A verdict is what the rules make of one component of a real path, given all the
 // components before it.
 type verdict struct {
-	root   *root // the most specific configured root, or nil
-	isRoot bool  // the component is that root itself
+	root   *rootRule // the most specific configured root, or nil
+	isRoot bool      // the component is that root itself
 
-	inLinkTarget bool   // it lies in the admitted target of a link
-	cacheMarker  string // names the outermost existing package cache that it lies in
+	inLinkTarget bool   // the component lies in the admitted target of a link
+	cacheMarker  string // the kind of the outermost existing package cache above it, or ""
 	cacheEnd     int    // the index of that cache's last component
 
 	denied      *denial // the first denial of any component
@@ -28,30 +28,30 @@ type verdict struct {
 	unsure  bool      // due may hold steps that come only from a link or from another spelling
 }
 
-// A judgedPath is a real path with a verdict on each component.
-type judgedPath struct {
+// A verdictPath is a real path with a verdict on each component.
+type verdictPath struct {
 	realPath
-	*inspector
+	*nameFinder
 	verdicts []verdict
 }
 
 // verdictOn judges a configured path.
-func (in *inspector) verdictOn(path *realPath) verdict {
-	j := judgedPath{realPath: realPath{volume: path.volume}, inspector: in}
+func (in *nameFinder) verdictOn(path *realPath) verdict {
+	j := verdictPath{realPath: realPath{volume: path.volume}, nameFinder: in}
 	for i, c := range path.components {
 		j.components = path.components[:i+1]
-		j.judge(c.name)
+		j.addVerdict(c.name)
 	}
 	return *j.here()
 }
 
-func (j *judgedPath) here() *verdict { return &j.verdicts[len(j.verdicts)-1] }
+func (j *verdictPath) here() *verdict { return &j.verdicts[len(j.verdicts)-1] }
 
 // cut keeps the first n components.
-func (j *judgedPath) cut(n int) { j.components, j.verdicts = j.components[:n], j.verdicts[:n] }
+func (j *verdictPath) cut(n int) { j.components, j.verdicts = j.components[:n], j.verdicts[:n] }
 
-// judge adds the verdict on the last component, which was spelled typed.
-func (j *judgedPath) judge(typed string) {
+// addVerdict applies the rules to the last component. typed is the client's spelling of it.
+func (j *verdictPath) addVerdict(typed string) {
 	p, i, end := j.policy, j.last(), j.end()
 	v := verdict{root: p.anywhere, isRoot: p.anywhere != nil, due: p.deny.atTop}
 	if i > 0 {
@@ -80,13 +80,13 @@ func (j *judgedPath) judge(typed string) {
 }
 
 // endsIn compares the last component with the place of r.
-func (j *judgedPath) endsIn(r *root) likeness {
+func (j *verdictPath) endsIn(r *rootRule) likeness {
 	return j.compare(&j.realPath, j.last(), &r.path, r.path.last())
 }
 
 // rootHere returns the root whose directory the last component is, or else the
 // writable root in whose place it was made, or nil.
-func (j *judgedPath) rootHere() *root {
+func (j *verdictPath) rootHere() *rootRule {
 	end := j.end()
 	if end.held != nil && end.held.root != nil {
 		return end.held.root
@@ -100,7 +100,7 @@ func (j *judgedPath) rootHere() *root {
 }
 
 // applyReadOnly applies the read-only root r to v if the path ends in its place.
-func (j *judgedPath) applyReadOnly(v *verdict, r *root) {
+func (j *verdictPath) applyReadOnly(v *verdict, r *rootRule) {
 	switch likeness := j.endsIn(r); {
 	case likeness == different:
 	case r.role == linkTarget:
@@ -108,14 +108,16 @@ func (j *judgedPath) applyReadOnly(v *verdict, r *root) {
 		wider := j.end().kind == sys.Directory && r.path.end().kind != sys.Directory
 		v.inLinkTarget = v.inLinkTarget || likeness == same && !wider
 	case v.root != nil, likeness == same && r.role == configured:
-		// Inside another root, r takes access away. Elsewhere it grants access.
+		// Inside another root r takes access away, so a likely match is enough.
+		// Elsewhere r grants access, so the match must be certain.
 		v.root, v.isRoot = r, true
 	}
 }
 
-// applyDeny matches the last component, which was spelled typed. It turns the steps in
-// v from those of its directory into its own, and returns its denial, if any.
-func (j *judgedPath) applyDeny(v *verdict, typed string) *denial {
+// applyDeny returns the denial of the last component, or nil. typed is the client's
+// spelling of it. On entry v.due holds the steps that are due in the parent, and on
+// return those that are due in the component.
+func (j *verdictPath) applyDeny(v *verdict, typed string) *denial {
 	deny, end := &j.policy.deny, j.end()
 	if len(deny.steps) == 0 {
 		return nil
@@ -149,7 +151,7 @@ func (j *judgedPath) applyDeny(v *verdict, typed string) *denial {
 // otherSpelling returns the name that the last component has in its directory, or
 // may get there if it is made: on FAT, creating ".env." makes ".env". m is the match
 // of the name as it was typed.
-func (j *judgedPath) otherSpelling(due dueSteps, typed string, m denyMatch) string {
+func (j *verdictPath) otherSpelling(due dueSteps, typed string, m denyMatch) string {
 	plain, dir := withoutIgnored(typed), j.last()-1
 	if j.end().kind != sys.Missing || plain == typed || m.denies != nil || m.excepted {
 		return j.end().name
@@ -165,7 +167,7 @@ func (j *judgedPath) otherSpelling(due dueSteps, typed string, m denyMatch) stri
 // a Put. That file can appear at any moment, so its short names are refused by their
 // form: "CONTAI~1.TMP" everywhere, and "CO1F3A~1.TMP" or Samba's "_7K2QX~B.TMP",
 // which look like ordinary names, only where there may be short names.
-func (j *judgedPath) mayBeTemporary() bool {
+func (j *verdictPath) mayBeTemporary() bool {
 	switch c := j.end(); {
 	case c.unlisted && len(c.name) >= len(confine.TempName()):
 		return true
@@ -180,7 +182,7 @@ func (j *judgedPath) mayBeTemporary() bool {
 }
 
 // denied returns the denial that applies to a path which ends inside the jail.
-func (j *judgedPath) denied() error {
+func (j *verdictPath) denied() error {
 	if v := j.here(); v.root != nil {
 		return v.deniedBelow.err()
 	}
@@ -189,7 +191,7 @@ func (j *judgedPath) denied() error {
 
 // inside reports whether the path ends in a root or in something admitted. For a
 // read, a cache that the read would admit counts too.
-func (j *judgedPath) inside(reading bool) bool {
+func (j *verdictPath) inside(reading bool) bool {
 	if v := j.here(); v.root != nil || v.inLinkTarget {
 		return true
 	}
@@ -198,7 +200,7 @@ func (j *judgedPath) inside(reading bool) bool {
 }
 
 // rootsBehind returns the roots that are reached through the last component.
-func (j *judgedPath) rootsBehind() (roots []*root) {
+func (j *verdictPath) rootsBehind() (roots []*rootRule) {
 	for i := range j.policy.protected {
 		protected := &j.policy.protected[i]
 		for k := 1; k < len(protected.path.components); k++ {

@@ -22,24 +22,24 @@ var (
 )
 
 // setting names the entry that made r, unless that would show a host path.
-func (r *root) setting() string {
+func (r *rootRule) setting() string {
 	if !filepath.IsLocal(r.Entry) {
 		return "its entry in " + fault.QuoteShort(r.Source)
 	}
 	return `the entry "` + fault.QuoteShort(r.Entry) + `" in ` + fault.QuoteShort(r.Source)
 }
 
-func errGone(r *root) error {
+func errGone(r *rootRule) error {
 	return fault.Because(fault.ErrBadRoot, "the root that is set by "+fault.QuoteShort(r.Source)+
 		" has been removed or moved since the jail was made, and no real directory stands in its place")
 }
 
-func errReadOnly(r *root) error {
+func errReadOnly(r *rootRule) error {
 	return fault.Because(ErrReadOnly, "it lies in a read-only root; to allow this, drop "+r.setting()+" and have Root or Writable cover the path")
 }
 
 // errIsRoot refuses to remove or replace r itself.
-func errIsRoot(r *root) error {
+func errIsRoot(r *rootRule) error {
 	if r.Access == Write {
 		return fault.Because(fault.ErrIsRoot, "no root can be removed or replaced, and this one is set by "+fault.QuoteShort(r.Source))
 	}
@@ -47,7 +47,7 @@ func errIsRoot(r *root) error {
 }
 
 // errProtected refuses to remove or replace something on the way to r.
-func errProtected(r *root) error {
+func errProtected(r *rootRule) error {
 	if r.denies != nil {
 		return r.denies.errOnTheWay()
 	}

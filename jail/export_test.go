@@ -11,7 +11,7 @@ func (j *Jail) WithoutFastPath() { j.policy.fastRoots = nil }
 
 // StoresBytes reports whether dir is on a file system that is known to have no aliases.
 func StoresBytes(dir *containment.Root) (bool, error) {
-	in := inspector{policy: &policy{}}
+	in := nameFinder{policy: &policy{}}
 	defer in.probe.close()
 	path, err := in.follow(dir.Name())
 	return err == nil && !in.mayHaveAliases(&path.realPath, path.last()), err

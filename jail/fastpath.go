@@ -32,7 +32,7 @@ func (r *request) tryFastRead(path string, op operation) (answered bool, err err
 	if r.due, isPlain = j.policy.deny.isPlain(dir.due, name); !isPlain || !dir.isInPlace() {
 		return false, nil
 	}
-	err = op(dir.files, name)
+	err = op(dir.dir, name)
 	return err == nil || errors.Is(err, fs.ErrNotExist), err
 }
 

@@ -25,12 +25,12 @@ const (
 // A loader turns a Config into a policy.
 type loader struct {
 	*policy
-	inspector
+	nameFinder
 	errs    []error
 	changed bool // the tree changed meanwhile, so another attempt may succeed
 
 	listedWritable []realPath // includes those that are also listed as read-only
-	homes          []route
+	homes          []configuredPath
 }
 
 // load resolves c. Its error joins one error for each bad entry.
@@ -38,7 +38,7 @@ func load(c Config) (*policy, error) {
 	for attempt := 1; ; attempt++ {
 		p := &policy{config: c, held: map[sys.ID][]*heldDir{}, ancestors: map[sys.ID][]string{},
 			deniedWays: map[sys.ID][]deniedWay{}, fastRoots: map[string]*heldDir{}}
-		l := loader{policy: p, inspector: inspector{policy: p}}
+		l := loader{policy: p, nameFinder: nameFinder{policy: p}}
 		if l.run(); l.errs == nil {
 			return p, nil
 		}
@@ -51,25 +51,25 @@ func load(c Config) (*policy, error) {
 func (l *loader) run() {
 	defer l.probe.close()
 	c := l.config
-	if rt, ok := l.resolve("Root", c.Root); ok {
-		l.project = l.addWritable("Root", c.Root, rt)
+	if conf, ok := l.resolve("Root", c.Root); ok {
+		l.project = l.addWritable("Root", c.Root, conf)
 	}
 	if c.Unconfined {
-		l.anywhere = &root{Root: Root{Source: "Unconfined", Path: string(os.PathSeparator), Access: Write,
+		l.anywhere = &rootRule{Root: Root{Source: "Unconfined", Path: string(os.PathSeparator), Access: Write,
 			Relaxes: "every path is allowed, unless it is read-only or denied"}}
 	}
-	addWritable := func(source, entry string, rt route) { l.addWritable(source, entry, rt) }
+	addWritable := func(source, entry string, conf configuredPath) { l.addWritable(source, entry, conf) }
 	l.each("Writable", c.Writable, addWritable)
 	l.eachInEnv(writableSuffix, addWritable)
 	l.each("ReadOnly", c.ReadOnly, l.addReadOnly)
 	l.eachInEnv(readOnlySuffix, l.addReadOnly)
-	var admitting []route
-	l.each("InstructionDirs", c.InstructionDirs, func(source, entry string, rt route) {
-		if l.project == nil || !l.addInstructions(source, entry, rt) {
+	var admitting []configuredPath
+	l.each("InstructionDirs", c.InstructionDirs, func(source, entry string, conf configuredPath) {
+		if l.project == nil || !l.addInstructions(source, entry, conf) {
 			return
 		}
-		if !slices.ContainsFunc(admitting, func(old route) bool { return l.isAt(&rt.realPath, &old.realPath) == same }) {
-			admitting = append(admitting, rt)
+		if !slices.ContainsFunc(admitting, func(old configuredPath) bool { return l.isAt(&conf.realPath, &old.realPath) == same }) {
+			admitting = append(admitting, conf)
 		}
 	})
 	l.loadDeny()
@@ -85,8 +85,8 @@ func (l *loader) run() {
 	if l.anywhere != nil {
 		l.roots = append(l.roots, l.anywhere)
 	}
-	for _, rt := range admitting {
-		l.admitLinks(rt)
+	for _, conf := range admitting {
+		l.admitLinks(conf)
 	}
 	if l.err != nil {
 		l.fail("Root", c.Root, l.err)
@@ -107,18 +107,18 @@ func (l *loader) fail(source, entry string, err error) {
 	l.errs = append(l.errs, fault.Path(fault.QuoteShort(source), entry, err))
 }
 
-func (l *loader) each(source string, entries []string, add func(source, entry string, rt route)) {
+func (l *loader) each(source string, entries []string, add func(source, entry string, conf configuredPath)) {
 	for _, entry := range entries {
 		if entry == "" {
 			continue
 		}
-		if rt, ok := l.resolve(source, entry); ok {
-			add(source, entry, rt)
+		if conf, ok := l.resolve(source, entry); ok {
+			add(source, entry, conf)
 		}
 	}
 }
 
-func (l *loader) eachInEnv(suffix string, add func(source, entry string, rt route)) {
+func (l *loader) eachInEnv(suffix string, add func(source, entry string, conf configuredPath)) {
 	if l.config.EnvPrefix != "" {
 		name := l.config.EnvPrefix + suffix
 		l.each(name, filepath.SplitList(os.Getenv(name)), add)
@@ -126,7 +126,7 @@ func (l *loader) eachInEnv(suffix string, add func(source, entry string, rt rout
 }
 
 // resolve expands and follows one entry, and records its failure.
-func (l *loader) resolve(source, entry string) (rt route, ok bool) {
+func (l *loader) resolve(source, entry string) (conf configuredPath, ok bool) {
 	path, isRoot := entry, source == "Root"
 	var err error
 	if !l.config.Literal {
@@ -138,17 +138,17 @@ func (l *loader) resolve(source, entry string) (rt route, ok bool) {
 	}
 	if err == nil && !isRoot && !filepath.IsAbs(path) {
 		if l.project == nil {
-			return rt, false // It has no meaning, and the error about Root says why.
+			return conf, false // A relative entry needs Root, whose failure is already reported.
 		}
 		path, err = l.underProject(path)
 	}
 	if err == nil {
-		rt, err = l.follow(path)
+		conf, err = l.follow(path)
 	}
 	if err != nil {
 		l.fail(source, entry, err)
 	}
-	return rt, err == nil
+	return conf, err == nil
 }
 
 func (l *loader) isAt(path, other *realPath) likeness {
@@ -182,7 +182,7 @@ func (l *loader) hold(path *realPath, i int) (*heldDir, error) {
 		_ = files.Close()
 		return nil, err
 	}
-	c.held = &heldDir{files: files, origin: origin, id: id}
+	c.held = &heldDir{dir: files, origin: origin, id: id}
 	l.held[id] = append(l.held[id], c.held)
 	return c.held, nil
 }
@@ -214,12 +214,12 @@ func (l *loader) markAllHeld() {
 	}
 }
 
-func (l *loader) addWritable(source, entry string, rt route) *heldDir {
+func (l *loader) addWritable(source, entry string, conf configuredPath) *heldDir {
 	var d *heldDir
 	var err error
-	switch rt.end().kind {
+	switch conf.end().kind {
 	case sys.Directory:
-		d, err = l.hold(&rt.realPath, rt.last())
+		d, err = l.hold(&conf.realPath, conf.last())
 	case sys.Missing:
 		err = syscall.ENOENT
 	default:
@@ -230,34 +230,34 @@ func (l *loader) addWritable(source, entry string, rt route) *heldDir {
 		return nil
 	}
 	if d.root == nil {
-		d.root = newRoot(source, entry, rt.realPath, Write)
+		d.root = newRootRule(source, entry, conf.realPath, Write)
 		l.roots, l.writable = append(l.roots, d.root), append(l.writable, d.root)
-		l.listedWritable = append(l.listedWritable, rt.realPath)
+		l.listedWritable = append(l.listedWritable, conf.realPath)
 	}
-	l.protect(d.root, rt)
+	l.protect(d.root, conf)
 	return d
 }
 
 var errPattern = errors.New(`it does not exist and looks like a pattern, of which only a final "/**" is read; ` +
 	`list each path or its directory, hide names with Deny, or set Literal to mean it as typed`)
 
-func (l *loader) addReadOnly(source, entry string, rt route) {
+func (l *loader) addReadOnly(source, entry string, conf configuredPath) {
 	isPattern := func(c component) bool { return c.kind == sys.Missing && denylist.LooksLikePattern(c.name) }
-	if !l.config.Literal && slices.ContainsFunc(rt.components, isPattern) {
+	if !l.config.Literal && slices.ContainsFunc(conf.components, isPattern) {
 		l.fail(source, entry, errPattern)
 		return
 	}
-	if err := l.holdNearest(&rt.realPath); err != nil {
+	if err := l.holdNearest(&conf.realPath); err != nil {
 		l.fail(source, entry, err)
 		return
 	}
-	r, held := newRoot(source, entry, rt.realPath, Read), rt.end().held
-	i := slices.IndexFunc(l.roots, func(old *root) bool { return old.Path == r.Path || held != nil && old == held.root })
+	r, held := newRootRule(source, entry, conf.realPath, Read), conf.end().held
+	i := slices.IndexFunc(l.roots, func(old *rootRule) bool { return old.Path == r.Path || held != nil && old == held.root })
 	switch {
 	case i < 0:
 		l.roots, l.readOnly = append(l.roots, r), append(l.readOnly, r)
 	case l.roots[i].Access == Write:
-		l.writable = slices.DeleteFunc(l.writable, func(old *root) bool { return old == l.roots[i] })
+		l.writable = slices.DeleteFunc(l.writable, func(old *rootRule) bool { return old == l.roots[i] })
 		l.roots[i], l.readOnly = r, append(l.readOnly, r)
 	default:
 		r = l.roots[i]
@@ -265,9 +265,9 @@ func (l *loader) addReadOnly(source, entry string, rt route) {
 	if held != nil {
 		held.root = r
 	}
-	l.protect(r, rt)
-	for _, path := range rt.unlinked {
-		l.readOnly = append(l.readOnly, &root{Root: r.Root, path: path, role: linkItself})
+	l.protect(r, conf)
+	for _, path := range conf.unlinked {
+		l.readOnly = append(l.readOnly, &rootRule{Root: r.Root, path: path, role: linkItself})
 	}
 }
 
@@ -284,15 +284,15 @@ func (l *loader) holdNearest(path *realPath) error {
 	return nil
 }
 
-func newRoot(source, entry string, path realPath, access Access) *root {
-	return &root{Root: Root{Source: source, Entry: entry, Path: path.String(), Access: access}, path: path}
+func newRootRule(source, entry string, path realPath, access Access) *rootRule {
+	return &rootRule{Root: Root{Source: source, Entry: entry, Path: path.String(), Access: access}, path: path}
 }
 
 // protect forbids removing or replacing the root r, any directory above it, and
 // any link or directory that its entry passes through.
-func (l *loader) protect(r *root, rt route) {
-	r.viaWritableLink = r.viaWritableLink || l.passesWritableLink(rt)
-	for _, path := range append(rt.via, rt.realPath) {
+func (l *loader) protect(r *rootRule, conf configuredPath) {
+	r.viaWritableLink = r.viaWritableLink || l.passesWritableLink(conf)
+	for _, path := range append(conf.via, conf.realPath) {
 		l.protected = append(l.protected, protectedPath{path, r})
 		l.allowPassage(path)
 	}
@@ -312,7 +312,7 @@ func (l *loader) allowPassage(path realPath) {
 
 // review says what a configured root relaxes and whether it matches anything. It
 // runs once all the roots are known.
-func (l *loader) review(r *root) {
+func (l *loader) review(r *rootRule) {
 	if r.Relaxes = l.breadth(&r.path); l.liesIn(&r.path, &l.project.root.path) != same {
 		r.Relaxes = cmp.Or(r.Relaxes, "a root outside the project")
 	}

@@ -56,19 +56,19 @@ func (l *loader) denyPath(entry string, r denylist.Reading) error {
 	default:
 		rule.isSecret = !strings.ContainsAny(entry[:1], "~$")
 	}
-	rt, parts, err := l.followAsFarAsPossible(dir, r.Parts)
+	conf, parts, err := l.followAsFarAsPossible(dir, r.Parts)
 	if err != nil {
 		return err
 	}
-	if len(parts) == 0 && l.isAt(&rt.realPath, project) == same {
-		l.unmatched = append(l.unmatched, Unmatched{"Deny", entry, rt.String() + ` is the project, which stays open; write "*" to deny all that is in it`})
+	if len(parts) == 0 && l.isAt(&conf.realPath, project) == same {
+		l.unmatched = append(l.unmatched, Unmatched{"Deny", entry, conf.String() + ` is the project, which stays open; write "*" to deny all that is in it`})
 	}
-	for _, path := range append(rt.unlinked, rt.realPath) {
+	for _, path := range append(conf.unlinked, conf.realPath) {
 		l.denyBelow(rule, path, parts)
 	}
 	// Replacing one of these would make the entry lead to a place that is not denied.
-	guard := &root{Root: Root{Source: "Deny", Entry: entry, Access: Read}, denies: rule}
-	for _, path := range rt.via {
+	guard := &rootRule{Root: Root{Source: "Deny", Entry: entry, Access: Read}, denies: rule}
+	for _, path := range conf.via {
 		l.protected = append(l.protected, protectedPath{path, guard})
 	}
 	return nil
@@ -76,12 +76,12 @@ func (l *loader) denyPath(entry string, r denylist.Reading) error {
 
 // followAsFarAsPossible follows dir. The names that cannot be looked up, such as those
 // in a directory that the process may not search, move to the front of parts.
-func (l *loader) followAsFarAsPossible(dir string, parts []string) (route, []string, error) {
+func (l *loader) followAsFarAsPossible(dir string, parts []string) (configuredPath, []string, error) {
 	for {
-		rt, err := l.follow(dir)
+		conf, err := l.follow(dir)
 		parent, name := filepath.Split(strings.TrimRightFunc(dir, isSeparator))
 		if err == nil || sys.IsServerFault(err) || treeChanged(err) || name == "" || name == ".." {
-			return rt, parts, err
+			return conf, parts, err
 		}
 		if dir = parent; name != "." {
 			parts = append([]string{denylist.Escape(name)}, parts...)

@@ -20,22 +20,22 @@ func (l *loader) findHomes() {
 			continue
 		}
 		// A firmlink gives /Users a second set of ancestors.
-		if rt := l.addHome(home); runtime.GOOS == "darwin" {
-			l.addHome("/System/Volumes/Data" + rt.String())
+		if conf := l.addHome(home); runtime.GOOS == "darwin" {
+			l.addHome("/System/Volumes/Data" + conf.String())
 		}
 	}
 }
 
-func (l *loader) addHome(home string) route {
-	rt, err := l.follow(home)
+func (l *loader) addHome(home string) configuredPath {
+	conf, err := l.follow(home)
 	if sys.IsServerFault(err) || treeChanged(err) {
 		l.fail("HOME", home, err)
 	}
 	if err != nil {
-		l.add(&rt.realPath, "", sys.Info{}) // The ancestors that could be seen still count.
+		l.add(&conf.realPath, "", sys.Info{}) // A missing end keeps the ancestors that were found as ancestors of home.
 	}
-	l.homes = append(l.homes, rt)
-	return rt
+	l.homes = append(l.homes, conf)
+	return conf
 }
 
 // breadth says in what way path is far more than a project, or returns "".

@@ -16,26 +16,26 @@ func (l *loader) inWritable(path realPath) bool {
 
 // passesWritableLink reports whether a link in a writable root decides where rt
 // leads.
-func (l *loader) passesWritableLink(rt route) bool {
-	return slices.ContainsFunc(rt.via, func(path realPath) bool {
+func (l *loader) passesWritableLink(conf configuredPath) bool {
+	return slices.ContainsFunc(conf.via, func(path realPath) bool {
 		return len(path.components) > 0 && path.end().kind == sys.Symlink && l.inWritable(path)
 	})
 }
 
 // addInstructions adds an instruction directory, and reports whether its links
 // may admit their targets.
-func (l *loader) addInstructions(source, entry string, rt route) bool {
-	viaWritableLink := l.passesWritableLink(rt)
-	if viaWritableLink && l.verdictOn(&rt.realPath).root == nil {
+func (l *loader) addInstructions(source, entry string, conf configuredPath) bool {
+	viaWritableLink := l.passesWritableLink(conf)
+	if viaWritableLink && l.verdictOn(&conf.realPath).root == nil {
 		l.unmatched = append(l.unmatched, Unmatched{source, entry, "a link in a writable root leads it outside every root"})
 		return false
 	}
-	l.addReadOnly(source, entry, rt)
-	return !viaWritableLink && !l.inWritable(rt.realPath) && rt.end().kind == sys.Directory
+	l.addReadOnly(source, entry, conf)
+	return !viaWritableLink && !l.inWritable(conf.realPath) && conf.end().kind == sys.Directory
 }
 
 // admitLinks admits the targets of the links in an instruction directory.
-func (l *loader) admitLinks(instructions route) {
+func (l *loader) admitLinks(instructions configuredPath) {
 	dir, due := instructions.String(), l.verdictOn(&instructions.realPath).due
 	entries, err := os.ReadDir(dir)
 	if sys.IsServerFault(err) {
@@ -63,24 +63,24 @@ func (l *loader) admitLink(link string, due dueSteps) string {
 	if rule := l.deny.advance(due, filepath.Base(link)).denies; rule != nil {
 		return "it is denied by the pattern " + rule.entry
 	}
-	rt, err := l.follow(link)
+	conf, err := l.follow(link)
 	if sys.IsServerFault(err) || treeChanged(err) {
 		l.fail("InstructionDirs", link, err)
 	}
 	if err != nil {
 		return err.Error()
 	}
-	r := newRoot("InstructionDirs", link, rt.realPath, Read)
+	r := newRootRule("InstructionDirs", link, conf.realPath, Read)
 	switch v, breadth := l.verdictOn(&r.path), l.breadth(&r.path); {
-	case rt.end().kind == sys.Missing:
+	case conf.end().kind == sys.Missing:
 		return "its target " + r.Path + " does not exist"
 	case v.root != nil, v.inLinkTarget:
 		return ""
-	case rt.end().kind == sys.Special:
+	case conf.end().kind == sys.Special:
 		return "its target is neither a directory nor a regular file"
 	case breadth != "":
 		return "its target is " + breadth
-	case l.passesWritableLink(rt):
+	case l.passesWritableLink(conf):
 		return "it goes through a link in a writable root"
 	case v.denied != nil:
 		return "its target is denied by " + v.denied.cause()

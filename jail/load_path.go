@@ -11,8 +11,10 @@ import (
 	"github.com/containment/containment/internal/walk"
 )
 
-// A route is where a configured path leads, and how it gets there.
-type route struct {
+// A configuredPath is where an entry of the Config leads, and how it gets there. If
+// "lib" is a link to "v2", the entry "lib/f" leads to v2/f, via holds lib, and
+// unlinked holds lib/f.
+type configuredPath struct {
 	realPath
 	via      []realPath // the links that it follows, and the directories that it leaves by ".."
 	unlinked []realPath // where it would lead if one of the links in its text were no link
@@ -20,11 +22,11 @@ type route struct {
 
 // follow resolves a configured path. A file that is used as a directory counts as
 // the start of a missing tail, because ".git" is a file in a Git worktree.
-func (in *inspector) follow(path string) (route, error) {
+func (in *nameFinder) follow(path string) (configuredPath, error) {
 	for len(path) > len(filepath.VolumeName(path))+1 && pathtext.EndsInSlash(path) {
 		path = path[:len(path)-1]
 	}
-	var r route
+	var r configuredPath
 	w, err := walk.Path(path, walk.Options{Trusted: true, Visit: func(w *walk.Position, s walk.Step) error {
 		in.record(&r, w, s)
 		return nil
@@ -46,7 +48,7 @@ func (in *inspector) follow(path string) (route, error) {
 }
 
 // record notes one step of the walker in r.
-func (in *inspector) record(r *route, w *walk.Position, s walk.Step) {
+func (in *nameFinder) record(r *configuredPath, w *walk.Position, s walk.Step) {
 	switch {
 	case s.Component == "..":
 		if r.via = append(r.via, r.clone()); s.Typed {
@@ -65,15 +67,15 @@ func (in *inspector) record(r *route, w *walk.Position, s walk.Step) {
 }
 
 // moveTo makes path the position of the walker.
-func (in *inspector) moveTo(path *realPath, w *walk.Position) {
+func (in *nameFinder) moveTo(path *realPath, w *walk.Position) {
 	*path = realPath{volume: filepath.VolumeName(w.Abs())}
-	in.listings, in.listed = 0, nil // The limit is for clients, and a configured path is trusted.
+	in.listings, in.listed = 0, nil // maxListings is for clients. A configured path is trusted.
 	for _, l := range w.Levels() {
 		in.add(path, l.Name, l.Info)
 	}
 }
 
-func (in *inspector) extendUnlinked(r *route, name string) {
+func (in *nameFinder) extendUnlinked(r *configuredPath, name string) {
 	for i := range r.unlinked {
 		in.add(&r.unlinked[i], name, sys.Info{})
 	}

@@ -15,14 +15,14 @@ import (
 // Beyond it, the file system is taken to be unable to say.
 const maxListings = 256
 
-// An inspector asks the file system which entry a name stands for. It serves one
+// A nameFinder asks the file system which entry a name stands for. It serves one
 // request, or one call of New.
 //
 // Inode numbers cannot answer that. CIFS and exfat-fuse give each spelling of a
 // file a number of its own, and NFS can give two files the same number. The
 // directory's listing does answer it, but costs more, so it is read only for a
 // name that names_text.go finds doubtful.
-type inspector struct {
+type nameFinder struct {
 	policy   *policy
 	probe    dirProbe // must be closed
 	listings int
@@ -32,13 +32,13 @@ type inspector struct {
 	// may be a denied entry in another.
 	doubted bool
 
-	// err is a fault of the server, or sys.ErrChanged. The answers that were given
-	// meanwhile are safe but may be too strict, so the caller reports err instead.
+	// err is the first fault of the server, or sys.ErrChanged. A question that fails
+	// gets the strictest answer, so the caller reports err and not the refusal.
 	err error
 }
 
 // add appends an entry to path, under the name that its directory lists.
-func (in *inspector) add(path *realPath, name string, info sys.Info) {
+func (in *nameFinder) add(path *realPath, name string, info sys.Info) {
 	c := component{name: name, id: info.ID, kind: info.Kind}
 	if len(path.components) > 0 && c.kind != sys.Missing {
 		c.name = path.longName(name)
@@ -46,12 +46,12 @@ func (in *inspector) add(path *realPath, name string, info sys.Info) {
 	if len(path.components) > 0 && (in.policy.deny.doubts(c.name) || isOpaque(c.name) && in.mayHaveAliases(path, path.last())) {
 		in.doubted = true
 		if c.kind == sys.Missing {
-			// Nobody can say which entry such bytes would create.
+			// The file system may decode bytes that are not UTF-8 into any name, ".env" included.
 			c.unlisted = !utf8.ValidString(c.name) && in.mayHaveAliases(path, path.last())
 		} else {
 			listed, err := in.listedName(path, path.last(), c.name)
 			if errors.Is(err, fs.ErrNotExist) && in.err == nil {
-				in.err = sys.ErrChanged // The walker has just seen it.
+				in.err = sys.ErrChanged // The walker has just seen the entry, so it was removed since.
 			}
 			if c.unlisted = err != nil; !c.unlisted {
 				c.name = listed
@@ -66,7 +66,7 @@ func (in *inspector) add(path *realPath, name string, info sys.Info) {
 // mayHaveAliases reports whether a name below component i of path could stand for
 // another that differs by more than letter case and normalization. It is false only
 // on a file system that is known to have no such names.
-func (in *inspector) mayHaveAliases(path *realPath, i int) bool {
+func (in *nameFinder) mayHaveAliases(path *realPath, i int) bool {
 	dir := i
 	for dir > 0 && path.components[dir].kind != sys.Directory && path.components[dir].aliases == notAsked {
 		dir--
@@ -82,7 +82,7 @@ func (in *inspector) mayHaveAliases(path *realPath, i int) bool {
 }
 
 // findsExactly is dirProbe.findsExactly for the directory at component i.
-func (in *inspector) findsExactly(path *realPath, i int, name string) error {
+func (in *nameFinder) findsExactly(path *realPath, i int, name string) error {
 	if path.components[i].kind != sys.Directory || in.mayHaveAliases(path, i) || in.note(in.probe.moveTo(path, i)) != nil {
 		return errCannotSay
 	}
@@ -101,7 +101,7 @@ const (
 
 // compare compares component i of path with component k of a configured path. It
 // goes by their names, back to a directory that the jail holds or to the top.
-func (in *inspector) compare(path *realPath, i int, configured *realPath, k int) likeness {
+func (in *nameFinder) compare(path *realPath, i int, configured *realPath, k int) likeness {
 	got, want := &path.components[i], &configured.components[k]
 	switch {
 	case got.held != nil && got.held == want.held:
@@ -124,7 +124,7 @@ func (in *inspector) compare(path *realPath, i int, configured *realPath, k int)
 }
 
 // liesIn reports whether path ends in dir or below it.
-func (in *inspector) liesIn(path, dir *realPath) likeness {
+func (in *nameFinder) liesIn(path, dir *realPath) likeness {
 	found := different
 	for i := range path.components {
 		found = max(found, in.compare(path, i, dir, dir.last()))
@@ -134,7 +134,7 @@ func (in *inspector) liesIn(path, dir *realPath) likeness {
 
 // compareNames reports whether the name of want would find component i of path
 // in its directory.
-func (in *inspector) compareNames(path *realPath, i int, want *component) likeness {
+func (in *nameFinder) compareNames(path *realPath, i int, want *component) likeness {
 	got := &path.components[i]
 	if got.name == want.name {
 		return same
@@ -152,7 +152,7 @@ func (in *inspector) compareNames(path *realPath, i int, want *component) likene
 		}
 		differs = err == nil
 	}
-	// A root that was missing when the jail was made keeps all its spellings.
+	// If the root was missing when the jail was made, any spelling may have become it.
 	if differs && want.kind != sys.Missing {
 		return different
 	}
@@ -161,7 +161,7 @@ func (in *inspector) compareNames(path *realPath, i int, want *component) likene
 
 // findsOnly reports whether the directory at component i has an entry named
 // present and none named absent, which shows that it tells the two apart.
-func (in *inspector) findsOnly(path *realPath, i int, present, absent string) bool {
+func (in *nameFinder) findsOnly(path *realPath, i int, present, absent string) bool {
 	if err := in.findsExactly(path, i, present); err == nil || errors.Is(err, fs.ErrNotExist) {
 		return err == nil
 	}
@@ -184,7 +184,7 @@ var errCannotSay = errors.New("the file system cannot say which entry it is")
 
 // listedName returns the name under which the directory at component i lists the
 // entry that name finds.
-func (in *inspector) listedName(path *realPath, i int, name string) (listed string, err error) {
+func (in *nameFinder) listedName(path *realPath, i int, name string) (listed string, err error) {
 	if err := in.findsExactly(path, i, name); err == nil || errors.Is(err, fs.ErrNotExist) {
 		return name, err
 	}
@@ -221,7 +221,7 @@ func (in *inspector) listedName(path *realPath, i int, name string) (listed stri
 
 // remember keeps the listing of dir, so that a path which comes back to it again and
 // again cannot have it read each time.
-func (in *inspector) remember(dir string, names []string) {
+func (in *nameFinder) remember(dir string, names []string) {
 	if in.listed == nil {
 		in.listed = map[string]map[string]string{}
 	}
@@ -245,7 +245,7 @@ func findAlias(dir *containment.Root, name string) (string, error) {
 	key := spellingKey(name)
 	for _, e := range entries {
 		if e.Name() == name {
-			return name, nil // It was being replaced during the first listing.
+			return name, nil // The first listing missed the entry, while it was being replaced.
 		}
 		if fi, err := e.Info(); err == nil && os.SameFile(fi, target) {
 			byNumber = append(byNumber, e.Name())
@@ -286,7 +286,7 @@ func sameState(a, b fs.FileInfo) bool {
 }
 
 // ask opens the directory at component i for a question.
-func (in *inspector) ask(path *realPath, i int, question func(dir *containment.Root) error) error {
+func (in *nameFinder) ask(path *realPath, i int, question func(dir *containment.Root) error) error {
 	if path.components[i].kind != sys.Directory {
 		return errCannotSay
 	}
@@ -299,7 +299,7 @@ func (in *inspector) ask(path *realPath, i int, question func(dir *containment.R
 }
 
 // note records err if it is no answer about a directory, and returns it.
-func (in *inspector) note(err error) error {
+func (in *nameFinder) note(err error) error {
 	if in.err == nil && (treeChanged(err) || sys.IsServerFault(err)) {
 		in.err = err
 	}

@@ -11,21 +11,26 @@ import (
 	"github.com/containment/containment/internal/sys"
 )
 
-// A policy is a Config with its paths resolved. load.go makes it. Then decide_component.go
-// applies it to each component of a path, decide.go applies it to a request, and
-// request.go carries the decision out.
+// A policy is a Config with its paths resolved. The jail works in three stages:
+//
+//  1. load*.go turn a Config into a policy.
+//  2. decide.go walks the path of a request. decide_component.go gives each component
+//     a verdict, with deny*.go for Deny and names_*.go for other spellings of a name.
+//  3. request.go carries the decision out, and follows no link.
+//
+// fastpath.go skips the second stage for plain reads, and refuses nothing.
 //
 // Only the admitted caches change after load has returned.
 type policy struct {
 	config    Config
 	deny      denyList
 	project   *heldDir
-	anywhere  *root   // stands for the top of every volume, if Unconfined
-	roots     []*root // in the order of the configuration
+	anywhere  *rootRule   // stands for the top of every volume, if Unconfined
+	roots     []*rootRule // in the order of the configuration
 	unmatched []Unmatched
 
-	writable  []*root
-	readOnly  []*root // includes the roots with the other two roles
+	writable  []*rootRule
+	readOnly  []*rootRule // includes the roles linkItself and linkTarget
 	protected []protectedPath
 
 	held       map[sys.ID][]*heldDir  // several directories can have one number
@@ -39,10 +44,12 @@ type policy struct {
 	caches        []cache
 }
 
+// A rootRule gives access to one place, or takes it away. Root is what callers see of it.
+//
 // A root is recognized in two ways. Its directory is held open, and is known by
 // its identity under any name. It is also known by its real path, because an
 // editor replaces a file, and a build removes a directory and makes it again.
-type root struct {
+type rootRule struct {
 	Root
 	path            realPath
 	role            role
@@ -54,9 +61,9 @@ type root struct {
 type role uint8
 
 const (
-	configured role = iota
-	linkItself      // where a read-only root would lie without a link in its path; it only protects
-	linkTarget      // the target of a link in an instruction directory
+	configured role = iota // an entry of the Config
+	linkItself             // a link in a read-only entry, which must not be replaced but grants nothing
+	linkTarget             // the target of a link in an instruction directory
 )
 
 // A protectedPath must stay as it is for a root's sake, so none of its components
@@ -64,7 +71,7 @@ const (
 // directory which the configured entry passes through.
 type protectedPath struct {
 	path realPath
-	root *root
+	root *rootRule
 }
 
 // A deniedWay is a directory that a rule of Deny names. It is known by its identity,
@@ -76,13 +83,13 @@ type deniedWay struct {
 
 // A heldDir is a directory that stays open for the life of the jail.
 type heldDir struct {
-	files  *containment.Root // has the option NoSymlinks
+	dir    *containment.Root // follows no link
 	origin sys.Origin
 	id     sys.ID
-	root   *root    // nil if it is only the nearest ancestor of a read-only root
-	due    dueSteps // the steps of Deny that are due in it, for fastpath.go
+	root   *rootRule // nil if it is only the nearest ancestor of a read-only root
+	due    dueSteps  // the steps of Deny that are due in it, for fastpath.go
 
-	confirmed atomic.Pointer[sys.Info] // what the root's path showed when it last led here
+	confirmed atomic.Pointer[sys.Info] // the Stat of the root's path when that was last proved to lead here
 }
 
 // isInPlace reports whether the path of d's root still leads to d. While the
@@ -122,8 +129,8 @@ func (p *policy) findHeld(id sys.ID, dir sys.Origin) *heldDir {
 	return nil
 }
 
-// hasMovedTo serves the systems on which an origin is only a path, and so loses
-// sight of a directory that is renamed. It asks the open directory itself.
+// hasMovedTo reports whether d has been renamed to path. It is for systems without
+// descriptors, where d.origin is only the old path, so it asks the open directory.
 func (d *heldDir) hasMovedTo(path string) bool {
 	if d.origin.IsOpen() {
 		return false
@@ -131,9 +138,10 @@ func (d *heldDir) hasMovedTo(path string) bool {
 	if old, err := d.origin.Stat(); err == nil && old.ID == d.id {
 		return false
 	}
-	held, err := d.files.Stat(".")
+	held, err := d.dir.Stat(".")
 	if err != nil {
-		return d.root == nil || d.root.Access == Read // It cannot say, so the number only protects.
+		// Stat failed. Trust the matching inode number only where that cannot grant write access.
+		return d.root == nil || d.root.Access == Read
 	}
 	found, err := os.Stat(path)
 	return err == nil && sameState(held, found)
@@ -155,7 +163,7 @@ func (p *policy) leadsToRoot(path *realPath) bool {
 func (p *policy) close() {
 	for _, dirs := range p.held {
 		for _, d := range dirs {
-			_ = d.files.Close()
+			_ = d.dir.Close()
 		}
 	}
 }

@@ -22,7 +22,7 @@ type component struct {
 	key  string // spellingKey(name)
 	id   sys.ID
 	kind sys.Kind
-	held *heldDir // set if it is a directory that the jail holds
+	held *heldDir // the jail's open directory, if the component is one
 
 	// unlisted is set if name may be another spelling of an entry, and the file
 	// system cannot say of which one.
@@ -60,9 +60,9 @@ func (p *realPath) upTo(i int) string { return p.volume + string(os.PathSeparato
 
 func (p *realPath) String() string { return p.upTo(p.last()) }
 
-// nearestHeld returns the index of the directory from which to reach component i.
-// That is the last held root up to there, or else the first held directory, or
-// else zero for the top.
+// nearestHeld returns the index of the open directory from which to reach component i:
+// the deepest root at or above it, or else the highest held directory, or else zero
+// for the top of the volume.
 func (p *realPath) nearestHeld(i int) (base int) {
 	for ; i > 0; i-- {
 		if held := p.components[i].held; held != nil && held.root != nil {
@@ -86,7 +86,7 @@ type operation func(files *containment.Root, name string) error
 func (p *realPath) act(base, i int, op operation) error {
 	name := cmp.Or(p.between(base, i), ".")
 	if held := p.components[base].held; held != nil {
-		return op(held.files, name)
+		return op(held.dir, name)
 	}
 	top, err := openRoot(p.upTo(0))
 	if err != nil {

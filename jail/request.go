@@ -19,10 +19,10 @@ import (
 // decision, so the request starts over.
 type request struct {
 	jail      *Jail
-	locked    bool // it holds jail.renaming
-	committed bool // it can no longer start over
-	decided   *decision
-	due       dueSteps // the steps of Deny that are due where the path leads
+	locked    bool      // the request holds jail.renaming
+	committed bool      // the caller's code has run, so the request cannot start over
+	decided   *decision // the latest decision
+	due       dueSteps  // the steps of Deny that are due where the path leads
 }
 
 // do runs op where path leads, if that use is allowed there. Inside the roots, it
@@ -52,7 +52,7 @@ func (r *request) decideAndDo(path string, use usage, op operation) error {
 			return walk.OSCause(err)
 		case d.doubted && !r.locked:
 			r.holdOffRenames()
-			return sys.ErrChanged
+			return sys.ErrChanged // Decide again, now that the answer will hold.
 		case d.doubted && use != useMkdir && d.lacksWhatItNeeds():
 			return syscall.ENOENT // If the name appeared now, it could be another entry's short name.
 		case use.writesFile() && d.end().kind == sys.Directory && !d.slash:
@@ -70,7 +70,7 @@ func (r *request) decideAndDo(path string, use usage, op operation) error {
 	})
 }
 
-// lacksWhatItNeeds reports whether the request can only fail with ENOENT.
+// lacksWhatItNeeds reports whether the entry to read, or the directory to write in, is missing.
 func (d *decision) lacksWhatItNeeds() bool {
 	return d.end().kind == sys.Missing && (d.use.reads() || d.components[d.last()-1].kind == sys.Missing)
 }
@@ -156,11 +156,13 @@ func (r *request) commit() {
 }
 
 // holdOffRenames keeps the jail's clients from moving anything, and from making
-// directories, until the request ends or commits. Two kinds of request need that.
-// A rename could have a link swapped into its path, which Windows and WASI would
-// follow. And a doubtful name could change its meaning: the directory of "ENV~1"
-// could be swapped for one in which it is ".env", or a missing "OUTPUT~1" could
-// become the short name of a new directory that leads to a read-only root.
+// directories, until the request ends or commits. Two kinds of request need that:
+//
+//   - A rename. Windows and WASI would follow a link that is swapped into its path,
+//     and checkMove relies on a regular file not becoming a directory.
+//   - One with a doubtful name. The directory of "ENV~1" could be swapped for one in
+//     which that is ".env", or a missing "OUTPUT~1" could become the short name of a
+//     new directory that leads to a read-only root.
 func (r *request) holdOffRenames() {
 	if !r.locked {
 		r.jail.renaming.Lock()

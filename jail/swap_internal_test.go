@@ -26,7 +26,7 @@ func open(t *testing.T, c Config) *Jail {
 func TestNewFollowsNoLinkThatIsSwappedIntoARoot(t *testing.T) {
 	top := testenv.Tree(t, "proj/lib/", "out/marker", "proj/link -> ../out")
 	lib := filepath.Join(top, "proj", "lib")
-	in := inspector{policy: open(t, Config{Root: filepath.Join(top, "proj"), Literal: true}).policy}
+	in := nameFinder{policy: open(t, Config{Root: filepath.Join(top, "proj"), Literal: true}).policy}
 	defer in.probe.close()
 	entry, err := in.follow(lib)
 	require.NoError(t, err)
