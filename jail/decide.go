@@ -289,7 +289,7 @@ func (d *decision) checkPassed(s walk.Step) error {
 // If all is set, every link has.
 func (d *decision) closeLinks(all bool) {
 	for last := len(d.links) - 1; last >= 0 && (all || d.links[last].left == 0); last-- {
-		if due := d.links[last].due; due != nil && len(d.verdicts) > 0 {
+		if due := d.links[last].due; len(due) > 0 && len(d.verdicts) > 0 {
 			v := d.here()
 			v.due, v.unsure = v.due.union(due), true
 		}

@@ -133,6 +133,7 @@ func (j *verdictPath) applyDeny(v *verdict, typed string) *denial {
 	}
 	for _, way := range j.policy.deniedWays[end.id] {
 		if j.compare(&j.realPath, j.last(), &way.dir, way.dir.last()) != different {
+			m.due = slices.Clone(m.due) // It may be the parent's.
 			for _, step := range way.steps {
 				deny.take(&m, step, end.name)
 			}

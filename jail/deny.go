@@ -91,23 +91,36 @@ func (d *denyList) advance(due dueSteps, name string) (m denyMatch) {
 	if len(d.steps) == 0 {
 		return m
 	}
-	folded := foldName(name)
-	for _, set := range [...]dueSteps{d.everywhere, due} {
-		for _, i := range set {
-			step := &d.steps[i]
-			if step.anyDepth {
-				m.due = append(m.due, i)
-			}
-			if step.matches(&folded) {
-				d.take(&m, i, name)
-			}
+	var folded foldedName
+	folded.set(name)
+	steps, staying := d.steps, 0
+	for _, i := range d.everywhere {
+		if steps[i].matches(&folded) {
+			d.take(&m, i, name)
+		}
+	}
+	for _, i := range due {
+		if steps[i].matches(&folded) {
+			d.take(&m, i, name)
+		}
+		if steps[i].anyDepth {
+			staying++
+		}
+	}
+	if m.due == nil && staying == len(due) {
+		m.due = due // This is the usual case, and needs no allocation.
+		return m
+	}
+	for _, i := range due {
+		if steps[i].anyDepth {
+			m.due = append(m.due, i)
 		}
 	}
 	m.due = m.due.sorted()
 	return m
 }
 
-// take records in m that the entry name has matched step i. It leaves m.due unsorted.
+// take records in m that the entry name has matched step i. It appends to m.due, unsorted.
 func (d *denyList) take(m *denyMatch, i int, name string) {
 	switch step := &d.steps[i]; {
 	case !step.isLast:
@@ -136,15 +149,17 @@ func (d *denyList) doubts(name string) bool {
 	if len(d.steps) == 0 {
 		return false
 	}
-	plain := withoutIgnored(name)
-	if !isASCII(name) {
+	plain := name
+	if !hasOnlyCases(name) {
 		plain = norm.NFD.String(plainSpelling(name))
 	}
-	excepted := d.excepts(name)
+	excepted := d.exceptions != nil && d.excepts(name)
 	if plain == name && !excepted && d.anyCase == nil {
 		return false
 	}
-	typed, other := foldName(name), foldName(plain)
+	var typed, other foldedName
+	typed.set(name)
+	other.set(plain)
 	for i := range d.steps {
 		if matched := d.steps[i].matches(&typed); matched && excepted || !matched && plain != name && d.steps[i].matches(&other) {
 			return true

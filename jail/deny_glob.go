@@ -14,35 +14,53 @@ import (
 // spelled, and also in any other letter case or normalization. That takes two more
 // forms, because fold turns "ß" into two letters, which a "?" would no longer match.
 type glob struct {
-	// Every ASCII name that matches has these, in lower case. They rule most names
-	// out without the cost of path.Match.
-	start, end, middle string
+	// Every ASCII name that matches has these characters and ends, in lower case. They
+	// rule most names out without the cost of path.Match.
+	needs      charSet
+	start, end string
 
 	text    string
 	letters string // for names from foldLetters
 	folded  string // for names from fold
 }
 
+// A charSet has a bit for each character, which several characters may share.
+type charSet uint64
+
+var charBits = func() (bits [256]charSet) {
+	for c := range bits {
+		bits[c] = 1 << (foldLetter(rune(c)) % 61)
+	}
+	return bits
+}()
+
 // A foldedName is a name in the forms that a glob needs.
 type foldedName struct {
 	text, letters, folded string
 	isASCII               bool
+	has                   charSet // every bit, unless the name is ASCII
 }
 
-func foldName(name string) foldedName {
-	if isASCII(name) {
-		lower := strings.ToLower(name)
-		return foldedName{name, lower, lower, true}
+func (n *foldedName) set(name string) {
+	var has charSet
+	var highBits byte
+	for _, c := range []byte(name) {
+		has, highBits = has|charBits[c], highBits|c
 	}
-	return foldedName{name, foldLetters(name), fold(name), false}
+	if n.text, n.has, n.isASCII = name, has, highBits < utf8.RuneSelf; n.isASCII {
+		n.letters = strings.ToLower(name)
+		n.folded = n.letters
+	} else {
+		n.letters, n.folded, n.has = foldLetters(name), fold(name), ^charSet(0)
+	}
 }
 
-func (g *glob) matches(n *foldedName) bool {
-	ruledOut := n.isASCII && !(strings.HasPrefix(n.letters, g.start) && strings.HasSuffix(n.letters, g.end) && strings.Contains(n.letters, g.middle))
-	return !ruledOut && g.matchesSomeForm(n)
-}
+func (g *glob) matches(n *foldedName) bool { return g.needs&^n.has == 0 && g.matchesSomeForm(n) }
 
 func (g *glob) matchesSomeForm(n *foldedName) bool {
+	if n.isASCII && (!strings.HasPrefix(n.letters, g.start) || !strings.HasSuffix(n.letters, g.end)) {
+		return false
+	}
 	// A negated class needs the first form: "[^a-z]*" matches "README", and not "readme".
 	return matches(g.text, n.text) || matches(g.letters, n.letters) || matches(g.folded, n.folded) ||
 		!n.isASCII && strings.ContainsAny(g.text, "?^") && matches(g.text, oneCharacterPerByte(n.text))
@@ -73,8 +91,11 @@ func newGlob(text string) glob {
 	}
 	lower := strings.ToLower(text)
 	g.start, g.end = lower[:strings.IndexAny(lower+"*", `*?[\`)], lower[strings.LastIndexAny(lower, `*?]\`)+1:]
-	if words := strings.Split(lower, "*"); len(words) > 2 && !strings.ContainsAny(lower, `?[\`) {
-		g.middle = words[1]
+	beforeClass, _ := cutBefore(lower, '[')
+	for _, c := range []byte(beforeClass + g.end) {
+		if c != '*' && c != '?' && c != '\\' {
+			g.needs |= charBits[c]
+		}
 	}
 	return g
 }

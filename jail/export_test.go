@@ -26,6 +26,9 @@ func QuickAndFullAnswers(text, name string) (quick, full bool) {
 	if _, err := path.Match(text, ""); err != nil {
 		return false, false
 	}
-	g, folded := newGlob(text), foldName(name)
-	return !g.matches(&folded), !g.matchesSomeForm(&folded)
+	var folded foldedName
+	folded.set(name)
+	g := newGlob(text)
+	bare := glob{text: g.text, letters: g.letters, folded: g.folded}
+	return !g.matches(&folded), !bare.matches(&folded)
 }

@@ -22,6 +22,17 @@ func isASCII(s string) bool {
 	return true
 }
 
+// hasOnlyCases reports that name has no spellings other than its letter cases. It
+// spares most names the slower functions below.
+func hasOnlyCases(name string) bool {
+	for i, c := range []byte(name) {
+		if c >= utf8.RuneSelf || c == '~' || c == ':' || i == len(name)-1 && (c == '.' || c == ' ') {
+			return false
+		}
+	}
+	return true
+}
+
 // foldLetter goes by way of the upper case, as NTFS and FAT do. That joins "ı"
 // with "i".
 func foldLetter(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }
@@ -83,7 +94,9 @@ func spellingKey(name string) string { return fold(plainSpelling(name)) }
 // isOpaque reports whether name may stand for an entry whose name cannot be told
 // from it. That is so for a short name, and for bytes that are not UTF-8, which
 // the file system reads in a way of its own: exfat-fuse takes "\xc0\xae" for ".".
-func isOpaque(name string) bool { return looksShort(name) || !utf8.ValidString(name) }
+func isOpaque(name string) bool {
+	return !hasOnlyCases(name) && (looksShort(name) || !utf8.ValidString(name))
+}
 
 // looksShort reports whether name has the form of the 8.3 names that FAT, NTFS
 // and Samba make up, such as "ENV~1" for ".env".
