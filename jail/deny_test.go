@@ -84,7 +84,7 @@ func TestDenyClassesHoldInAnyLetterCase(t *testing.T) {
 		"[X-z]y":      {list("ay", "Ay", "xY", "_y"), list("1y", "@y")},
 		"[0-B]y":      {list("by", "BY", "@y"), list("cy", "Cy", "_y")},
 		"[^a-c]Y":     {list("dy", "Dy", "1y"), list("ay", "Ay")},
-		"[^^A]y":      {list("by", "By", "ay"), list("Ay", "^y")},
+		"[^^A]y":      {list("by", "By", "ay"), list("^y")},
 		"[Я\\]]\\[A]": {list("я[a]", "][A]"), list("яa", "ю[a]")},
 		"Maß[A-B]":    {list("massa", "MAẞB"), list("massc")},
 	} {

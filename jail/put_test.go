@@ -50,12 +50,13 @@ func TestPutPublishesOnlyWhatItWrote(t *testing.T) {
 
 	testenv.NeedUnix(t) // Windows does not remove a file that is open.
 	require.NoError(t, b.Remove("d/f"))
-	assert.ErrorIs(t, b.duringPut(func(temp string) {
+	swept := b.duringPut(func(temp string) {
 		require.NoError(t, b.Remove(temp))
 		assert.ErrorIs(t, b.Rename("own", temp), jail.ErrDenied)
 		assert.ErrorIs(t, b.MkdirAll(temp+"/gen", 0o755), jail.ErrDenied)
 		assert.ErrorIs(t, b.put(temp+"."), jail.ErrDenied)
-	}), fs.ErrNotExist)
+	})
+	assert.Equal(t, 500, containment.HTTPStatus(swept))
 	assert.ErrorIs(t, b.read("d/f"), fs.ErrNotExist)
 
 	// Without the jail, the same steps have Put publish the other directory.

@@ -12,10 +12,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/containment/containment/internal/denylist"
+	"github.com/containment/containment/internal/testenv"
 )
 
 func read(t *testing.T, content string) ([]string, error) {
-	name := filepath.Join(t.TempDir(), "deny")
+	name := filepath.Join(testenv.Dir(t), "deny")
 	require.NoError(t, os.WriteFile(name, []byte(content), 0o644))
 	return denylist.ReadFile(name)
 }
