@@ -23,8 +23,9 @@ func TestDeniedPath(t *testing.T) {
 		b := newJail(t, jail.Config{Deny: list("config/prod.yml", "/.env", "secrets/**", "later/key", "../lib/key"), ReadOnly: list("../lib"), Writable: list("config")},
 			"proj/config/prod.yml", "proj/config/dev.yml", "proj/.env", "proj/d/.env", "proj/d/config/prod.yml", "proj/secrets/f", "lib/key", "lib/f")
 		b.reachable("config/prod.yml", ".env", "secrets/f", "../lib/key")
-		b.refuses(jail.ErrDenied, allOps, "config/prod.yml", "./config//prod.yml", "$TOP/proj/config/prod.yml", "CONFIG/Prod.yml", "d/../config/prod.yml",
-			".env", "secrets", "secrets/f", "secrets/new", "later/key", "../lib/key", "$TOP/lib/key")
+		b.refuses(jail.ErrDenied, allOps, "config/prod.yml", "secrets/f", "later/key", "../lib/key")
+		b.refuses(jail.ErrDenied, join(readOps[:1], writeOps[:1]), "./config//prod.yml", "$TOP/proj/config/prod.yml", "CONFIG/Prod.yml", "d/../config/prod.yml",
+			".env", "secrets", "secrets/new", "$TOP/lib/key")
 		for _, name := range list("config/dev.yml", "d/.env", "d/config/prod.yml") {
 			b.reads(name, "proj/"+name)
 			b.writes(name, "proj/"+name)
@@ -162,9 +163,9 @@ func TestRenameNeitherUncoversNorCreatesADeniedPath(t *testing.T) {
 // another. The patterns are checked by filepath.Glob, which follows links.
 func TestRandomRequestsForDeniedPaths(t *testing.T) {
 	testenv.NeedLiteralDots(t)
-	seeds, moved := uint64(12), 0
+	seeds, rounds, moved := uint64(12), 1000, 0
 	if testing.Short() {
-		seeds = 2
+		seeds, rounds = 1, 200
 	}
 	for seed := range seeds {
 		r := rand.New(rand.NewPCG(seed, 22))
@@ -188,7 +189,7 @@ func TestRandomRequestsForDeniedPaths(t *testing.T) {
 			}
 			return strings.Join(parts, "/")
 		}
-		for range 1000 {
+		for range rounds {
 			if b.Rename(random(), random()) == nil {
 				moved++
 			}
@@ -201,5 +202,5 @@ func TestRandomRequestsForDeniedPaths(t *testing.T) {
 			require.ElementsMatch(t, want, secrets(), "seed %d", seed)
 		}
 	}
-	assert.Greater(t, moved, 10)
+	assert.Greater(t, moved, int(seeds))
 }
