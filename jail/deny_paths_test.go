@@ -127,8 +127,10 @@ func TestDeniedPathInAProjectThatIsMadeAgain(t *testing.T) {
 	b := newJail(t, jail.Config{Deny: list("config/prod.yml")}, "proj/config/prod.yml", "proj/f")
 	require.NoError(t, os.Rename(b.host("proj"), b.host("old")))
 	b.plant("proj/config/prod.yml")
+	b.refuses(jail.ErrDenied, readOps, "config/prod.yml")
+	testenv.NeedDescriptors(t) // Without them, the old directory may be outside now.
 	b.reads("$TOP/old/f", "proj/f")
-	b.refuses(jail.ErrDenied, readOps, "config/prod.yml", "$TOP/old/config/prod.yml")
+	b.refuses(jail.ErrDenied, readOps, "$TOP/old/config/prod.yml")
 }
 
 func TestExceptionsToADeniedPath(t *testing.T) {
