@@ -246,8 +246,11 @@ func TestDeniedPathUnderASwap(t *testing.T) {
 	race(t, func() {
 		data, _ := b.ReadFile("work/prod.yml")
 		assert.NotEqual(t, "proj/config/prod.yml", string(data))
-		_ = b.Rename("work/prod.yml", "work/prod.yml.old")
-		assert.NoFileExists(t, b.host("proj/config/prod.yml.old"))
+		_, _ = b.Rename("work/prod.yml", "moved"), b.Rename("moved", "work/prod.yml")
+		data, _ = os.ReadFile(b.host("proj/config/prod.yml"))
+		assert.Equal(t, "proj/config/prod.yml", string(data))
+		data, _ = os.ReadFile(b.host("proj/moved"))
+		assert.NotEqual(t, "proj/config/prod.yml", string(data))
 	}, func() bool {
 		path, _ := b.Resolve("work/prod.yml", jail.Read)
 		data, _ := os.ReadFile(path)
