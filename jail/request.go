@@ -19,24 +19,29 @@ import (
 // decision, so the request starts over.
 type request struct {
 	jail      *Jail
-	locked    bool // it holds jail.renaming
-	committed bool // it can no longer start over
-	decided   *decision
+	locked    bool      // the request holds jail.renaming
+	committed bool      // the caller's code has run, so the request cannot start over
+	decided   *decision // the latest decision
+	due       dueSteps  // the steps of Deny that are due where the path leads
 }
 
 // do runs op where path leads, if that use is allowed there. Inside the roots, it
 // fails as package os would.
 func (j *Jail) do(path string, use usage, op operation) error {
-	if use.reads() {
-		if answered, err := j.tryFastRead(path, op); answered {
-			return err
-		}
-	}
 	r := request{jail: j}
 	return r.do(path, use, op)
 }
 
 func (r *request) do(path string, use usage, op operation) error {
+	if use.reads() {
+		if answered, err := r.tryFastRead(path, op); answered {
+			return err
+		}
+	}
+	return r.decideAndDo(path, use, op)
+}
+
+func (r *request) decideAndDo(path string, use usage, op operation) error {
 	return r.retry(func() error {
 		if use == useMkdir {
 			r.holdOffRenames()
@@ -47,7 +52,7 @@ func (r *request) do(path string, use usage, op operation) error {
 			return walk.OSCause(err)
 		case d.doubted && !r.locked:
 			r.holdOffRenames()
-			return sys.ErrChanged
+			return sys.ErrChanged // Decide again, now that the answer will hold.
 		case d.doubted && use != useMkdir && d.lacksWhatItNeeds():
 			return syscall.ENOENT // If the name appeared now, it could be another entry's short name.
 		case use.writesFile() && d.end().kind == sys.Directory && !d.slash:
@@ -58,13 +63,14 @@ func (r *request) do(path string, use usage, op operation) error {
 			}
 			return confine.NotRegular(sys.Directory)
 		}
+		r.due = d.here().due
 		return d.act(d.nearestHeld(d.last()), d.last(), func(files *containment.Root, name string) error {
 			return op(files, d.withSlash(name))
 		})
 	})
 }
 
-// lacksWhatItNeeds reports whether the request can only fail with ENOENT.
+// lacksWhatItNeeds reports whether the entry to read, or the directory to write in, is missing.
 func (d *decision) lacksWhatItNeeds() bool {
 	return d.end().kind == sys.Missing && (d.use.reads() || d.components[d.last()-1].kind == sys.Missing)
 }
@@ -96,7 +102,7 @@ func (r *request) decideAgain(path string) error {
 // from the deepest root that contains both, if there is one.
 func (r *request) rename(oldpath, newpath string, move func(files *containment.Root, oldname, newname string) error) error {
 	return r.retry(func() error {
-		r.holdOffRenames()
+		r.holdOffRenames() // A link could be renamed into either path.
 		from, err := r.jail.policy.decide(oldpath, useRename)
 		if err != nil {
 			return walk.OSCause(err)
@@ -104,6 +110,9 @@ func (r *request) rename(oldpath, newpath string, move func(files *containment.R
 		to, err := r.jail.policy.decide(newpath, useRename)
 		if err != nil {
 			return walk.OSCause(err)
+		}
+		if err := checkMove(from, to); err != nil {
+			return err
 		}
 		// If only the letter case is to change, the decision has the old spelling.
 		if typed := filepath.Base(newpath); strings.EqualFold(typed, to.end().name) {
@@ -147,11 +156,13 @@ func (r *request) commit() {
 }
 
 // holdOffRenames keeps the jail's clients from moving anything, and from making
-// directories, until the request ends or commits. Two kinds of request need that.
-// A rename could have a link swapped into its path, which Windows and WASI would
-// follow. And a doubtful name could change its meaning: the directory of "ENV~1"
-// could be swapped for one in which it is ".env", or a missing "OUTPUT~1" could
-// become the short name of a new directory that leads to a read-only root.
+// directories, until the request ends or commits. Two kinds of request need that:
+//
+//   - A rename. Windows and WASI would follow a link that is swapped into its path,
+//     and checkMove relies on a regular file not becoming a directory.
+//   - One with a doubtful name. The directory of "ENV~1" could be swapped for one in
+//     which that is ".env", or a missing "OUTPUT~1" could become the short name of a
+//     new directory that leads to a read-only root.
 func (r *request) holdOffRenames() {
 	if !r.locked {
 		r.jail.renaming.Lock()
@@ -164,6 +175,21 @@ func (r *request) allowRenames() {
 		r.locked = false
 		r.jail.renaming.Unlock()
 	}
+}
+
+// openAndAllowRenames lets a request for a doubtful directory end its hold on renames
+// before its long work starts. The directory is opened, so that its name need not be
+// looked up again. The result is nil if there is no hold, or no such directory.
+func (r *request) openAndAllowRenames(files *containment.Root, name string) *containment.Root {
+	if !r.locked {
+		return nil
+	}
+	dir, err := files.OpenRoot(name)
+	if err != nil {
+		return nil
+	}
+	r.allowRenames()
+	return dir
 }
 
 func (d *decision) withSlash(name string) string {

@@ -2,32 +2,16 @@ package jail
 
 import (
 	"os"
-	"os/user"
 	"runtime"
 	"slices"
 
+	"github.com/containment/containment/internal/expand"
 	"github.com/containment/containment/internal/sys"
 )
 
-// platformHome returns the user's home directory, or "" if there is none. Its
-// error is a fault of the server.
-func platformHome() (string, error) {
-	if home, err := os.UserHomeDir(); err == nil {
-		return home, nil
-	}
-	u, err := user.Current()
-	switch {
-	case err == nil:
-		return u.HomeDir, nil
-	case sys.IsServerFault(err):
-		return "", err
-	}
-	return "", nil
-}
-
 // findHomes resolves the home directory, under each path that it has.
 func (l *loader) findHomes() {
-	platform, err := platformHome()
+	platform, err := expand.Home()
 	if err != nil {
 		l.fail("HOME", "~", err)
 	}
@@ -36,22 +20,22 @@ func (l *loader) findHomes() {
 			continue
 		}
 		// A firmlink gives /Users a second set of ancestors.
-		if rt := l.addHome(home); runtime.GOOS == "darwin" {
-			l.addHome("/System/Volumes/Data" + rt.String())
+		if conf := l.addHome(home); runtime.GOOS == "darwin" {
+			l.addHome("/System/Volumes/Data" + conf.String())
 		}
 	}
 }
 
-func (l *loader) addHome(home string) route {
-	rt, err := l.follow(home)
+func (l *loader) addHome(home string) configuredPath {
+	conf, err := l.follow(home)
 	if sys.IsServerFault(err) || treeChanged(err) {
 		l.fail("HOME", home, err)
 	}
 	if err != nil {
-		l.add(&rt.realPath, "", sys.Info{}) // The ancestors that could be seen still count.
+		l.add(&conf.realPath, "", sys.Info{}) // A missing end keeps the ancestors that were found as ancestors of home.
 	}
-	l.homes = append(l.homes, rt)
-	return rt
+	l.homes = append(l.homes, conf)
+	return conf
 }
 
 // breadth says in what way path is far more than a project, or returns "".
