@@ -8,7 +8,8 @@
 //   - unix_*.go with bsd.go, on macOS and the BSDs.
 //   - portable_*.go, which rests on os.Root, on Windows, wasm and the rest.
 //
-// All three use the rename_*.go files, which hold one system call each.
+// All three use the rename_*.go files, which hold one system call each. The last
+// two share other_metadata.go and stat_as_typed.go.
 package confine
 
 import (
@@ -66,6 +67,7 @@ var (
 		list() (inside Entry, dir *os.File, err error)
 		parent(id sys.ID) (Entry, error)
 		create(shown string, perm fs.FileMode) (*os.File, error)
+		info() (fs.FileInfo, error)
 		refresh()
 		acl() (acl, error)
 		syncDir() error

@@ -112,3 +112,8 @@ func (t *tree) stat(name string, mode Mode, typed string, follow bool) (fs.FileI
 	}
 	return fi, err
 }
+
+// info describes the entry with a FileInfo that package os made.
+func (e Entry) info() (fs.FileInfo, error) {
+	return (&tree{fd: e.dir}).stat(e.name, resolved, e.name, false)
+}

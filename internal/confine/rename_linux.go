@@ -12,11 +12,7 @@ import (
 func renameAt(fromDir uintptr, from string, toDir uintptr, to string, how atomicRename) error {
 	flag := [...]uint{noReplace: unix.RENAME_NOREPLACE, exchange: unix.RENAME_EXCHANGE}[how]
 	rename := func(fromDir, toDir int, from, to string) error {
-		for {
-			if err := unix.Renameat2(fromDir, from, toDir, to, flag); !errors.Is(err, unix.EINTR) {
-				return err
-			}
-		}
+		return sys.IgnoringEINTR(func() error { return unix.Renameat2(fromDir, from, toDir, to, flag) })
 	}
 	err := rename(int(fromDir), int(toDir), from, to)
 	switch {

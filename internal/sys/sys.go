@@ -129,6 +129,15 @@ func UnlessNameError(err error) error {
 	return err
 }
 
+// IgnoringEINTR repeats call while a signal interrupts it.
+func IgnoringEINTR(call func() error) error {
+	for {
+		if err := call(); err != syscall.EINTR { //nolint:errorlint // It is a bare errno.
+			return err
+		}
+	}
+}
+
 // linkChanged turns the failure to read what was just seen to be a link into
 // ErrChanged, if the link has been removed or replaced since.
 func linkChanged(err error) error {

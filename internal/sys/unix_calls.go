@@ -16,15 +16,6 @@ const Descriptors = true
 // ErrUseOpenat means that openat2 gave no answer, so plain calls must find one.
 var ErrUseOpenat = errors.New("openat2 is not available")
 
-// IgnoringEINTR repeats call while a signal interrupts it.
-func IgnoringEINTR(call func() error) error {
-	for {
-		if err := call(); err != unix.EINTR { //nolint:errorlint // It is a bare errno.
-			return err
-		}
-	}
-}
-
 // Openat is openat(2), with O_CLOEXEC.
 func Openat(dir int, name string, flag int, perm fs.FileMode) (fd int, err error) {
 	err = IgnoringEINTR(func() (err error) {
