@@ -254,7 +254,7 @@ func ExampleRoot_WalkDir() {
 	defer remove()
 
 	err := root.WalkDir(".", func(path string, d fs.DirEntry, err error) error {
-		if err != nil || d.IsDir() {
+		if err != nil || !d.Type().IsRegular() {
 			return err
 		}
 		data, err := root.ReadFile(path)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"path"
@@ -45,36 +46,49 @@ func uploadStatus(err error) int {
 // An upload handler answers the failures that are particular to uploads, and leaves
 // the rest to HTTPStatus.
 func ExampleHTTPStatus_upload() {
-	root, remove := openStore()
+	store, remove := openStore()
 	defer remove()
 
-	handle := func(w http.ResponseWriter, r *http.Request) {
-		name, err := containment.FromURLPath(r.URL.EscapedPath())
-		if err == nil {
-			err = root.MkdirAll(path.Dir(name), 0o750)
+	upload := func(w http.ResponseWriter, r *http.Request) error {
+		full, err := containment.FromURLPath(r.URL.EscapedPath())
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			err = root.Put(name, clientBody{http.MaxBytesReader(w, r.Body, 10)}, 0o640)
+		tenant, name, _ := strings.Cut(full, "/") // A real service also authenticates the tenant.
+		if err := containment.CheckSegment(tenant, containment.Plain); err != nil {
+			return err
 		}
-		w.WriteHeader(uploadStatus(err))
+		if err := store.Mkdir(tenant, 0o750); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		home, err := store.OpenChild(tenant)
+		if err != nil {
+			return err
+		}
+		defer home.Close()
+		if err := home.MkdirAll(path.Dir(name), 0o750); err != nil {
+			return err
+		}
+		return home.Put(name, clientBody{http.MaxBytesReader(w, r.Body, 10)}, 0o640)
 	}
+	handle := func(w http.ResponseWriter, r *http.Request) { w.WriteHeader(uploadStatus(upload(w, r))) }
 
 	try := func(target string, body io.Reader) {
 		reply := httptest.NewRecorder()
 		handle(reply, httptest.NewRequest(http.MethodPut, target, body))
 		fmt.Println(reply.Code, target)
 	}
-	try("/alice/short", strings.NewReader("fits"))
+	try("/alice/docs/short", strings.NewReader("fits"))
 	try("/alice/long", strings.NewReader("more than ten bytes"))
 	try("/alice/cut", iotest.ErrReader(io.ErrUnexpectedEOF))
-	try("/alice", strings.NewReader("directory"))
+	try("/alice/docs", strings.NewReader("directory"))
 	try("/alice/notes.txt/below", strings.NewReader("file"))
-	try("/../outside", strings.NewReader("escape"))
+	try("/alice/../bob/f", strings.NewReader("escape"))
 	// Output:
-	// 200 /alice/short
+	// 200 /alice/docs/short
 	// 413 /alice/long
 	// 400 /alice/cut
-	// 409 /alice
+	// 409 /alice/docs
 	// 409 /alice/notes.txt/below
-	// 403 /../outside
+	// 403 /alice/../bob/f
 }

@@ -47,7 +47,7 @@ func IsTemporary(name string) bool {
 }
 
 // IsTempName reports whether one component matches ".containment-*.tmp", in any
-// letter case. Operators sweep by that pattern, which is wider than IsTemporary.
+// letter case. Operators may sweep by that pattern, which is wider than IsTemporary.
 func IsTempName(name string) bool {
 	_, ok := cutTempAffixes(name)
 	return ok
