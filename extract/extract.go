@@ -118,7 +118,8 @@ type Options struct {
 	// may be asked about one name many times, always on the caller's goroutine.
 	//
 	// A bad name or corrupt content still refuses the archive, and what is left out
-	// counts toward the limits.
+	// counts toward the limits. A temporary name is refused only if it is not left out,
+	// so [containment.IsTemporary] as Exclude admits the backup of a store that was in use.
 	Exclude func(name string) bool
 
 	// DecodeName, if set, converts each name and link target that is not valid UTF-8. The

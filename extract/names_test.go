@@ -52,10 +52,8 @@ func TestExclude(t *testing.T) {
 func TestExcludedMembersAreStillChecked(t *testing.T) {
 	eachFormat(t, nil, func(t *testing.T, f format) {
 		s, all := newStore(t), func(string) bool { return true }
-		for member, want := range map[string]error{
-			"x/../../f": containment.ErrEscapes, "/x": containment.ErrEscapes, "x/.containment-aaaaaaaaaaaaaaaa.tmp": containment.ErrInvalidName,
-		} {
-			s.refuses(want, f, "out", f.pack(t, member), &extract.Options{Exclude: all})
+		for _, member := range (list{"x/../../f", "/x"}) {
+			s.refuses(containment.ErrEscapes, f, "out", f.pack(t, member), &extract.Options{Exclude: all})
 		}
 		data := f.pack(t, "x/", "x/a = content", "x/b = 2")
 		s.refuses(extract.ErrLimit, f, "out", data, &extract.Options{Exclude: all, MaxBytes: 7})
@@ -65,6 +63,19 @@ func TestExcludedMembersAreStillChecked(t *testing.T) {
 		}
 		s.accepts(f, "out", data, &extract.Options{Exclude: all, MaxBytes: 8, MaxEntries: 3})
 		s.holds("out")
+	})
+}
+
+// A backup of a store can hold the unfinished work of a Put or of an extraction.
+func TestTemporaryNamesCanBeExcluded(t *testing.T) {
+	const temp = ".containment-aaaaaaaaaaaaaaaa.tmp"
+	eachFormat(t, nil, func(t *testing.T, f format) {
+		for _, member := range (list{temp, "d/" + temp + "/", "d/" + strings.ToUpper(temp) + "/f"}) {
+			s, data := newStore(t), f.pack(t, "d/f = 1", member)
+			s.refuses(containment.ErrInvalidName, f, "out", data, excluding(extract.Options{}, "other"))
+			s.accepts(f, "out", data, &extract.Options{Exclude: containment.IsTemporary})
+			s.holds("out", "d/", "d/f = 1")
+		}
 	})
 }
 

@@ -75,11 +75,11 @@ func (s *stage) add(m *member) error {
 	if err != nil {
 		return err
 	}
-	if containment.IsTemporary(name) { // A merge could put it in the place of a Put's file.
-		return errReserved
-	}
 	if s.isExcluded(clean) {
 		return s.exclude(m)
+	}
+	if containment.IsTemporary(name) { // A merge could put it in the place of a Put's file.
+		return errReserved
 	}
 	if m.load != nil {
 		if err := m.load(name != ""); err != nil {
