@@ -184,10 +184,10 @@ func (s *stage) endBatch(b *batch) error {
 	reports := b.reports
 	for i := 0; ; i++ {
 		for ; len(reports) > 0 && reports[0].files == i; reports = reports[1:] {
-			if err := s.ctx.Err(); err != nil {
+			s.Progress(reports[0].name, reports[0].bytes)
+			if err := s.ctx.Err(); err != nil { // Progress may have canceled, and a member may be waiting.
 				return failure(reports[0].name, err)
 			}
-			s.Progress(reports[0].name, reports[0].bytes)
 		}
 		if i == len(b.files) {
 			s.spare = append(s.spare, b)

@@ -124,6 +124,23 @@ func TestBatchesOfManyFiles(t *testing.T) {
 	})
 }
 
+// The report of a batch is made while a later member waits, which must then go no further.
+func TestCancelInProgressEndsTheCalls(t *testing.T) {
+	needBatches(t)
+	defer extract.BatchAfter(0)()
+	for _, next := range (list{"g", "é/", "l -> f", "l -> /", "../f"}) {
+		var calls list
+		ctx, cancel := context.WithCancel(t.Context())
+		o := skipping(*withLinks, &calls)
+		o.Progress = func(name string, _ int64) {
+			calls = append(calls, name)
+			cancel()
+		}
+		assert.ErrorIs(t, asTar.unpack(ctx, newStore(t).Root, "out", tarOf(t, "f", next), o), context.Canceled, next)
+		assert.Equal(t, list{"f"}, calls, next)
+	}
+}
+
 func TestCountOfManyFilesMissesNone(t *testing.T) {
 	needBatches(t)
 	s, data := newStore(t), tarOf(t, append(manyFiles(), "a/b/c/d/e/f/g")...)
