@@ -50,7 +50,8 @@
 //
 // [containment.HTTPStatus] answers all of those with a status below 500. An error
 // from the caller's reader or file system, or a fault of the server such as a full
-// disk, is wrapped so that errors.Is and errors.As find it, and its status is 500.
+// disk, is wrapped so that errors.Is and errors.As find it, and its status is 500. The
+// exception is a source's error that matches fs.ErrInvalid, which blames the client.
 package extract
 
 import (
@@ -137,7 +138,8 @@ type Options struct {
 
 	// Progress, if set, is called on the caller's goroutine after each member, and
 	// now and then within a large one. It gets the name below the destination, which
-	// is untrusted text, and the bytes of all files so far.
+	// is untrusted text, and the bytes of all files so far. The calls for small files
+	// can lag behind the reader by about a thousand members.
 	Progress func(name string, bytes int64)
 
 	// Skip, if set, is asked about each member that would be refused for what it is:
