@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
 )
 
@@ -36,6 +37,7 @@ func ExampleOptions_replaceByLink() {
 
 	for _, release := range []string{"v1", "v2"} {
 		body := upload(release + ".html")
+		must(containment.CheckSegment(release, containment.Plain))
 		must(extract.Tar(ctx, root, "releases/"+release, body, nil))
 		must(root.Symlink("releases/"+release, "next-"+release))
 		must(root.Rename("next-"+release, "current"))
