@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -35,7 +36,7 @@ func TestIsTemporary(t *testing.T) {
 func changes(root *containment.Root, name string) map[string]error {
 	errs := map[string]error{"RenameNew from": root.RenameNew(name, "fresh"), "RenameNew to": root.RenameNew("spare", name)}
 	for _, op := range roottest.Operations {
-		if !strings.Contains(" Open NoFollow ReadFile ReadDir Stat Lstat Readlink Remove RemoveAll ", " "+op.Name+" ") {
+		if !slices.Contains(strings.Fields("Open NoFollow ReadFile ReadDir Stat Lstat Readlink Remove RemoveAll"), op.Name) {
 			_, errs[op.Name] = op.Do(root, name)
 		}
 	}
