@@ -68,6 +68,12 @@ func TestDeniedPathThroughLinks(t *testing.T) {
 	b.reads("config/dev.yml", "proj/real/dev.yml")
 	b.reads("to-d/key", "proj/pub/d/key")
 	assert.Equal(t, list("sites/a/", "sites/a/d", "sites/a/d/key"), b.walked("sites/a/"))
+	files, err := b.FS("sites/a")
+	require.NoError(t, err)
+	assert.ErrorIs(t, sliceFailure(fs.ReadFile(files, "key")), jail.ErrDenied)
+	found, err := fs.Glob(files, "*")
+	require.NoError(t, err)
+	assert.Equal(t, list("d"), found)
 
 	// With a directory in the place of either link, config/prod.yml could be written.
 	b.refuses(jail.ErrDenied, unlinkOps, "config", "links/hop", "links")

@@ -19,10 +19,18 @@ import (
 // can be opened. It also implements fs.StatFS, fs.ReadFileFS, fs.ReadDirFS and
 // fs.ReadLinkFS, and lasts until the jail is closed.
 func (j *Jail) FS(dir string) (fs.FS, error) {
-	resolved, err := j.resolve(dir, Read)
+	d, err := j.resolve(dir, Read)
+	if err != nil {
+		return nil, fault.Path("open", dir, err)
+	}
+	full := d.String()
+	if v := d.here(); v.unsure && len(v.due) > 0 {
+		// With "sites/*/key", the name of a link in dir denies what its real path would not.
+		full, err = j.policy.absolute(dir)
+	}
 	var fi fs.FileInfo
 	if err == nil {
-		fi, err = j.stat(resolved)
+		fi, err = j.stat(full)
 	}
 	if err == nil && !fi.IsDir() {
 		err = syscall.ENOTDIR
@@ -30,7 +38,7 @@ func (j *Jail) FS(dir string) (fs.FS, error) {
 	if err != nil {
 		return nil, fault.Path("open", dir, err)
 	}
-	return jailFS{j, resolved}, nil
+	return jailFS{j, full}, nil
 }
 
 type jailFS struct {

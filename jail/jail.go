@@ -104,24 +104,24 @@ func (j *Jail) Close() error {
 // methods stay safe while the tree changes, and Write access to a directory says
 // nothing about what is below it.
 func (j *Jail) Resolve(path string, a Access) (string, error) {
-	resolved, err := j.resolve(path, a)
-	return resolved, fault.Path("resolve", path, err)
+	d, err := j.resolve(path, a)
+	if err != nil {
+		return "", fault.Path("resolve", path, err)
+	}
+	return d.String(), nil
 }
 
-func (j *Jail) resolve(path string, a Access) (resolved string, err error) {
+func (j *Jail) resolve(path string, a Access) (d *decision, err error) {
 	use := useRead
 	if a == Write {
 		use = useWrite
 	} else if a != Read {
-		return "", fault.Because(fs.ErrInvalid, a.String()+" is neither Read nor Write")
+		return nil, fault.Because(fs.ErrInvalid, a.String()+" is neither Read nor Write")
 	}
 	r := request{jail: j}
-	err = r.retry(func() error {
-		d, err := j.policy.decide(path, use)
-		if err == nil {
-			resolved = d.String()
-		}
+	err = r.retry(func() (err error) {
+		d, err = j.policy.decide(path, use)
 		return err
 	})
-	return resolved, err
+	return d, err
 }
