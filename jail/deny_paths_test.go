@@ -2,6 +2,7 @@ package jail_test
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -89,6 +90,9 @@ func TestDeniedPathOnTheHost(t *testing.T) {
 	b.reads("$TOP/home/user/f", "home/user/f")
 	b.reads("../etc/f", "etc/f")
 	assert.NotContains(t, b.read("../etc/key").Error(), host)
+	// The entry is also a path from the project, whose first name is easy to guess.
+	err := b.rename("f", strings.Split(host, "/")[1])
+	assert.NotContains(t, fmt.Sprint(err), host)
 
 	// Neither a root below the path nor an admission opens it.
 	b = jailed(t, top, jail.Config{ReadOnly: list("~/.ssh/id"), AdmitCaches: true, Deny: list("~/.ssh/", "../c/*/key")})

@@ -93,7 +93,15 @@ func (r *denyRule) refuse(how string) error {
 }
 
 // errOnTheWay refuses a change that could uncover or create what r denies.
-func (r *denyRule) errOnTheWay() error { return r.refuse("it lies on the way to what matches") }
+// "/home/bob/keys" is a path from the project too, and a client that has named only
+// "home" must not learn the rest.
+func (r *denyRule) errOnTheWay() error {
+	const how = "it lies on the way to what matches"
+	if strings.HasPrefix(r.entry, "/") {
+		return fault.Because(ErrDenied, how+` a pattern that starts with "/"; to allow this, drop that from Deny`)
+	}
+	return r.refuse(how)
+}
 
 // errEscapes words a refusal outside the roots. marker is the kind of cache that
 // the path landed in. Apart from that, the wording depends on the request alone,
