@@ -83,6 +83,11 @@ func TestPatternsAsPeopleWriteThem(t *testing.T) {
 		`routes/\$id`:           {"routes/$id", "routes/id"},
 		"*$py.class":            {"a$py.class", "a.class"},
 		"$RECYCLE.BIN/":         {"d/$RECYCLE.BIN/f", ".BIN"},
+		"$KEYS":                 {"private/keys/a $KEYS", "private/a"},
+		"${KEYS}.txt":           {"private/keys.txt", "private/keys"},
+		"*.$$$":                 {"a.$$$", "a.$$"},
+		"Copy of *.doc":         {"", "Copy a.doc"},
+		"*,v":                   {"a,v", "a v"},
 		"~$*":                   {"~$a.doc", "a.doc"},
 	} {
 		b := jailed(t, top, jail.Config{Deny: list(pattern)})
@@ -104,6 +109,8 @@ func TestPatternsThatWouldProtectLessThanTheySeemTo(t *testing.T) {
 		"[[:alpha:]]*": "[a-zA-Z]", "d/[[:digit:]]": "[0-9]", "key{1..3}": "{1,2,3}", "key.{a..c}": "{1,2,3}", "*.{pem,key": "not closed", "[z-a]": "swap",
 		".env\n*.pem": "more than one line", ".env\r*.pem": "more than one line", "*.pem,*.key": "list", ".env;.envrc": "list", "d/[": "not closed", `keys\`: `"/"`,
 		"a**/b": "alone", "*/../x": `".."`, "/": "whole project", ".": "whole project", strings.Repeat("{a,b}", 40): "256", strings.Repeat("a", 5000): "4096",
+		"*.pem *.key": "list", ".env .env.local": "list", ".env*,": "list", "'.env', 'id_rsa'": "list", "- .env": "list",
+		`"my keys"/a`: "quotes", `%USERPROFILE%\.ssh`: "$NAME",
 	} {
 		_, err := jail.New(jail.Config{Root: root, Deny: list(pattern)})
 		assert.ErrorIs(t, err, containment.ErrBadRoot, pattern)

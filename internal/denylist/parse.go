@@ -48,11 +48,14 @@ var (
 	twoLines     = regexp.MustCompile(`\n|\r[^\]]`) // Lists for macOS have "Icon[\r]".
 	quoted       = regexp.MustCompile(`^(".+"|'.+')$`)
 	escaped      = regexp.MustCompile(`(?s)\\(.)`)
+	expandsFirst = regexp.MustCompile(`^(~/|\$[\w{])`)
 
 	// windowsPath finds a backslash that makes more sense as a separator than as an escape.
 	windowsPath = regexp.MustCompile(`\\[\pL\pN_]|([\pL\pN_.~]|\*\*)\\[.*]`)
 	namedClass  = regexp.MustCompile(`\[:\^?\w+:\]|\[=.=\]|\[\[\..\.\]`)
 )
+
+const listHint = `it looks like a list; give each pattern an entry of its own, or put \ before the separator`
 
 // unsupported lists what would be taken as plain text, and so protect less than it
 // seems to. The expressions see a pattern with its escapes masked.
@@ -63,7 +66,10 @@ var unsupported = []struct {
 	{regexp.MustCompile(`[!@+*?]\(.*\)|\(.*\|.*\)`), `extended globs are not supported; write {a,b} for alternatives, use DenyExcept for !(x), or write \( for a parenthesis`},
 	{regexp.MustCompile(`\{-?\w+\.\.-?\w+(\.\.-?\d+)?\}`), `sequences are not supported; write [1-3] or {1,2,3}, or \{ for a brace`},
 	{regexp.MustCompile(`\{[^}]*,[^}]*$`), `a brace is not closed; close it, or write \{ for a brace`},
-	{regexp.MustCompile(`\w[,;|] *\*?\.\w`), `it looks like a list; give each pattern an entry of its own, or put \ before the separator`},
+	{regexp.MustCompile(`\w[,;|] *\*?\.\w|^\*?\.\S+\s+\*?\.\w`), listHint}, // *.pem,*.key and *.pem *.key
+	{regexp.MustCompile(`^- |..[,;]$|["'], *["']`), listHint},              // an item as YAML or JSON has it
+	{regexp.MustCompile(`".*"`), `quotes can stand only around the whole pattern; drop them, or write \" for that character`},
+	{regexp.MustCompile(`^%\w+%`), `%NAME% is not expanded; write $NAME, or \% for a percent sign`},
 }
 
 var errMalformed = bad(`a "[" is not closed, or a "\" ends a name; write \[ or \\ for that character, and "/" between names`)
@@ -220,11 +226,12 @@ func splitBraces(text string) (choices []string) {
 }
 
 // addExpanded adds the reading with "~" and variables expanded. A single name is
-// left alone, since "*$py.class" and "$RECYCLE.BIN/" are common.
+// expanded only if it starts with a variable that is set, since "*$py.class" and
+// "$RECYCLE.BIN/" are common.
 func (p *Pattern) addExpanded(text string, literal bool) error {
 	name := strings.Trim(strings.TrimPrefix(text, "**/"), "/")
 	isName := !strings.HasPrefix(text, "/") && !strings.Contains(name, "/")
-	if literal || isName && (name == text || !strings.ContainsAny(text[:1], "~$")) {
+	if literal || isName && !expandsFirst.MatchString(text) {
 		return nil
 	}
 	kept := strings.ReplaceAll(text, `\$`, `\$$`)
