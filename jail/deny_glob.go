@@ -3,6 +3,7 @@ package jail
 import (
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -148,8 +149,9 @@ func foldedMembers(class string) string {
 	}
 	listed := "[\x00" + strings.TrimPrefix(class[1:], "^") + "]" // The NUL keeps a second "^" a member.
 	var members []rune
+	highest := slices.Max([]rune(class))
 	for _, cased := range unicode.CaseRanges {
-		for r := rune(cased.Lo); r <= rune(cased.Hi); r++ {
+		for r := rune(cased.Lo); r <= min(rune(cased.Hi), highest); r++ {
 			if folded := foldLetter(r); matches(listed, string(r)) && !matches(listed, string(folded)) {
 				members = append(members, folded)
 			}

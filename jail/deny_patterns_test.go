@@ -110,7 +110,7 @@ func TestPatternsThatWouldProtectLessThanTheySeemTo(t *testing.T) {
 		".env\n*.pem": "more than one line", ".env\r*.pem": "more than one line", "*.pem,*.key": "list", ".env;.envrc": "list", "d/[": "not closed", `keys\`: `"/"`,
 		"a**/b": "alone", "*/../x": `".."`, "/": "whole project", ".": "whole project", strings.Repeat("{a,b}", 40): "256", strings.Repeat("a", 5000): "4096",
 		"*.pem *.key": "list", ".env .env.local": "list", ".env*,": "list", "'.env', 'id_rsa'": "list", "- .env": "list",
-		`"my keys"/a`: "quotes", `%USERPROFILE%\.ssh`: "$NAME",
+		`"my keys"/a`: "quotes", `%USERPROFILE%\.ssh`: "$NAME", strings.Repeat("{a,b}", 8) + strings.Repeat("x", 100): "16 KiB",
 	} {
 		_, err := jail.New(jail.Config{Root: root, Deny: list(pattern)})
 		assert.ErrorIs(t, err, containment.ErrBadRoot, pattern)

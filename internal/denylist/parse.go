@@ -40,6 +40,7 @@ const AnyDepth = "**"
 const (
 	maxLength       = 4096
 	maxAlternatives = 256
+	maxExpanded     = 16 << 10 // the bytes of all alternatives, on which the cost of New depends
 )
 
 var (
@@ -175,7 +176,7 @@ func (p *Pattern) addAsMeant(text string, literal bool) error {
 	if windowsPath.MatchString(text) {
 		spellings = append(spellings, strings.ReplaceAll(text, `\`, "/"))
 	}
-	for count := 0; len(spellings) > 0; {
+	for count, size := 0, 0; len(spellings) > 0; {
 		text, spellings = spellings[0], spellings[1:]
 		if choices := splitBraces(text); choices != nil {
 			if count += len(choices) - 1; count >= maxAlternatives {
@@ -183,6 +184,9 @@ func (p *Pattern) addAsMeant(text string, literal bool) error {
 			}
 			spellings = append(choices, spellings...)
 			continue
+		}
+		if size += len(text); size > maxExpanded {
+			return bad("its alternatives are longer than 16 KiB together; use a wildcard, or several entries")
 		}
 		for _, u := range unsupported {
 			if u.form.MatchString(mask(text)) {
