@@ -80,7 +80,8 @@ func oneCharacterPerByte(name string) string {
 
 // invisibleWord finds a pattern that is about invisible characters, such as one with
 // U+202E between two stars. Dropping those, as fold does, would deny every name.
-var invisibleWord = regexp.MustCompile(`[*?\]]\\?\x00+[*?\[]|^[\\\x00]*[*?][*?\\\x00]*$`)
+// Anywhere else they are strays from a paste. The expression sees each as a NUL.
+var invisibleWord = regexp.MustCompile(`\*\\?\x00+\*|^[\\\x00]*[*?][*?\\\x00]*$`)
 
 func newGlob(text string) glob {
 	g := glob{text: text, letters: foldPattern(text, foldLetters), folded: foldPattern(norm.NFC.String(text), fold)}

@@ -59,6 +59,7 @@ func TestPatternsAsPeopleWriteThem(t *testing.T) {
 		"[^a-z]*":               {"README 1", "readme"},
 		"*\u202e*":              {"a\u202egpj.exe", "a a.exe"},
 		"\u200b*":               {"\u200ba", "a"},
+		".env[._]\u200b*":       {".env.local", ".envrc"},
 		"*.pem\u200b":           {"a.pem", "a"},
 		"**/.env":               {".env d/e/.env", ".envrc"},
 		".aws/":                 {".aws .aws/f d/.aws/f", "aws"},
