@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	textunicode "golang.org/x/text/encoding/unicode"
@@ -13,6 +14,9 @@ import (
 )
 
 const maxFileSize = 1 << 20
+
+// loneCR finds a carriage return that ends a line by itself, unlike that in "Icon[\r]".
+var loneCR = regexp.MustCompile(`\r([^\]\r\n])`)
 
 // ReadFile returns the patterns in a file that has one a line. It skips blank lines
 // and those that start with "#". The file is UTF-8, or UTF-16 with a byte order mark.
@@ -29,11 +33,7 @@ func ReadFile(name string) (patterns []string, err error) {
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("%s is larger than 1 MiB", fault.QuoteShort(name))
 	}
-	text, newline := string(data), "\n"
-	if !strings.Contains(text, newline) {
-		newline = "\r"
-	}
-	for i, line := range strings.Split(text, newline) {
+	for i, line := range strings.Split(loneCR.ReplaceAllString(string(data), "\n$1"), "\n") {
 		start := strings.TrimLeftFunc(line, isBlank)
 		isSkipped := start == "" || start[0] == '#'
 		// A pattern that was decoded wrongly would load, and match nothing.

@@ -33,11 +33,18 @@ func TestFileAsEditorsSaveIt(t *testing.T) {
 	for _, content := range []string{
 		clean, windows, "\ufeff" + windows, strings.TrimSuffix(clean, "\n"), strings.ReplaceAll(clean, "\n", "\r"), strings.ReplaceAll(clean, "\n", " \t\n"),
 		utf16(t, windows, unicode.LittleEndian, unicode.UseBOM), utf16(t, clean, unicode.BigEndian, unicode.UseBOM), "# cl\xe9s\n" + clean,
+		"# keys\r" + clean, strings.ReplaceAll(clean, "\n", "\r") + "\n",
 	} {
 		got, err := read(t, content)
 		assert.NoError(t, err)
 		assert.Equal(t, []string{".env", "clé.pem", `\#x`, `end\ `}, got, "%q", content)
 	}
+}
+
+func TestCarriageReturnInAClassEndsNoLine(t *testing.T) {
+	got, err := read(t, "Icon[\r]\r\n")
+	assert.NoError(t, err)
+	assert.Equal(t, []string{"Icon[\r]"}, got)
 }
 
 func TestFileThatWouldBeMisread(t *testing.T) {
