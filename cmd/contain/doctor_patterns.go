@@ -42,6 +42,9 @@ func explainReading(r denylist.Reading, project string) string {
 	} else {
 		text += " on the host"
 	}
+	if slices.Contains(r.Parts, denylist.AnyDepth) {
+		return text // It goes on matching inside the project.
+	}
 	// The project's own path is exempt, which matters if the pattern covers it.
 	covers := path.Join(append([]string{denylist.Escape(dir)}, r.Parts...)...)
 	for above := project; above != path.Dir(above); above = path.Dir(above) {

@@ -133,3 +133,8 @@ func TestDoctorShowsHowItReadAFileOfPatterns(t *testing.T) {
 		assert.Empty(t, got.out)
 	}
 }
+
+func TestDoctorDoesNotCallAClosedProjectOpen(t *testing.T) {
+	got := contain("", "doctor", "-deny", "../../**/*", filepath.Join(testenv.Tree(t, "d/proj/"), "d", "proj"))
+	assert.Contains(t, got.out, "denies '../../**/*' from the project\n")
+}
