@@ -2,6 +2,7 @@ package jail
 
 import (
 	"slices"
+	"strings"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -166,7 +167,8 @@ func (d *denyList) doubts(name string) bool {
 		}
 	}
 	// "[^a-z]*" lets "readme" through, which finds README on macOS.
-	return slices.ContainsFunc(d.anyCase, func(g glob) bool { return g.matches(&typed) || g.matches(&other) })
+	hasSpellings := plain != name || typed.folded != name || strings.ToUpper(name) != name
+	return hasSpellings && slices.ContainsFunc(d.anyCase, func(g glob) bool { return g.matches(&typed) || g.matches(&other) })
 }
 
 // onlyPaths returns the steps in due that belong to rules which start at the top.

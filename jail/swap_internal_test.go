@@ -98,3 +98,10 @@ func TestDoubtfulDirectoryIsListedWhileRenamesGoOn(t *testing.T) {
 	_, err = os.Lstat(filepath.Join(top, "public.pem"))
 	assert.ErrorIs(t, err, fs.ErrNotExist)
 }
+
+// A doubtful name holds off renames, and one without a letter also costs a listing.
+func TestNameWithoutLetterCaseIsNotDoubtful(t *testing.T) {
+	deny := &open(t, Config{Root: testenv.Dir(t), Literal: true, Deny: []string{"[^0-9a-z]*"}}).policy.deny
+	assert.False(t, deny.doubts("2024"))
+	assert.True(t, deny.doubts("readme"))
+}
