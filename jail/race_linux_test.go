@@ -241,6 +241,7 @@ func TestRaceWithABuildThatRemakesTheParentOfARoot(t *testing.T) {
 }
 
 func TestDeniedPathUnderASwap(t *testing.T) {
+	testenv.NeedDescriptors(t) // Without them, a link that another process swaps in can redirect a rename.
 	b := newJail(t, jail.Config{Deny: list("config/prod.yml")}, "proj/config/prod.yml", "proj/work/prod.yml", "proj/link -> config")
 	b.swap("proj/work", "proj/link")
 	race(t, func() {
