@@ -3,6 +3,7 @@ package jail
 import (
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -79,7 +80,8 @@ func oneCharacterPerByte(name string) string {
 
 // invisibleWord finds a pattern that is about invisible characters, such as one with
 // U+202E between two stars. Dropping those, as fold does, would deny every name.
-var invisibleWord = regexp.MustCompile(`[*?\]]\\?\x00+[*?\[]|^[\\\x00]*[*?][*?\\\x00]*$`)
+// Anywhere else they are strays from a paste. The expression sees each as a NUL.
+var invisibleWord = regexp.MustCompile(`\*\\?\x00+\*|^[\\\x00]*[*?][*?\\\x00]*$`)
 
 func newGlob(text string) glob {
 	g := glob{text: text, letters: foldPattern(text, foldLetters), folded: foldPattern(norm.NFC.String(text), fold)}
@@ -148,8 +150,9 @@ func foldedMembers(class string) string {
 	}
 	listed := "[\x00" + strings.TrimPrefix(class[1:], "^") + "]" // The NUL keeps a second "^" a member.
 	var members []rune
+	highest := slices.Max([]rune(class))
 	for _, cased := range unicode.CaseRanges {
-		for r := rune(cased.Lo); r <= rune(cased.Hi); r++ {
+		for r := rune(cased.Lo); r <= min(rune(cased.Hi), highest); r++ {
 			if folded := foldLetter(r); matches(listed, string(r)) && !matches(listed, string(folded)) {
 				members = append(members, folded)
 			}

@@ -2,6 +2,7 @@ package jail_test
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -68,6 +69,12 @@ func TestDeniedPathThroughLinks(t *testing.T) {
 	b.reads("config/dev.yml", "proj/real/dev.yml")
 	b.reads("to-d/key", "proj/pub/d/key")
 	assert.Equal(t, list("sites/a/", "sites/a/d", "sites/a/d/key"), b.walked("sites/a/"))
+	files, err := b.FS("sites/a")
+	require.NoError(t, err)
+	assert.ErrorIs(t, sliceFailure(fs.ReadFile(files, "key")), jail.ErrDenied)
+	found, err := fs.Glob(files, "*")
+	require.NoError(t, err)
+	assert.Equal(t, list("d"), found)
 
 	// With a directory in the place of either link, config/prod.yml could be written.
 	b.refuses(jail.ErrDenied, unlinkOps, "config", "links/hop", "links")
@@ -83,6 +90,9 @@ func TestDeniedPathOnTheHost(t *testing.T) {
 	b.reads("$TOP/home/user/f", "home/user/f")
 	b.reads("../etc/f", "etc/f")
 	assert.NotContains(t, b.read("../etc/key").Error(), host)
+	// The entry is also a path from the project, whose first name is easy to guess.
+	err := b.rename("f", strings.Split(host, "/")[1])
+	assert.NotContains(t, fmt.Sprint(err), host)
 
 	// Neither a root below the path nor an admission opens it.
 	b = jailed(t, top, jail.Config{ReadOnly: list("~/.ssh/id"), AdmitCaches: true, Deny: list("~/.ssh/", "../c/*/key")})
