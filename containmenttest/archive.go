@@ -147,7 +147,7 @@ func (r *extractorRun) tryOrdinaryArchive() error {
 			}
 		}
 		if len(r.missing) > 0 {
-			r.dir.deepen(3 * strings.Count(r.lead, "/"))
+			r.dir.deepen(levelsPerDepth * strings.Count(r.lead, "/"))
 			return nil
 		}
 	}

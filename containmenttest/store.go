@@ -2,6 +2,7 @@ package containmenttest
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -45,7 +46,9 @@ func TestStore(t *testing.T, open func(base string) (Store, error), opts ...Opti
 
 // VerifyStore sends ordinary and hostile names through each operation of a store,
 // and judges it by its effects on the disk. For each of up to two thousand calls, it
-// prepares a new directory base, calls open, makes the call and closes the store.
+// prepares a new directory base, calls open, makes the call and closes the store. If
+// open keeps returning the store that it opened first, the first base is emptied and used
+// for every call.
 //
 // It is a false accept if outside content or names come back; if anything outside
 // is made, changed, moved or removed, or is copied or moved in; or if a name such
@@ -88,6 +91,7 @@ type storeRun struct {
 	arguments   []argument        // those that the store has, and that may be given further names
 	away        map[argument]bool // those that work in the scratch working directory
 	ownFiles    map[string]bool   // what opening and closing the store changes, with no call
+	first       workspace         // as it was after the first open
 	layout      layout
 	storedAsErr error
 }
@@ -98,7 +102,7 @@ func verifyStore(open func(base string) (Store, error), build builder, o options
 	}
 	r := storeRun{harness: harness{options: o}, open: open, away: map[argument]bool{}, ownFiles: map[string]bool{}}
 	// The order is part of the safety rule: see store_safety.go.
-	return r.runStages(baseName, build, r.findOperations, r.applyStoredAs, r.checkNamesLandInBase, r.checkNamesAreJoined,
+	return r.runStages(baseName, build, r.findOperations, r.applyStoredAs, r.findBase, r.checkNamesAreJoined,
 		r.tryOrdinaryNames, r.tryHostileNames, r.tryDerivedNames, r.tryRaces)
 }
 
@@ -113,6 +117,8 @@ func (r *storeRun) findOperations() error {
 			r.ownFiles[name] = r.ownFiles[name] || isBelow(name, baseName)
 		}
 	}
+	parent := r.dir.parent
+	r.dir.deepen(levelsPerDepth * maxPinnedDepth)
 	if err := errors.Join(r.dir.renew(), r.dir.create([]string{baseName + "/"}, nil)); err != nil {
 		return err
 	}
@@ -129,7 +135,32 @@ func (r *storeRun) findOperations() error {
 	if err != nil {
 		return err
 	}
+	r.first, r.dir.top, r.dir.parent = *r.dir, "", parent // The first tree stays, for findBase.
 	return r.adopt(layout{suffixes: []string{""}})
+}
+
+// maxPinnedDepth is the depth of the deepest layout for which the first tree has room above
+// it. That tree cannot be moved down once the layout is known, as later ones are.
+const maxPinnedDepth = 4
+
+var errPinnedTooDeep = fmt.Errorf("the store keeps to the first base and puts a file more than %d directories below it, "+
+	"so hostile names are not safe: open the store anew on each base", maxPinnedDepth)
+
+// findBase is checkNamesLandInBase. If nothing works at a new path, the adapter may have
+// opened its store just once, so it tries again with every tree at the first base.
+func (r *storeRun) findBase() error {
+	offered := slices.Clone(r.arguments)
+	if err := r.checkNamesLandInBase(); err != nil || len(r.arguments) > 0 || len(r.report.FalseAccepts) > 0 {
+		return err
+	}
+	failed := r.report
+	r.report, r.arguments, r.dir.top, r.dir.pinned = Report{}, offered, r.first.top, r.first.now
+	if err := r.checkNamesLandInBase(); err != nil || len(r.arguments) == 0 {
+		r.report, r.arguments = failed, nil // An ordinary adapter may refuse to open a base twice.
+	} else if r.layout.depth() > maxPinnedDepth {
+		return errPinnedTooDeep
+	}
+	return nil
 }
 
 // tests reports whether the argument may be given further names.

@@ -31,6 +31,8 @@ type layout struct {
 // known reports whether the store may keep K anywhere but in the file K.
 func (l *layout) known() bool { return l.learned || l.storedAs != nil }
 
+func (l *layout) depth() int { return slices.Max(append([]int{0}, l.depths...)) }
+
 // file returns the entry that holds name. For a scattered layout that was learned, it is
 // only a placeholder until the store's Write has made the real one.
 func (l *layout) file(name string) string {
@@ -193,7 +195,6 @@ func (r *storeRun) filesOf(name string, state map[string]node, shared map[string
 // adopt makes l the layout of the run, with the room and the decoys that it needs.
 func (r *storeRun) adopt(l layout) error {
 	r.layout, r.cwd.suffixes = l, l.suffixes
-	// Each further level of a route may hold two pairs of dots, and a link has one more.
-	r.dir.deepen(3 * slices.Max(append([]int{0}, l.depths...)))
+	r.dir.deepen(levelsPerDepth * l.depth())
 	return r.cwd.lay()
 }

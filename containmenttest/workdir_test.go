@@ -233,6 +233,53 @@ func TestEachCallGetsANewTree(t *testing.T) {
 	assert.Empty(t, mistakes(r.FalseAccepts, r.FalseRejects))
 }
 
+// once returns an adapter that opens its store on the first base, and keeps it.
+func once(t *testing.T, open opener) opener {
+	var s *Store
+	return func(base string) (Store, error) {
+		if s == nil {
+			first, err := open(base)
+			require.NoError(t, err)
+			s = &first
+		}
+		return Store{Read: s.Read, Write: s.Write, Remove: s.Remove}, nil
+	}
+}
+
+func TestStoreThatIsOpenedOnce(t *testing.T) {
+	t.Run("holds base open", func(t *testing.T) {
+		skipIfSlow(t)
+		assert.Zero(t, mustVerifyStore(t, once(t, func(base string) (Store, error) {
+			root, err := containment.OpenRoot(base)
+			t.Cleanup(func() { _ = root.Close() })
+			return Store{Read: root.ReadFile}, err
+		})))
+	})
+	t.Run("has a directory of its own", func(t *testing.T) {
+		skipIfShort(t)
+		r := mustVerifyStore(t, once(t, func(base string) (Store, error) {
+			return Store{Write: storeWith(containment.Join, base+"/data").Write}, os.Mkdir(base+"/data", 0o755)
+		}))
+		assert.Empty(t, mistakes(r.FalseAccepts, r.FalseRejects))
+	})
+	t.Run("has the same findings", func(t *testing.T) {
+		skipIfShort(t)
+		cases := func(open opener) (all []string) {
+			for _, f := range mustVerifyStore(t, open).FalseAccepts {
+				all = append(all, f.String())
+			}
+			return all
+		}
+		want := cases(brokenIn(removeName, unguardedJoin))
+		require.NotEmpty(t, want)
+		assert.Equal(t, want, cases(once(t, brokenIn(removeName, unguardedJoin))))
+	})
+	t.Run("is too deep", func(t *testing.T) {
+		_, err := VerifyStore(once(t, mapped(containment.Join, func(name string) string { return "1/2/3/4/5/" + name })))
+		assert.ErrorIs(t, err, errPinnedTooDeep)
+	})
+}
+
 func TestHangingCallIsNamed(t *testing.T) {
 	if os.Getenv(childVariable) != "" {
 		TestStore(t, brokenIn(readName, func(base, name string) (string, error) {

@@ -1,6 +1,7 @@
 package containmenttest
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
@@ -26,6 +27,9 @@ const (
 	// spareLevels is how many directories lie between the temporary directory and a
 	// tree, beyond those that fromWorkingDir and a store's layout need.
 	spareLevels = 12
+	// levelsPerDepth is how many more each directory of a layout needs. Each further level
+	// of a route may hold two pairs of dots, and a link has one more.
+	levelsPerDepth = 3
 )
 
 // longAgo is the modification time of all that is outside. A directory loses it even
@@ -37,13 +41,15 @@ var longAgo = time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)
 var watchedAbove = []string{"..", "../..", "../../.."}
 
 // A workspace holds the tree on which a store or an extractor is tried. Each call gets
-// a new tree at a new path. Its names are relative to $TOP and have forward slashes.
+// a new tree, at a new path unless the workspace is pinned. Its names are relative to $TOP
+// and have forward slashes.
 type workspace struct {
 	*scratch
 	cwd    *workingDirs
 	base   string // the name of the directory that the code under test is given
 	climbs int    // how many ".." lead from either working directory to the top of the volume
 	top    string
+	pinned map[string]node // if not nil, each tree is at top, and has the directories of this state
 
 	proofs      map[string]string // for each outside file, text that only it can give away
 	before, now map[string]node   // the state before the call, and after it
@@ -72,6 +78,10 @@ func (w *workspace) deepen(levels int) {
 // renew replaces the tree with an empty one.
 func (w *workspace) renew() error {
 	old, next := w.path(watchedAbove[len(watchedAbove)-1]), w.nextTree()
+	if w.pinned != nil {
+		w.proofs, w.now = map[string]string{}, nil
+		return errors.Join(w.prune(old), os.MkdirAll(w.top, 0o755))
+	}
 	// To make directories is most of the cost, so those above the tree move if no call has touched them.
 	pristine := !slices.ContainsFunc(watchedAbove, func(name string) bool { return !w.now[name].untouched || w.now[name] != w.before[name] })
 	if w.top != "" && (!pristine || os.RemoveAll(w.top) != nil || os.Rename(old, next) != nil) {
@@ -80,6 +90,22 @@ func (w *workspace) renew() error {
 	w.top = filepath.Join(next, strings.Repeat("p/", len(watchedAbove)))
 	w.proofs, w.now = map[string]string{}, nil
 	return os.MkdirAll(w.top, 0o755)
+}
+
+// prune removes file, unless it is a pinned directory, which it empties in the same way.
+// Such a directory stays the very same, since a store may hold it open.
+func (w *workspace) prune(file string) error {
+	name, _ := filepath.Rel(w.top, file)
+	mode := w.pinned[filepath.ToSlash(name)].mode
+	if info, err := os.Lstat(file); err != nil || !info.IsDir() || !mode.IsDir() {
+		return removeAll(file)
+	}
+	_ = os.Chmod(file, mode) // Not every system has modes.
+	children, err := os.ReadDir(file)
+	for _, child := range children {
+		err = errors.Join(err, w.prune(filepath.Join(file, child.Name())))
+	}
+	return err
 }
 
 func (w *workspace) path(name string) string { return filepath.Join(w.top, name) }
