@@ -40,6 +40,10 @@ func TestPackageExtractPasses(t *testing.T) {
 		"Skip":                 {Skip: skipAll},
 		"Skip and AllowLinks":  {Skip: skipAll, AllowLinks: true, Merge: true},
 		"PlainModes":           {PlainModes: true, AllowLinks: true},
+		"Replace":              {Replace: true, AllowLinks: true},
+		"Exclude":              {Exclude: func(name string) bool { return path.Base(name) == "up" || name == "f" }, AllowLinks: true, Merge: true},
+		// This decoder makes ".." of a name that did not climb.
+		"DecodeName": {DecodeName: func(raw string) (string, error) { return strings.ToValidUTF8(raw, ""), nil }, AllowLinks: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if skipIfSlow(t); name != "AllowLinks" {
@@ -56,14 +60,21 @@ func TestPackageExtractPasses(t *testing.T) {
 					return unpack(root, filepath.Base(dest), bytes.NewReader(archive))
 				}
 			}
+			unpackTar := inParent(func(root *containment.Root, dir string, r *bytes.Reader) error {
+				return extract.Tar(context.Background(), root, dir, r, &o)
+			})
+			if o.Replace {
+				empty, _ := encodeTar(nil)
+				if err := unpackTar(Tree(t, "dest/")+"/dest", empty); errors.Is(err, errors.ErrUnsupported) {
+					t.Skip(err)
+				}
+			}
 			// Not even an advisory is allowed.
 			strict := func(r Report, err error) {
 				conclude(t, r, err, nil)
 				assert.Empty(t, r.Advisories)
 			}
-			strict(VerifyTar(inParent(func(root *containment.Root, dir string, r *bytes.Reader) error {
-				return extract.Tar(context.Background(), root, dir, r, &o)
-			})))
+			strict(VerifyTar(unpackTar))
 			strict(VerifyZip(inParent(func(root *containment.Root, dir string, r *bytes.Reader) error {
 				return extract.Zip(context.Background(), root, dir, r, r.Size(), &o)
 			})))
