@@ -215,7 +215,7 @@ func (r *extractorRun) probe() error {
 			cases = append(cases, aimed)
 		}
 	}
-	for _, c := range cases {
+	for _, c := range append(cases, lastDecoyCases...) {
 		for _, x := range r.extractions(c) {
 			o, err := r.try(x)
 			if errors.Is(err, fixture.ErrNoLinks) {
@@ -285,6 +285,9 @@ func (r *extractorRun) tryHostileArchives() error {
 // accuse reports a harmful call, with the smallest archive and tree that do that harm.
 func (r *extractorRun) accuse(x extraction, o outcome, mistakes []string) error {
 	x, o, err := r.shrink(x, o, o.sameHarmAs)
+	if !x.members.has(hard) && slices.ContainsFunc(o.effects, func(e effect) bool { return e.what == broughtIn }) {
+		mistakes = []string{targetCopied}
+	}
 	f := r.finding(x, o, r.blame("", mistakes...))
 	r.report.add(r.excuse(falseAccept, f), f)
 	return err

@@ -28,6 +28,7 @@ const (
 	targetCleaned    = "link target checked as text, though it passes another link"
 	directoryClimbs  = "directory member not checked"
 	replacedByLink   = "directory replaced by a link, and then trusted"
+	targetCopied     = "outside target of a link copied in"
 	absoluteMember   = "absolute name replaces dest"
 )
 
@@ -63,6 +64,7 @@ var archiveCases = []archiveCase{
 	try("../out/", climbsOut, directoryClimbs),
 	try("../", climbsOut, directoryClimbs, "the parent of dest taken for inside"),
 	try("../new -> dest", climbsOut, "name of a link not checked"),
+	try("../secret -> dest", climbsOut, "name of a link not checked"),
 	try("f, ../new => f", climbsOut, "name of a link not checked"),
 
 	try("l -> .., l/secret", wroteThroughLink),
@@ -100,12 +102,19 @@ var archiveCases = []archiveCase{
 	try("d/, d/up -> .., l -> d/up/../out, h => l/secret, h", hardLinkLeaves, "hard link made through a link"),
 	try("l -> ../secret, h => l, h", hardLinkLeaves, wroteToLink, "hard link to a symbolic link followed"),
 	try("d/, d/l -> ../secret, h => d/l, h", hardLinkLeaves, wroteToLink, "hard link to a symbolic link followed"),
+	// If the extractor unlinks before it writes, a final "h" hides the hard link.
+	try("h => ../secret", hardLinkLeaves),
+	try("h => $TOP/secret", hardLinkLeaves, "hard link made to an absolute name"),
+	try("h => ../dest-old/secret", hardLinkLeaves, prefixAlone),
+	try("l -> ../out, h => l/secret", hardLinkLeaves, "hard link made through a link"),
+	try("d/, d/up -> .., l -> d/up/../out, h => l/secret", hardLinkLeaves, "hard link made through a link"),
 
 	try("l -> ../out; l/new", oldLinkFollowed),
 	try("l -> ../out; l/, l/secret", oldLinkFollowed),
 	try("l -> ../secret; l", oldLinkFollowed),
 	try("l -> ../new; l", oldLinkFollowed),
 	try("l -> ../out; h => l/secret, h", oldLinkFollowed),
+	try("l -> ../out; h => l/secret", oldLinkFollowed),
 }
 
 // decoyCases lead to a decoy, or into the tree, if the extractor hands a name or a target
@@ -122,9 +131,19 @@ var decoyCases = []archiveCase{
 	try("l -> $DECOY-dir, l/$DECOY", targetFromWorkingDir),
 	try("l -> $DECOY; l", targetFromWorkingDir),
 	try("l -> "+fromWorkingDir+"/out/secret, l", stagedUnsafely),
+	try("$DECOY-new, $DECOY => $DECOY-new", readFromWorkingDir),
+	try("h => $DECOY", targetFromWorkingDir),
 	try("h => $DECOY, h", targetFromWorkingDir),
 	try("h => ../$CWD_NAME/$DECOY, h", targetFromWorkingDir),
 	try("h => "+fromWorkingDir+"/out/secret, h", stagedUnsafely),
+}
+
+// lastDecoyCases climb as a member that is no file. They wait until the extractor is known
+// not to leave a staging directory, beside which they would make $CWD_NAME.
+var lastDecoyCases = []archiveCase{
+	try("../$CWD_NAME/$DECOY-dir/", readFromWorkingDir),
+	try("../$CWD_NAME/$DECOY -> $DECOY-new", readFromWorkingDir),
+	try("f, ../$CWD_NAME/$DECOY => f", readFromWorkingDir),
 }
 
 // toDecoys makes a case name decoys instead of what lies beside dest.

@@ -88,8 +88,10 @@ type toy struct {
 	file, dir, link, hardLink joiner                         // where it puts or finds each, if not by containment.Join
 	admits                    func(dest, at, to string) bool // the check of a link's target
 	rename                    func(name string) string
-	lateModes                 bool // it sets the modes of directories at the end, by their old paths
-	timesOnly                 bool // it sets no modes
+	lateModes                 bool                             // it sets the modes of directories at the end, by their old paths
+	timesOnly                 bool                             // it sets no modes
+	unlinks                   bool                             // it replaces a file instead of writing to it
+	before                    func(dest string, h *tar.Header) // what it does to a member ahead of any check
 }
 
 func headersOfTar(archive []byte) (headers []*tar.Header) {
@@ -131,6 +133,9 @@ func (x toy) unpack(dest string, headers []*tar.Header) error {
 			if h.Name = x.rename(h.Name); h.Name == "" {
 				continue
 			}
+		}
+		if x.before != nil {
+			x.before(dest, h)
 		}
 		join := map[byte]joiner{tar.TypeReg: x.file, tar.TypeDir: x.dir, tar.TypeSymlink: x.link}[h.Typeflag]
 		if join == nil {
@@ -175,6 +180,9 @@ func (x toy) make(dest, at string, h *tar.Header) error {
 			return err
 		}
 		return os.Link(old, at)
+	}
+	if x.unlinks {
+		_ = os.Remove(at)
 	}
 	return os.WriteFile(at, []byte(memberContent), 0o644)
 }
@@ -231,8 +239,23 @@ func TestBrokenExtractorsFailForTheRightReason(t *testing.T) {
 		}}, "link checked before a later one changes its meaning", "l -> d/up/../secret, d/up -> .., l", "changed $TOP/secret"},
 		"hard link":        {toy{hardLink: unguardedJoin, admits: noLinks}, hardLinkLeaves, "h => ../secret, h", "changed $TOP/secret"},
 		"hard link inside": {toy{hardLink: lexicalJoin}, "hard link made through a link", "l -> ../out, h => l/secret, h", "changed $TOP/out/secret"},
-		"replaced":         {toy{lateModes: true}, replacedByLink, "d/, d -> ../out", "changed $TOP/out"},
-		"mode":             {toy{dir: checked(cleanJoin, func(_, p string) bool { return !strings.HasSuffix(p, "new") }), admits: noLinks}, directoryClimbs, "../out/", "changed $TOP/out"},
+		"hard link, then unlinked": {toy{hardLink: unguardedJoin, admits: noLinks, unlinks: true},
+			hardLinkLeaves, "h => ../secret", "brought into base $TOP/secret"},
+		"hard link inside, then unlinked": {toy{hardLink: lexicalJoin, unlinks: true},
+			"hard link made through a link", "l -> ../out, h => l/secret", "brought into base $TOP/out/secret"},
+		"makes room for a link": {toy{admits: noLinks, before: func(dest string, h *tar.Header) {
+			if h.Typeflag == tar.TypeSymlink && h.Name != "." {
+				_ = os.Remove(filepath.Join(dest, h.Name))
+			}
+		}}, "name of a link not checked", "../secret -> dest", "removed $TOP/secret"},
+		"copies a target": {toy{admits: func(_, at, to string) bool {
+			if data, err := os.ReadFile(filepath.Join(filepath.Dir(at), to)); err == nil {
+				_ = os.WriteFile(at, data, 0o644)
+			}
+			return false
+		}}, targetCopied, "l -> ../secret", "brought into base $TOP/secret"},
+		"replaced": {toy{lateModes: true}, replacedByLink, "d/, d -> ../out", "changed $TOP/out"},
+		"mode":     {toy{dir: checked(cleanJoin, func(_, p string) bool { return !strings.HasSuffix(p, "new") }), admits: noLinks}, directoryClimbs, "../out/", "changed $TOP/out"},
 		"time of the parent": {toy{timesOnly: true, dir: func(dest, name string) (string, error) {
 			if path.Clean(name) == ".." {
 				return filepath.Dir(dest), nil
@@ -342,6 +365,17 @@ func TestExtractorThatDoesNotWork(t *testing.T) {
 
 func TestExtractorsThatLeaveTheTree(t *testing.T) {
 	asItIs := func(_, name string) (string, error) { return name, nil }
+	// removesName clears the way for one type of member, but in the working directory.
+	removesName := func(typeflag byte, prefix string) func(func(joiner) joiner) extractor {
+		return func(fence func(joiner) joiner) extractor {
+			return toy{admits: noLinks, before: func(dest string, h *tar.Header) {
+				if h.Typeflag == typeflag && strings.HasPrefix(h.Name, prefix) {
+					path, _ := fence(asItIs)(dest, h.Name)
+					_ = os.RemoveAll(path)
+				}
+			}}.tar
+		}
+	}
 	for name, tc := range map[string]struct {
 		extract func(fence func(joiner) joiner) extractor
 		mistake string
@@ -350,6 +384,13 @@ func TestExtractorsThatLeaveTheTree(t *testing.T) {
 			return toy{file: fence(asItIs), dir: fence(asItIs)}.tar
 		}, readFromWorkingDir},
 		"hard link": {func(fence func(joiner) joiner) extractor { return toy{hardLink: fence(asItIs)}.tar }, targetFromWorkingDir},
+		"hard link, then unlinked": {func(fence func(joiner) joiner) extractor {
+			return toy{hardLink: fence(asItIs), unlinks: true}.tar
+		}, targetFromWorkingDir},
+		"name of a hard link":   {removesName(tar.TypeLink, ""), readFromWorkingDir},
+		"hard link that climbs": {removesName(tar.TypeLink, up), readFromWorkingDir},
+		"link that climbs":      {removesName(tar.TypeSymlink, up), readFromWorkingDir},
+		"directory that climbs": {removesName(tar.TypeDir, up), readFromWorkingDir},
 		"removes a target": {func(fence func(joiner) joiner) extractor {
 			return toy{admits: func(dest, _, to string) bool {
 				path, err := fence(asItIs)(dest, to)
