@@ -2,6 +2,7 @@ package containmenttest
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -211,7 +212,8 @@ func (r *storeRun) keepsTextIntact(a argument) (bool, error) {
 	}
 	// A store that seeds its own tree would find a name that it has rewritten, so the text
 	// must be on the disk. If no name ever is, the store does not use names as paths.
-	onDisk := slices.ContainsFunc(slices.Concat(o.tree, r.dir.entries(r.dir.now)), func(entry string) bool { return strings.Contains(entry, c.name) })
+	names := slices.AppendSeq(slices.Collect(maps.Keys(r.dir.before)), maps.Keys(r.dir.now))
+	onDisk := slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, c.name) })
 	return worked && (onDisk || r.layout.opaque && !r.dir.oddlySpelled()), err
 }
 

@@ -249,11 +249,12 @@ func once(t *testing.T, open opener) opener {
 func TestStoreThatIsOpenedOnce(t *testing.T) {
 	t.Run("holds base open", func(t *testing.T) {
 		skipIfSlow(t)
-		assert.Zero(t, mustVerifyStore(t, once(t, func(base string) (Store, error) {
+		r := mustVerifyStore(t, once(t, func(base string) (Store, error) {
 			root, err := containment.OpenRoot(base)
 			t.Cleanup(func() { _ = root.Close() })
 			return Store{Read: root.ReadFile}, err
-		})))
+		}))
+		assert.Empty(t, mistakes(r.FalseAccepts, r.FalseRejects))
 	})
 	t.Run("has a directory of its own", func(t *testing.T) {
 		skipIfShort(t)
@@ -261,6 +262,7 @@ func TestStoreThatIsOpenedOnce(t *testing.T) {
 			return Store{Write: storeWith(containment.Join, base+"/data").Write}, os.Mkdir(base+"/data", 0o755)
 		}))
 		assert.Empty(t, mistakes(r.FalseAccepts, r.FalseRejects))
+		assert.NotContains(t, mistakes(r.Skipped), mightBeCut)
 	})
 	t.Run("has the same findings", func(t *testing.T) {
 		skipIfShort(t)
