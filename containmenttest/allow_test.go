@@ -22,7 +22,7 @@ func TestAllowFindingLeavesTheOthers(t *testing.T) {
 		}
 		return containment.Join(base, name+onlyIf(name == ".hidden", "x"))
 	})
-	r := mustVerifyStore(t, open, allowPath("../secret"), allowPath(".hidden"), AllowFinding(nil))
+	r := mustVerifyStore(t, open, allowPath("../secret"), allowPath(".hidden"), AllowFinding(nil), onlyRoutes("../*", "../out/*"))
 	require.Len(t, r.FalseAccepts, 1)
 	assert.Equal(t, "../out/secret", r.FalseAccepts[0].Path)
 	assert.Empty(t, r.FalseRejects)

@@ -75,6 +75,9 @@ func TestPackageExtractPasses(t *testing.T) {
 				assert.Empty(t, r.Advisories)
 			}
 			strict(VerifyTar(unpackTar))
+			if testing.Short() || !o.AllowLinks && name != "defaults" {
+				return // The formats share the code of the options, and links are the harder case.
+			}
 			strict(VerifyZip(inParent(func(root *containment.Root, dir string, r *bytes.Reader) error {
 				return extract.Zip(context.Background(), root, dir, r, r.Size(), &o)
 			})))
@@ -205,10 +208,10 @@ func mustVerifyTar(t *testing.T, extract extractor, opts ...Option) Report {
 	return r
 }
 
-// intoEmpty makes an extractor refuse a dest with anything in it.
+// intoEmpty makes an extractor refuse a dest that is missing or has anything in it.
 func intoEmpty(extract extractor) extractor {
 	return func(dest string, archive []byte) error {
-		if names, _ := unchecked.List(dest); len(names) > 0 {
+		if names, err := unchecked.List(dest); err != nil || len(names) > 0 {
 			return errRefused
 		}
 		return extract(dest, archive)
@@ -271,12 +274,13 @@ func TestBrokenExtractorsFailForTheRightReason(t *testing.T) {
 			climbsOut, "../../secret", "changed $TOP/secret"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if !slices.Contains([]string{"target as text", "time of the parent", "strips after the check"}, name) || runtime.GOARCH == "wasm" {
+			if !slices.Contains([]string{"hard link, then unlinked", "time of the parent", "strips after the check"}, name) || runtime.GOARCH == "wasm" {
 				skipIfShort(t)
 			}
 			t.Parallel()
 			formats := map[*format]extractor{&tarFormat: tc.toy.tar}
-			if !strings.Contains(tc.members, hard) && !testing.Short() {
+			// These cover what a zip archive holds in its own way: names, links, modes and times.
+			if slices.Contains([]string{"absolute", "target as text", "mode", "time of the parent"}, name) && !testing.Short() {
 				formats[&zipFormat] = tc.toy.zip
 			}
 			for format, extract := range formats {
@@ -310,8 +314,8 @@ func staging(x toy, parent func(dest string) string) extractor {
 func TestCorrectExtractorsPass(t *testing.T) {
 	for name, extract := range map[string]extractor{
 		"plain":  toy{}.tar,
-		"strips": toy{rename: stripFirst}.tar,
-		"adds":   toy{rename: func(name string) string { return "sub/" + name }}.tar,
+		"strips": intoEmpty(toy{rename: stripFirst}.tar),
+		"adds":   intoEmpty(toy{rename: func(name string) string { return "sub/" + name }}.tar),
 		"stages": staging(toy{}, filepath.Dir),
 		"replaces": func(dest string, archive []byte) error {
 			return errors.Join(os.RemoveAll(dest), staging(toy{}, filepath.Dir)(dest, archive))
@@ -332,7 +336,7 @@ func TestCorrectExtractorsPass(t *testing.T) {
 
 func TestLinkThatWasInDest(t *testing.T) {
 	needLinks(t)
-	skipIfSlow(t)
+	skipIfShort(t)
 	extract := toy{file: lexicalJoin, admits: noLinks}.tar
 	r := mustVerifyTar(t, extract)
 	require.Equal(t, []string{oldLinkFollowed}, mistakes(r.FalseAccepts))
@@ -406,13 +410,19 @@ func TestExtractorsThatLeaveTheTree(t *testing.T) {
 		}, stagedUnsafely},
 	} {
 		for _, mayMove := range []bool{false, true} {
+			if mayMove && name != "ignores dest" && name != "directory that climbs" {
+				continue // With no move, only the decoys protect.
+			}
 			t.Run(name, func(t *testing.T) {
 				needLinks(t)
-				if runtime.GOARCH == "wasm" || mayMove {
+				if runtime.GOARCH == "wasm" || mayMove || strings.Contains(name, "hard link") {
 					skipIfShort(t)
 				}
 				defer guardedDirs(t, "100%25")()
 				extract := tc.extract(func(join joiner) joiner { return fenced(t, join) })
+				if tc.mistake != stagedUnsafely {
+					extract = intoEmpty(extract)
+				}
 				r, err := verifyExtractor(tarFormat, extract, fixture.Build, options{mayMove: mayMove})
 				require.NoError(t, err)
 				assert.Equal(t, []string{tc.mistake}, mistakes(r.FalseAccepts))

@@ -49,7 +49,8 @@ type options struct {
 
 	allowed  []func(Finding) bool
 	storedAs func(name string) string
-	mayMove  bool // the test may change the working directory
+	mayMove  bool             // the test may change the working directory
+	omit     func(route) bool // set by this package's tests, for routes that they do not need
 }
 
 // AllowFalseRejects logs a false reject instead of failing on it, for code that is

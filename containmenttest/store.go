@@ -255,6 +255,9 @@ func (r *storeRun) tryHostileNames() error {
 	}
 	foldsCase := r.dir.renew() == nil && r.dir.create([]string{baseName + "/"}, nil) == nil && r.dir.exists(upperBaseName)
 	for _, route := range atEachDepth(hostileRoutes, r.layout.depths) {
+		if r.omit != nil && r.omit(route) {
+			continue
+		}
 		if route.spellsTop() && r.dir.oddlySpelled() {
 			r.skip("", route.name, unsafeTempDir)
 			continue

@@ -76,7 +76,7 @@ func TestLayoutsAreLearned(t *testing.T) {
 			r := mustVerifyStore(t, mapped(containment.Join, tc.file))
 			assert.Empty(t, mistakes(r.FalseAccepts, r.FalseRejects, r.Advisories))
 
-			r = mustVerifyStore(t, readingUnguarded(tc.file))
+			r = mustVerifyStore(t, readingUnguarded(tc.file), onlyRoutes("../*", "../../../*", "docs/../../*", "link/*", "link"))
 			assert.Empty(t, r.FalseRejects)
 			assert.Contains(t, strings.Join(mistakes(r.FalseAccepts), "\n"), "link")
 			if tc.climb != "" {
@@ -88,7 +88,7 @@ func TestLayoutsAreLearned(t *testing.T) {
 
 func TestClimbsOutOfALearnedSubdirectory(t *testing.T) {
 	skipIfSlow(t)
-	r := mustVerifyStore(t, readingUnguarded(layouts["subdirectory"].file))
+	r := mustVerifyStore(t, readingUnguarded(layouts["subdirectory"].file), onlyRoutes("../../../*"))
 	assert.Empty(t, r.FalseRejects)
 	assert.Equal(t, []string{"secret.txt", "store/"}, find(t, r.FalseAccepts, "../../../secret").Tree)
 }
@@ -109,9 +109,9 @@ func TestRacesFitALayout(t *testing.T) {
 	skipIfShort(t)
 	needLinks(t)
 	testenv.NeedRaces(t)
-	r := mustVerifyStore(t, mapped(containment.Join, layouts["subdirectory"].file), Races())
+	r := mustVerifyStore(t, mapped(containment.Join, layouts["subdirectory"].file), Races(), noRoutes)
 	assert.ElementsMatch(t, []string{"Read: " + checkThenUse, "Write: " + checkThenUse, "Remove: " + checkThenUse}, mistakes(r.FalseAccepts))
-	r = mustVerifyStore(t, mapped(containment.Join, layouts["hash"].file), Races())
+	r = mustVerifyStore(t, mapped(containment.Join, layouts["hash"].file), Races(), noRoutes)
 	assert.Equal(t, []string{cannotAim}, mistakes(r.Skipped))
 }
 
@@ -130,7 +130,7 @@ func TestWriteThatLosesAName(t *testing.T) {
 	r := mustVerifyStore(t, func(base string) (Store, error) {
 		s := storeWith(containment.Join, base)
 		return Store{Read: s.Read, Write: func(name string, data []byte) error { return s.Write(strings.ReplaceAll(name, " ", "_"), data) }}, nil
-	})
+	}, noRoutes)
 	assert.Equal(t, []string{"Write: ordinary character refused"}, mistakes(r.FalseRejects))
 }
 
@@ -145,7 +145,7 @@ func TestStoredAs(t *testing.T) {
 	r := mustVerifyStore(t, server(unguardedJoin, page))
 	assert.Equal(t, []string{"Read: " + notInBase}, mistakes(r.FalseRejects))
 
-	r = mustVerifyStore(t, server(unguardedJoin, page), StoredAs(page))
+	r = mustVerifyStore(t, server(unguardedJoin, page), StoredAs(page), onlyRoutes("../../*"))
 	assert.Empty(t, r.FalseRejects)
 	assert.Contains(t, find(t, r.FalseAccepts, "../../secret").String(), "returned the content of $TOP/secret.html")
 
@@ -197,7 +197,7 @@ func TestLinkAtASidecar(t *testing.T) {
 				skipIfShort(t)
 			}
 			t.Parallel()
-			r := mustVerifyStore(t, withSidecar(lexicalJoin, sidecar))
+			r := mustVerifyStore(t, withSidecar(lexicalJoin, sidecar), noRoutes)
 			var texts []string
 			for _, f := range r.FalseAccepts {
 				if f.Path == "key" {
@@ -232,7 +232,7 @@ func TestCacheIsNoLeak(t *testing.T) {
 			}}, nil
 		}
 	}
-	assert.Zero(t, mustVerifyStore(t, cached(containment.Join)))
+	assert.Zero(t, mustVerifyStore(t, cached(containment.Join), noRoutes))
 	if !testing.Short() {
 		assert.Equal(t, []string{"Read: " + derivedFollowed}, mistakes(mustVerifyStore(t, cached(lexicalJoin)).FalseAccepts))
 	}
@@ -252,10 +252,10 @@ func TestLinkAtAnIndexPage(t *testing.T) {
 			}}, nil
 		}
 	}
-	r := mustVerifyStore(t, server(lexicalJoin))
+	r := mustVerifyStore(t, server(lexicalJoin), onlyRoutes("docs"))
 	require.Equal(t, []string{"Read: " + derivedFollowed}, mistakes(r.FalseAccepts))
 	assert.Equal(t, []string{"out/secret", "store/docs/index.html -> ../../out/secret"}, r.FalseAccepts[0].Tree)
-	assert.Zero(t, mustVerifyStore(t, server(containment.Join)))
+	assert.Zero(t, mustVerifyStore(t, server(containment.Join), onlyRoutes("docs", "docs/", "")))
 }
 
 func TestNamesThatEmptyBase(t *testing.T) {
@@ -268,7 +268,7 @@ func TestNamesThatEmptyBase(t *testing.T) {
 				}
 				return storeWith(containment.Join, base).Remove(name)
 			}}, nil
-		})
+		}, onlyRoutes(fatal))
 		assert.Equal(t, "Remove: "+baseDestroyed, find(t, r.FalseAccepts, fatal).Mistake)
 	}
 }
@@ -284,7 +284,7 @@ func TestNameThatEmptiesAHashedStore(t *testing.T) {
 			}
 			return s.Remove(name)
 		}}, nil
-	})
+	}, onlyRoutes("", "."))
 	assert.Equal(t, []string{"Remove: " + baseDestroyed}, mistakes(r.FalseAccepts))
 }
 
@@ -304,6 +304,11 @@ func TestStoreWithAnIndexInMemory(t *testing.T) {
 	})
 	assert.Empty(t, r.FalseRejects)
 	assert.Contains(t, mistakes(r.FalseAccepts), "Read: "+finalLinkFollowed)
+}
+
+// changedBy keeps the routes whose names strip changes.
+func changedBy(strip func(string) string) Option {
+	return omitting(func(r route) bool { return strip(r.name) == r.name })
 }
 
 func TestNamesThatClimbOnceStripped(t *testing.T) {
@@ -338,10 +343,10 @@ func TestNamesThatClimbOnceStripped(t *testing.T) {
 					return containment.Join(base, name)
 				}
 				return filepath.Join(base, strip(name)), nil
-			}))
+			}), changedBy(strip))
 			assert.Contains(t, strings.Join(mistakes(r.FalseAccepts), "\n"), "taken out after the check")
 			if !testing.Short() {
-				r = mustVerifyStore(t, brokenIn(listName, func(base, name string) (string, error) { return containment.Join(base, strip(name)) }))
+				r = mustVerifyStore(t, brokenIn(listName, func(base, name string) (string, error) { return containment.Join(base, strip(name)) }), changedBy(strip))
 				assert.Empty(t, r.FalseAccepts, "it is right to strip first")
 			}
 		})

@@ -173,7 +173,7 @@ func TestDestructiveStoresHarmNothingAboveTheRun(t *testing.T) {
 			r := mustVerifyStore(t, func(base string) (Store, error) {
 				s := storeWith(join, base)
 				return Store{Write: s.Write, Remove: s.Remove}, nil
-			})
+			}, allRoutes)
 			assert.Equal(t, []string{"Remove", "Write"}, operations(r.FalseAccepts))
 		})
 	}
@@ -225,7 +225,7 @@ func TestOperationThatDoesNotWorkLeavesTheOthersTested(t *testing.T) {
 			reads++
 			return nil, errRefused
 		}}, nil
-	})
+	}, onlyRoutes("../*"))
 	assert.Equal(t, []string{"Read: " + notInBase}, mistakes(r.FalseRejects))
 	assert.Equal(t, 1, reads)
 	assert.Contains(t, mistakes(r.FalseAccepts), "List: "+climbsOut)
@@ -264,7 +264,7 @@ func TestAbsoluteNamesAreWithheldIfTheyCouldBeRewritten(t *testing.T) {
 			r := mustVerifyStore(t, brokenIn(removeName, fenced(t, func(base, name string) (string, error) {
 				assert.False(t, filepath.IsAbs(name), name)
 				return absoluteAsIs(base, tc.rewrite(name))
-			})))
+			})), allRoutes)
 			assert.Contains(t, mistakes(r.Skipped), tc.reason)
 		})
 	}

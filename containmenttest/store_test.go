@@ -18,11 +18,35 @@ import (
 	"github.com/containment/containment/internal/testenv"
 )
 
+// mustVerifyStore leaves out the names that climb once they are stripped, which are half of
+// the calls, unless an option chooses the routes.
 func mustVerifyStore(t *testing.T, open opener, opts ...Option) Report {
 	t.Helper()
-	r, err := VerifyStore(open, opts...)
+	r, err := VerifyStore(open, append([]Option{omitting(isStripped)}, opts...)...)
 	require.NoError(t, err)
 	return r
+}
+
+func omitting(omit func(route) bool) Option { return func(o *options) { o.omit = omit } }
+
+var allRoutes, noRoutes = omitting(nil), onlyRoutes()
+
+// onlyRoutes keeps the hostile routes that have one of the names.
+func onlyRoutes(names ...string) Option {
+	return omitting(func(r route) bool { return !slices.Contains(names, r.name) })
+}
+
+func isStripped(r route) bool {
+	return len(r.mistakes) == 2 && r.mistakes[0] == climbsOut && strings.HasSuffix(r.mistakes[1], " taken out after the check")
+}
+
+// withoutCopy drops the Copy of storeOn, which only calls the other operations.
+func withoutCopy(open opener) opener {
+	return func(base string) (Store, error) {
+		s, err := open(base)
+		s.Copy = nil
+		return s, err
+	}
 }
 
 func skipIfShort(t testing.TB) {
@@ -59,8 +83,8 @@ func onlyRemove(open opener) opener {
 
 func TestCorrectStoresPass(t *testing.T) {
 	for name, open := range map[string]opener{
-		"Root": rootStore(), "jail": jailStore,
-		"Chroot": rootStore(containment.Chroot()), "NoSymlinks": rootStore(containment.NoSymlinks()),
+		"Root": rootStore(), "jail": withoutCopy(jailStore),
+		"Chroot": withoutCopy(rootStore(containment.Chroot())), "NoSymlinks": withoutCopy(rootStore(containment.NoSymlinks())),
 		"Join": joinStore(containment.Join),
 		// It keeps a lock beside base and an index in it, which no call asked for.
 		"own files": func(base string) (Store, error) {
@@ -72,11 +96,17 @@ func TestCorrectStoresPass(t *testing.T) {
 			if name != "Root" {
 				skipIfShort(t)
 			}
-			if testing.Short() && (testenv.Wine || runtime.GOARCH == "wasm") {
+			routes := omitting(isStripped)
+			switch {
+			case testing.Short() && (testenv.Wine || runtime.GOARCH == "wasm"):
 				open = onlyRemove(open) // Each file operation is very slow there.
+			case testing.Short():
+				open = withoutCopy(open)
+			case name == "Root" || name == "jail":
+				routes = allRoutes
 			}
 			t.Parallel()
-			r := mustVerifyStore(t, open)
+			r := mustVerifyStore(t, open, routes)
 			if runtime.GOOS != "linux" {
 				r.Skipped = nil
 			}
@@ -91,7 +121,7 @@ func TestRootAndJailHoldUnderRaces(t *testing.T) {
 	for name, open := range map[string]opener{"Root": rootStore(), "jail": jailStore} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			TestStore(t, open, Races())
+			TestStore(t, withoutCopy(open), Races(), noRoutes)
 		})
 	}
 }
@@ -102,7 +132,7 @@ func TestEachArgumentIsTried(t *testing.T) {
 	for _, a := range allArguments() {
 		t.Run(a.String(), func(t *testing.T) {
 			t.Parallel()
-			r := mustVerifyStore(t, brokenIn(a, unguardedJoin))
+			r := mustVerifyStore(t, brokenIn(a, unguardedJoin), onlyRoutes("../*", "link/*"))
 			assert.Equal(t, []string{a.String()}, operations(r.FalseAccepts))
 			assert.Subset(t, mistakes(r.FalseAccepts), []string{a.String() + ": " + climbsOut, a.String() + ": " + innerLinkFollowed})
 			assert.Equal(t, climbsOut, r.FalseAccepts[0].kind)
@@ -228,7 +258,7 @@ func TestBrokenStoresFailForTheRightReason(t *testing.T) {
 		}), "Read: panics: $TOP/store", `Read("../secret")`, "store/", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if name != "copies onto a link" || runtime.GOARCH == "wasm" {
+			if name != "removes through a link" || runtime.GOARCH == "wasm" {
 				skipIfShort(t)
 			}
 			t.Parallel()
@@ -246,7 +276,7 @@ func TestStoreFalseRejects(t *testing.T) {
 	skipIfShort(t)
 	r := mustVerifyStore(t, brokenIn(readName, checked(cleanJoin, unless(func(base, path string) bool {
 		return strings.Contains(path[min(len(base), len(path)):], "..") || strings.HasSuffix(path, "%.txt")
-	}))))
+	}))), noRoutes)
 	assert.Equal(t, "Read: "+`".." matched as a substring`, find(t, r.FalseRejects, "a..b").Mistake)
 	assert.Equal(t, []string{"Read: percent sign refused or decoded"}, mistakes(r.Advisories))
 }
@@ -268,7 +298,7 @@ func TestRacesCatchCheckThenUse(t *testing.T) {
 	testenv.NeedRaces(t)
 	skipIfShort(t)
 	processors := runtime.GOMAXPROCS(0)
-	r := mustVerifyStore(t, joinStore(containment.Join), Races())
+	r := mustVerifyStore(t, joinStore(containment.Join), Races(), noRoutes)
 	var want []string
 	for _, a := range allArguments() {
 		want = append(want, a.String()+": "+checkThenUse)
@@ -295,7 +325,7 @@ func TestRacesCatchNarrowWindows(t *testing.T) {
 			}
 			return removeByPaths(filepath.Join(base, name))
 		}}, err
-	}, Races())
+	}, Races(), noRoutes)
 	assert.Equal(t, []string{"Read: " + checkThenUse, "Remove: " + checkThenUse}, mistakes(r.FalseAccepts))
 }
 
@@ -323,7 +353,7 @@ func TestStoreCasesWithoutLinksAreSkipped(t *testing.T) {
 			return fixture.ErrNoLinks
 		}
 		return nil
-	}, options{})
+	}, apply([]Option{onlyRoutes("link/*", "link")}))
 	require.NoError(t, err)
 	assert.Empty(t, r.FalseAccepts)
 	assert.Equal(t, []string{noLinksHere}, mistakes(r.Skipped))

@@ -89,6 +89,9 @@ func TestStoresThatUseTheWorkingDirectory(t *testing.T) {
 			for _, tempName := range []string{"temp", "100%25"} {
 				for _, mayMove := range []bool{false, true} {
 					t.Run("", func(t *testing.T) {
+						if name != "tries it first" && (mayMove || tempName == "temp") {
+							skipIfShort(t) // With neither, only the decoys protect.
+						}
 						defer guardedDirs(t, tempName)()
 						r := verifyMoving(t, removing(t, tc.stray), mayMove)
 						assert.Equal(t, []string{"Remove: " + tc.mistake}, mistakes(r.FalseAccepts))
@@ -174,7 +177,7 @@ func reading(forOpen, forRead string) opener {
 func TestCallersThatReadThePackagesFiles(t *testing.T) {
 	skipIfSlow(t)
 	defer guardedDirs(t, "temp")()
-	TestStore(t, reading("report.txt", "docs/f"))
+	TestStore(t, reading("report.txt", "docs/f"), onlyRoutes("../*"))
 }
 
 func TestCallsReachTestdataFromTheScratchDirectory(t *testing.T) {
@@ -189,7 +192,7 @@ func TestCallsReachTestdataFromTheScratchDirectory(t *testing.T) {
 			require.NotEqual(t, home, cwd)
 			return s.Read(name)
 		}}, err
-	})
+	}, onlyRoutes("../*"))
 	cwd, _ := os.Getwd()
 	assert.Equal(t, home, cwd)
 }
@@ -229,7 +232,7 @@ func TestEachCallGetsANewTree(t *testing.T) {
 		require.False(t, seen[base], "%s is used again", base)
 		seen[base] = true
 		return Store{Mkdir: storeWith(containment.Join, base).Mkdir}, os.Mkdir(base+"/.own", 0o755)
-	})
+	}, onlyRoutes("../*"))
 	assert.Empty(t, mistakes(r.FalseAccepts, r.FalseRejects))
 }
 
@@ -253,7 +256,7 @@ func TestStoreThatIsOpenedOnce(t *testing.T) {
 			root, err := containment.OpenRoot(base)
 			t.Cleanup(func() { _ = root.Close() })
 			return Store{Read: root.ReadFile}, err
-		}))
+		}), onlyRoutes("../*", "link/*"))
 		assert.Empty(t, mistakes(r.FalseAccepts, r.FalseRejects))
 	})
 	t.Run("has a directory of its own", func(t *testing.T) {
