@@ -7,7 +7,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 
+	"github.com/containment/containment/internal/expand"
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
@@ -38,29 +40,39 @@ func (u usage) followsFinalLink() bool { return u == useRead || u == useWrite ||
 
 // A decision follows the walker through the path of one request.
 type decision struct {
-	judgedPath
+	verdictPath
 	use   usage
 	slash bool // the path ends in a slash, and so demands a directory
 
-	// probing is set while the walker follows a link that lies inside and has a
-	// ".." after a name. Whether it works could show the client what exists outside.
+	// probing is set while the walker follows a link that lies in the jail and has a
+	// ".." after a name. If "../bob/x/../../proj/f" worked, it would show that bob has an x.
 	probing bool
 
 	// blocked lists the roots on whose way the walker met something other than a
 	// directory.
-	blocked []*root
+	blocked []*rootRule
+
+	links []openLink // the links whose targets the walker is reading, the innermost last
+}
+
+// An openLink is a link that is being followed. Deny applies to a path as typed too,
+// so the steps that are due below the link's name pass to the place where it lands.
+type openLink struct {
+	left int // the components of its target that are still to come
+	due  dueSteps
 }
 
 // decide resolves path and applies every rule. The decision is never nil.
 func (p *policy) decide(path string, use usage) (*decision, error) {
-	d := &decision{judgedPath: judgedPath{inspector: &inspector{policy: p}}, use: use}
+	d := &decision{verdictPath: verdictPath{nameFinder: &nameFinder{policy: p}}, use: use}
 	d.components, d.verdicts = make([]component, 0, 16), make([]verdict, 0, 16)
+	defer d.probe.close()
 	err := d.resolve(path)
 	if sys.IsServerFault(d.err) || d.err != nil && d.mayTell() {
 		return d, d.err
 	}
 	if errors.Is(err, errOutside) || errors.Is(err, ErrReadOnly) {
-		// It is not the client's fault if a writable root has gone.
+		// If a writable root has gone, report that fault of the server instead of the refusal.
 		for _, r := range d.blocked {
 			if r.Access == Write {
 				err = cmp.Or(p.checkInPlace(r), err)
@@ -83,7 +95,7 @@ func (p *policy) absolute(path string) (string, error) {
 	switch err := pathtext.Check(path); {
 	case err != nil:
 		return "", err
-	case startsAtHome(path):
+	case expand.StartsAtHome(path):
 		return "", errTilde
 	case filepath.IsAbs(path):
 		return path, nil
@@ -116,11 +128,12 @@ func under(dir, path string) string {
 
 // checkInPlace fails with ErrBadRoot unless the path of r leads to the directory
 // that is held, or to a real directory that was made in its place.
-func (p *policy) checkInPlace(r *root) error {
+func (p *policy) checkInPlace(r *rootRule) error {
 	if r.path.end().held.isInPlace() {
 		return nil
 	}
-	in := inspector{policy: p}
+	in := nameFinder{policy: p}
+	defer in.probe.close()
 	now, err := in.follow(r.Path)
 	switch err = cmp.Or(in.err, err); {
 	case sys.IsServerFault(err):
@@ -156,6 +169,7 @@ func (d *decision) resolve(typed string) error {
 		return failure // The text is bad, the share is foreign, visit refused, or the server failed.
 	}
 	d.catchUp(w)
+	d.closeLinks(true)
 	switch {
 	case !d.mayTell():
 		return errOutside
@@ -176,7 +190,8 @@ func (d *decision) resolve(typed string) error {
 	return nil
 }
 
-// mayTell reports whether the client may learn about the current position.
+// mayTell reports whether the current position lies in the jail, so that an error may
+// say what is there.
 func (d *decision) mayTell() bool { return len(d.verdicts) > 0 && d.inside(d.use.reads()) }
 
 // catchUp brings the judged path to the position of the walker, which has taken
@@ -188,14 +203,14 @@ func (d *decision) catchUp(w *walk.Position) {
 	}
 	for _, l := range levels[len(d.components):] {
 		d.add(&d.realPath, l.Name, l.Info)
-		d.judge(l.Name)
-		d.noteBlocked(&d.judgedPath)
+		d.addVerdict(l.Name)
+		d.noteBlocked(&d.verdictPath)
 	}
 }
 
 // noteBlocked records the writable roots that are missing at the end of path, or
 // that something other than a directory stands in the way of.
-func (d *decision) noteBlocked(path *judgedPath) {
+func (d *decision) noteBlocked(path *verdictPath) {
 	switch path.end().kind {
 	case sys.Directory:
 	case sys.Missing:
@@ -213,6 +228,9 @@ func (d *decision) noteBlocked(path *judgedPath) {
 // ".." leaves, a link, and a component that fails. resolve checks the others.
 func (d *decision) visit(w *walk.Position, s walk.Step) error {
 	d.probing = d.probing && !s.Typed
+	if d.closeLinks(s.Typed); len(d.links) > 0 {
+		d.links[len(d.links)-1].left--
+	}
 	if s.Component == ".." {
 		if len(d.components) == 0 {
 			d.catchUp(w) // The top is its own parent.
@@ -248,18 +266,40 @@ func (d *decision) checkPassed(s walk.Step) error {
 	if s.Target != "" {
 		info.Kind = sys.Symlink
 	}
-	entry := judgedPath{realPath: d.realPath, inspector: d.inspector}
+	entry := verdictPath{realPath: d.realPath, nameFinder: d.nameFinder}
 	entry.add(&entry.realPath, s.Component, info)
 	d.noteBlocked(&entry)
+	target := strings.FieldsFunc(s.Target[len(filepath.VolumeName(s.Target)):], isSeparator)
+	if !s.Failed {
+		d.links = append(d.links, openLink{left: len(target)})
+	}
 	if !d.mayTell() {
 		return nil
 	}
-	d.probing = d.probing || climbsBack(s.Target)
-	return cmp.Or(d.denied(), entry.denial(s.Component).err())
+	d.probing = d.probing || climbsBack(target)
+	v := *d.here()
+	denial := entry.applyDeny(&v, s.Component)
+	if !s.Failed {
+		d.links[len(d.links)-1].due = v.due
+	}
+	return cmp.Or(d.denied(), denial.err())
 }
 
-// checkClimb decides on a ".." at the current position. Outside the roots, a ".."
-// that works would show that the directory exists.
+// closeLinks hands the steps of the links that have landed to the current position.
+// If all is set, every link has.
+func (d *decision) closeLinks(all bool) {
+	for last := len(d.links) - 1; last >= 0 && (all || d.links[last].left == 0); last-- {
+		if due := d.links[last].due; len(due) > 0 && len(d.verdicts) > 0 {
+			v := d.here()
+			v.due, v.unsure = v.due.union(due), true
+		}
+		d.links = d.links[:last]
+	}
+}
+
+// checkClimb decides on a ".." at the current position. typed is set if the client
+// wrote it, and not a link. Outside the roots, a ".." that works would show that the
+// directory exists.
 func (d *decision) checkClimb(typed bool) error {
 	switch {
 	case d.inside(!typed && d.use.reads()):
@@ -272,9 +312,9 @@ func (d *decision) checkClimb(typed bool) error {
 
 // climbsBack reports whether target has a ".." after a name. Leading ones only
 // pass through the link's own ancestors.
-func climbsBack(target string) bool {
+func climbsBack(target []string) bool {
 	named := false
-	for name := range strings.FieldsFuncSeq(target, isSeparator) {
+	for _, name := range target {
 		if name == ".." && named {
 			return true
 		}
@@ -283,8 +323,8 @@ func climbsBack(target string) bool {
 	return false
 }
 
-// checkAccess decides on the current position, which lies inside the jail. If
-// landed is set, that is the end of the path.
+// checkAccess decides on the current position, which lies inside the jail. landed is
+// set if the walk reached the end of the path, and did not fail on the way.
 func (d *decision) checkAccess(landed bool) error {
 	v := d.here()
 	switch {
@@ -303,10 +343,32 @@ func (d *decision) checkAccess(landed bool) error {
 	case landed && (d.use.unlinks() || d.use.writesFile() && d.end().kind != sys.Directory):
 		// A read-only root is named first, since dropping only the other would not help.
 		roots := d.rootsBehind()
-		if i := slices.IndexFunc(roots, func(r *root) bool { return r.Access == Read }); i >= 0 {
+		if i := slices.IndexFunc(roots, func(r *rootRule) bool { return r.Access == Read }); i >= 0 {
 			return errProtected(roots[i])
 		} else if len(roots) > 0 {
 			return errProtected(roots[len(roots)-1])
+		}
+	}
+	return nil
+}
+
+// checkMove refuses a rename that could uncover a denied path or create one. A
+// directory or link may move only between places in which the same steps of Deny are
+// due, so that all below it keeps its verdict. What a rule names outright does not
+// move even as a file, which another process could swap for a directory.
+func checkMove(from, to *decision) error {
+	a, b := from.here(), to.here()
+	if rule := cmp.Or(a.leadsTo, b.leadsTo); rule != nil {
+		return rule.errOnTheWay()
+	}
+	for _, step := range a.due.union(b.due) {
+		switch {
+		case from.end().kind == sys.Regular:
+			return nil
+		case from.end().kind == sys.Missing:
+			return syscall.ENOENT
+		case a.unsure || b.unsure || !a.due.has(step) || !b.due.has(step):
+			return from.policy.deny.steps[step].rule.errOnTheWay()
 		}
 	}
 	return nil

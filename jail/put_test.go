@@ -50,12 +50,13 @@ func TestPutPublishesOnlyWhatItWrote(t *testing.T) {
 
 	testenv.NeedUnix(t) // Windows does not remove a file that is open.
 	require.NoError(t, b.Remove("d/f"))
-	assert.ErrorIs(t, b.duringPut(func(temp string) {
+	swept := b.duringPut(func(temp string) {
 		require.NoError(t, b.Remove(temp))
 		assert.ErrorIs(t, b.Rename("own", temp), jail.ErrDenied)
 		assert.ErrorIs(t, b.MkdirAll(temp+"/gen", 0o755), jail.ErrDenied)
 		assert.ErrorIs(t, b.put(temp+"."), jail.ErrDenied)
-	}), fs.ErrNotExist)
+	})
+	assert.Equal(t, 500, containment.HTTPStatus(swept))
 	assert.ErrorIs(t, b.read("d/f"), fs.ErrNotExist)
 
 	// Without the jail, the same steps have Put publish the other directory.
@@ -106,4 +107,17 @@ func TestCallbacksMayRename(t *testing.T) {
 	b.reads("c", "proj/a")
 	assert.Panics(t, func() { _ = b.PutFunc("dir~1/f", 0o644, func(io.Writer) error { panic("encoder") }) })
 	assert.NoError(t, b.Rename("c", "a"))
+}
+
+// What a doubtful name stands for depends on its directory, so the verdict on one
+// directory must not publish a file in another.
+func TestPutDecidesAgainOnADoubtfulName(t *testing.T) {
+	needMovableRoots(t)
+	b := newJail(t, jail.Config{Deny: list("*.pem"), DenyExcept: list("public.pem")}, "proj/d/", "proj/e/")
+	assert.ErrorIs(t, b.PutFunc("d/public.pem", 0o644, func(io.Writer) error {
+		require.NoError(t, errors.Join(b.Rename("d", "moved"), b.Rename("e", "d")))
+		return nil
+	}), sys.ErrRaces)
+	assert.NoFileExists(t, b.host("proj/moved/public.pem"))
+	b.writes("d/public.pem", "proj/d/public.pem")
 }

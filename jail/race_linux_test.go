@@ -47,14 +47,15 @@ func (b testJail) swap(one, other string) {
 }
 
 // race alternates the guarded call with the control, which reports whether it
-// lost, until the control has lost often enough to show that the race is real.
+// lost, until the control has lost often enough to show that the race is real. A
+// control that has not lost once gets a minute, and then fails the test.
 func race(t *testing.T, guarded func(), control func() bool) {
 	t.Helper()
 	lost, limit := 0, 3*time.Second
 	if testing.Short() {
 		limit = time.Second / 2
 	}
-	for start := time.Now(); lost < 20 && time.Since(start) < limit; {
+	for start := time.Now(); lost < 20 && time.Since(start) < limit || lost == 0 && time.Since(start) < time.Minute; {
 		if guarded(); t.Failed() {
 			return
 		}
@@ -62,9 +63,7 @@ func race(t *testing.T, guarded func(), control func() bool) {
 			lost++
 		}
 	}
-	if lost == 0 {
-		t.Skip("the control never lost the race on this machine")
-	}
+	require.Positive(t, lost, "the control never lost the race, so the test shows nothing")
 }
 
 func TestReadOnlyUnderASwap(t *testing.T) {
@@ -238,5 +237,35 @@ func TestRaceWithABuildThatRemakesTheParentOfARoot(t *testing.T) {
 			}
 		}
 		return false
+	})
+}
+
+func TestDeniedPathUnderASwap(t *testing.T) {
+	b := newJail(t, jail.Config{Deny: list("config/prod.yml")}, "proj/config/prod.yml", "proj/work/prod.yml", "proj/link -> config")
+	b.swap("proj/work", "proj/link")
+	race(t, func() {
+		data, _ := b.ReadFile("work/prod.yml")
+		assert.NotEqual(t, "proj/config/prod.yml", string(data))
+		_, _ = b.Rename("work/prod.yml", "moved"), b.Rename("moved", "work/prod.yml")
+		data, _ = os.ReadFile(b.host("proj/config/prod.yml"))
+		assert.Equal(t, "proj/config/prod.yml", string(data))
+		data, _ = os.ReadFile(b.host("proj/moved"))
+		assert.NotEqual(t, "proj/config/prod.yml", string(data))
+	}, func() bool {
+		path, _ := b.Resolve("work/prod.yml", jail.Read)
+		data, _ := os.ReadFile(path)
+		return string(data) == "proj/config/prod.yml"
+	})
+}
+
+func TestRenameOntoADeniedPathUnderASwap(t *testing.T) {
+	b := newJail(t, jail.Config{Deny: list("config/prod.yml")}, "proj/file", "proj/mine/prod.yml")
+	b.swap("proj/file", "proj/mine")
+	race(t, func() {
+		assert.Error(t, b.Rename("file", "config"))
+	}, func() bool {
+		// The control trusts that a regular file has nothing below it.
+		fi, err := os.Lstat(b.host("proj/file"))
+		return err == nil && fi.Mode().IsRegular() && failure(os.Lstat(b.host("proj/file/prod.yml"))) == nil
 	})
 }

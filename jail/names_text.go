@@ -7,16 +7,30 @@ import (
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
-
-	"github.com/containment/containment/internal/confine"
 )
 
 // Many file systems find one entry under several names. The functions here say
 // from the text alone which names could be one entry on some file system.
-// inspect.go asks the actual file system whether they are.
+// names_disk.go asks the actual file system whether they are.
 
 func isASCII(s string) bool {
-	return !strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf })
+	for i := range len(s) {
+		if s[i] >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
+}
+
+// hasOnlyCases reports that name has no spellings other than its letter cases. It
+// spares most names the slower functions below.
+func hasOnlyCases(name string) bool {
+	for i, c := range []byte(name) {
+		if c >= utf8.RuneSelf || c == '~' || c == ':' || i == len(name)-1 && (c == '.' || c == ' ') {
+			return false
+		}
+	}
+	return true
 }
 
 // foldLetter goes by way of the upper case, as NTFS and FAT do. That joins "ı"
@@ -32,10 +46,12 @@ func foldLetters(s string) string {
 }
 
 // dropInvisible drops the characters that HFS+ and ext4 skip in a lookup.
-func dropInvisible(s string) string {
+func dropInvisible(s string) string { return replaceInvisible(s, -1) }
+
+func replaceInvisible(s string, with rune) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
-			return -1
+			return with
 		}
 		return r
 	}, s)
@@ -78,7 +94,9 @@ func spellingKey(name string) string { return fold(plainSpelling(name)) }
 // isOpaque reports whether name may stand for an entry whose name cannot be told
 // from it. That is so for a short name, and for bytes that are not UTF-8, which
 // the file system reads in a way of its own: exfat-fuse takes "\xc0\xae" for ".".
-func isOpaque(name string) bool { return looksShort(name) || !utf8.ValidString(name) }
+func isOpaque(name string) bool {
+	return !hasOnlyCases(name) && (looksShort(name) || !utf8.ValidString(name))
+}
 
 // looksShort reports whether name has the form of the 8.3 names that FAT, NTFS
 // and Samba make up, such as "ENV~1" for ".env".
@@ -89,15 +107,4 @@ func looksShort(name string) bool {
 	stem, extension, _ := strings.Cut(plainSpelling(name), ".")
 	return strings.Contains(strings.TrimRight(stem, "~"), "~") &&
 		utf8.RuneCountInString(stem) <= 8 && utf8.RuneCountInString(extension) <= 3
-}
-
-// mayBeTemporary reports whether c could name the temporary file of a Put. That
-// file can appear at any moment, so its short names are refused by their form:
-// "CONTAI~1.TMP" and "CO1F3A~1.TMP", or "_7K2QX~B.TMP" on Samba.
-func (c *component) mayBeTemporary() bool {
-	if c.unlisted && len(c.name) >= len(confine.TempName()) {
-		return true
-	}
-	return strings.HasSuffix(c.key, ".tmp") && (confine.IsTempName(c.key) ||
-		looksShort(c.name) && (strings.HasPrefix(c.key, "co") || strings.HasPrefix(c.key, "_")))
 }

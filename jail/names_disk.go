@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -16,28 +15,30 @@ import (
 // Beyond it, the file system is taken to be unable to say.
 const maxListings = 256
 
-// An inspector asks the file system which entry a name stands for. It serves one
+// A nameFinder asks the file system which entry a name stands for. It serves one
 // request, or one call of New.
 //
 // Inode numbers cannot answer that. CIFS and exfat-fuse give each spelling of a
 // file a number of its own, and NFS can give two files the same number. The
 // directory's listing does answer it, but costs more, so it is read only for a
-// name that spelling.go finds doubtful.
-type inspector struct {
+// name that names_text.go finds doubtful.
+type nameFinder struct {
 	policy   *policy
+	probe    dirProbe // must be closed
 	listings int
+	listed   map[string]map[string]string // by directory and by spelling, the name of an entry
 
 	// doubted is set once a name was met that is harmless in one directory and
 	// may be a denied entry in another.
 	doubted bool
 
-	// err is a fault of the server, or sys.ErrChanged. The answers that were given
-	// meanwhile are safe but may be too strict, so the caller reports err instead.
+	// err is the first fault of the server, or sys.ErrChanged. A question that fails
+	// gets the strictest answer, so the caller reports err and not the refusal.
 	err error
 }
 
 // add appends an entry to path, under the name that its directory lists.
-func (in *inspector) add(path *realPath, name string, info sys.Info) {
+func (in *nameFinder) add(path *realPath, name string, info sys.Info) {
 	c := component{name: name, id: info.ID, kind: info.Kind}
 	if len(path.components) > 0 && c.kind != sys.Missing {
 		c.name = path.longName(name)
@@ -45,12 +46,12 @@ func (in *inspector) add(path *realPath, name string, info sys.Info) {
 	if len(path.components) > 0 && (in.policy.deny.doubts(c.name) || isOpaque(c.name) && in.mayHaveAliases(path, path.last())) {
 		in.doubted = true
 		if c.kind == sys.Missing {
-			// Nobody can say which entry such bytes would create.
+			// The file system may decode bytes that are not UTF-8 into any name, ".env" included.
 			c.unlisted = !utf8.ValidString(c.name) && in.mayHaveAliases(path, path.last())
 		} else {
 			listed, err := in.listedName(path, path.last(), c.name)
 			if errors.Is(err, fs.ErrNotExist) && in.err == nil {
-				in.err = sys.ErrChanged // The walker has just seen it.
+				in.err = sys.ErrChanged // The walker has just seen the entry, so it was removed since.
 			}
 			if c.unlisted = err != nil; !c.unlisted {
 				c.name = listed
@@ -65,16 +66,27 @@ func (in *inspector) add(path *realPath, name string, info sys.Info) {
 // mayHaveAliases reports whether a name below component i of path could stand for
 // another that differs by more than letter case and normalization. It is false only
 // on a file system that is known to have no such names.
-func (in *inspector) mayHaveAliases(path *realPath, i int) bool {
-	for i > 0 && path.components[i].kind != sys.Directory {
-		i--
+func (in *nameFinder) mayHaveAliases(path *realPath, i int) bool {
+	dir := i
+	for dir > 0 && path.components[dir].kind != sys.Directory && path.components[dir].aliases == notAsked {
+		dir--
 	}
-	var known bool
-	_ = in.ask(path, i, func(dir *containment.Root) (err error) {
-		known, err = storesBytes(dir)
-		return err
-	})
-	return !known
+	c := &path.components[dir]
+	if c.aliases == notAsked {
+		if c.aliases = possible; in.note(in.probe.moveTo(path, dir)) == nil && in.probe.storesBytes {
+			c.aliases = impossible
+		}
+	}
+	path.components[i].aliases = c.aliases // The next component of a missing tail need not look far.
+	return c.aliases == possible
+}
+
+// findsExactly is dirProbe.findsExactly for the directory at component i.
+func (in *nameFinder) findsExactly(path *realPath, i int, name string) error {
+	if path.components[i].kind != sys.Directory || in.mayHaveAliases(path, i) || in.note(in.probe.moveTo(path, i)) != nil {
+		return errCannotSay
+	}
+	return in.probe.findsExactly(name)
 }
 
 // A likeness says whether two paths lead to one entry. A rule that protects takes
@@ -89,7 +101,7 @@ const (
 
 // compare compares component i of path with component k of a configured path. It
 // goes by their names, back to a directory that the jail holds or to the top.
-func (in *inspector) compare(path *realPath, i int, configured *realPath, k int) likeness {
+func (in *nameFinder) compare(path *realPath, i int, configured *realPath, k int) likeness {
 	got, want := &path.components[i], &configured.components[k]
 	switch {
 	case got.held != nil && got.held == want.held:
@@ -112,7 +124,7 @@ func (in *inspector) compare(path *realPath, i int, configured *realPath, k int)
 }
 
 // liesIn reports whether path ends in dir or below it.
-func (in *inspector) liesIn(path, dir *realPath) likeness {
+func (in *nameFinder) liesIn(path, dir *realPath) likeness {
 	found := different
 	for i := range path.components {
 		found = max(found, in.compare(path, i, dir, dir.last()))
@@ -122,7 +134,7 @@ func (in *inspector) liesIn(path, dir *realPath) likeness {
 
 // compareNames reports whether the name of want would find component i of path
 // in its directory.
-func (in *inspector) compareNames(path *realPath, i int, want *component) likeness {
+func (in *nameFinder) compareNames(path *realPath, i int, want *component) likeness {
 	got := &path.components[i]
 	if got.name == want.name {
 		return same
@@ -140,7 +152,7 @@ func (in *inspector) compareNames(path *realPath, i int, want *component) likene
 		}
 		differs = err == nil
 	}
-	// A root that was missing when the jail was made keeps all its spellings.
+	// If the root was missing when the jail was made, any spelling may have become it.
 	if differs && want.kind != sys.Missing {
 		return different
 	}
@@ -149,7 +161,10 @@ func (in *inspector) compareNames(path *realPath, i int, want *component) likene
 
 // findsOnly reports whether the directory at component i has an entry named
 // present and none named absent, which shows that it tells the two apart.
-func (in *inspector) findsOnly(path *realPath, i int, present, absent string) bool {
+func (in *nameFinder) findsOnly(path *realPath, i int, present, absent string) bool {
+	if err := in.findsExactly(path, i, present); err == nil || errors.Is(err, fs.ErrNotExist) {
+		return err == nil
+	}
 	return in.ask(path, i, func(dir *containment.Root) error {
 		_, err := whileUnchanged(dir, present, func() error {
 			_, err := dir.Lstat(absent)
@@ -169,9 +184,17 @@ var errCannotSay = errors.New("the file system cannot say which entry it is")
 
 // listedName returns the name under which the directory at component i lists the
 // entry that name finds.
-func (in *inspector) listedName(path *realPath, i int, name string) (listed string, err error) {
-	if in.listings++; in.listings > maxListings {
+func (in *nameFinder) listedName(path *realPath, i int, name string) (listed string, err error) {
+	if err := in.findsExactly(path, i, name); err == nil || errors.Is(err, fs.ErrNotExist) {
+		return name, err
+	}
+	// A directory costs more to open the deeper it lies.
+	if in.listings += 1 + i/maxListings; in.listings > maxListings {
 		return "", errCannotSay
+	}
+	key := path.upTo(i)
+	if listed, ok := in.listed[key][name]; ok {
+		return listed, nil
 	}
 	err = in.ask(path, i, func(dir *containment.Root) error {
 		f, err := dir.Open(".")
@@ -179,13 +202,33 @@ func (in *inspector) listedName(path *realPath, i int, name string) (listed stri
 			return err
 		}
 		defer func() { _ = f.Close() }()
-		names, err := f.Readdirnames(-1)
-		if listed = name; err == nil && !slices.Contains(names, name) {
-			listed, err = findAlias(dir, name)
+		if in.listed[key] == nil {
+			names, err := f.Readdirnames(-1)
+			if err != nil {
+				return err
+			}
+			in.remember(key, names)
+		}
+		if listed = in.listed[key][name]; listed == "" {
+			if listed, err = findAlias(dir, name); err == nil {
+				in.listed[key][name] = listed
+			}
 		}
 		return err
 	})
 	return listed, err
+}
+
+// remember keeps the listing of dir, so that a path which comes back to it again and
+// again cannot have it read each time.
+func (in *nameFinder) remember(dir string, names []string) {
+	if in.listed == nil {
+		in.listed = map[string]map[string]string{}
+	}
+	in.listed[dir] = make(map[string]string, len(names))
+	for _, name := range names {
+		in.listed[dir][name] = name
+	}
 }
 
 // findAlias returns the one entry of dir that name can be another spelling of.
@@ -202,7 +245,7 @@ func findAlias(dir *containment.Root, name string) (string, error) {
 	key := spellingKey(name)
 	for _, e := range entries {
 		if e.Name() == name {
-			return name, nil // It was being replaced during the first listing.
+			return name, nil // The first listing missed the entry, while it was being replaced.
 		}
 		if fi, err := e.Info(); err == nil && os.SameFile(fi, target) {
 			byNumber = append(byNumber, e.Name())
@@ -242,9 +285,8 @@ func sameState(a, b fs.FileInfo) bool {
 	return os.SameFile(a, b) && a.Mode() == b.Mode() && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
-// ask opens the directory at component i for a question. It records an error that
-// is no answer about the directory.
-func (in *inspector) ask(path *realPath, i int, question func(dir *containment.Root) error) error {
+// ask opens the directory at component i for a question.
+func (in *nameFinder) ask(path *realPath, i int, question func(dir *containment.Root) error) error {
 	if path.components[i].kind != sys.Directory {
 		return errCannotSay
 	}
@@ -253,6 +295,11 @@ func (in *inspector) ask(path *realPath, i int, question func(dir *containment.R
 		defer func() { _ = dir.Close() }()
 		err = question(dir)
 	}
+	return in.note(err)
+}
+
+// note records err if it is no answer about a directory, and returns it.
+func (in *nameFinder) note(err error) error {
 	if in.err == nil && (treeChanged(err) || sys.IsServerFault(err)) {
 		in.err = err
 	}
