@@ -247,10 +247,6 @@ func TestPaths(t *testing.T) {
 	containmenttest.TestSegment(t, validName) // func(name string) bool
 }
 
-func FuzzInside(f *testing.F) { containmenttest.FuzzGuard(f, inside) }
-
-func FuzzSafeJoin(f *testing.F) { containmenttest.FuzzJoin(f, safeJoin) }
-
 func TestUploads(t *testing.T) {
 	top := containmenttest.Tree(t, "store/docs/", "secret", "store/up -> ..")
 	containmenttest.AssertContained(t, top+"/store", top+"/store/docs/new.txt")

@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"testing"
 
 	"github.com/containment/containment/containmenttest"
 )
@@ -114,3 +115,9 @@ func ExampleVerifyZip() {
 	fmt.Println(report.FalseAccepts, report.FalseRejects)
 	// Output: [] []
 }
+
+// The manual shows the targets below.
+
+func FuzzInside(f *testing.F) { containmenttest.FuzzGuard(f, inside) }
+
+func FuzzSafeJoin(f *testing.F) { containmenttest.FuzzJoin(f, safeJoin) }
