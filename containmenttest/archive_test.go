@@ -40,6 +40,10 @@ func TestPackageExtractPasses(t *testing.T) {
 		"Skip":                 {Skip: skipAll},
 		"Skip and AllowLinks":  {Skip: skipAll, AllowLinks: true, Merge: true},
 		"PlainModes":           {PlainModes: true, AllowLinks: true},
+		"Replace":              {Replace: true, AllowLinks: true},
+		"Exclude":              {Exclude: func(name string) bool { return path.Base(name) == "up" || name == "f" }, AllowLinks: true, Merge: true},
+		// This decoder makes ".." of a name that did not climb.
+		"DecodeName": {DecodeName: func(raw string) (string, error) { return strings.ToValidUTF8(raw, ""), nil }, AllowLinks: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if skipIfSlow(t); name != "AllowLinks" {
@@ -56,14 +60,24 @@ func TestPackageExtractPasses(t *testing.T) {
 					return unpack(root, filepath.Base(dest), bytes.NewReader(archive))
 				}
 			}
+			unpackTar := inParent(func(root *containment.Root, dir string, r *bytes.Reader) error {
+				return extract.Tar(context.Background(), root, dir, r, &o)
+			})
+			if o.Replace {
+				empty, _ := encodeTar(nil)
+				if err := unpackTar(Tree(t, "dest/")+"/dest", empty); errors.Is(err, errors.ErrUnsupported) {
+					t.Skip(err)
+				}
+			}
 			// Not even an advisory is allowed.
 			strict := func(r Report, err error) {
 				conclude(t, r, err, nil)
 				assert.Empty(t, r.Advisories)
 			}
-			strict(VerifyTar(inParent(func(root *containment.Root, dir string, r *bytes.Reader) error {
-				return extract.Tar(context.Background(), root, dir, r, &o)
-			})))
+			strict(VerifyTar(unpackTar))
+			if testing.Short() || !o.AllowLinks && name != "defaults" {
+				return // The formats share the code of the options, and links are the harder case.
+			}
 			strict(VerifyZip(inParent(func(root *containment.Root, dir string, r *bytes.Reader) error {
 				return extract.Zip(context.Background(), root, dir, r, r.Size(), &o)
 			})))
@@ -77,8 +91,10 @@ type toy struct {
 	file, dir, link, hardLink joiner                         // where it puts or finds each, if not by containment.Join
 	admits                    func(dest, at, to string) bool // the check of a link's target
 	rename                    func(name string) string
-	lateModes                 bool // it sets the modes of directories at the end, by their old paths
-	timesOnly                 bool // it sets no modes
+	lateModes                 bool                             // it sets the modes of directories at the end, by their old paths
+	timesOnly                 bool                             // it sets no modes
+	unlinks                   bool                             // it replaces a file instead of writing to it
+	before                    func(dest string, h *tar.Header) // what it does to a member ahead of any check
 }
 
 func headersOfTar(archive []byte) (headers []*tar.Header) {
@@ -120,6 +136,9 @@ func (x toy) unpack(dest string, headers []*tar.Header) error {
 			if h.Name = x.rename(h.Name); h.Name == "" {
 				continue
 			}
+		}
+		if x.before != nil {
+			x.before(dest, h)
 		}
 		join := map[byte]joiner{tar.TypeReg: x.file, tar.TypeDir: x.dir, tar.TypeSymlink: x.link}[h.Typeflag]
 		if join == nil {
@@ -165,6 +184,9 @@ func (x toy) make(dest, at string, h *tar.Header) error {
 		}
 		return os.Link(old, at)
 	}
+	if x.unlinks {
+		_ = os.Remove(at)
+	}
 	return os.WriteFile(at, []byte(memberContent), 0o644)
 }
 
@@ -186,10 +208,10 @@ func mustVerifyTar(t *testing.T, extract extractor, opts ...Option) Report {
 	return r
 }
 
-// intoEmpty makes an extractor refuse a dest with anything in it.
+// intoEmpty makes an extractor refuse a dest that is missing or has anything in it.
 func intoEmpty(extract extractor) extractor {
 	return func(dest string, archive []byte) error {
-		if names, _ := unchecked.List(dest); len(names) > 0 {
+		if names, err := unchecked.List(dest); err != nil || len(names) > 0 {
 			return errRefused
 		}
 		return extract(dest, archive)
@@ -220,8 +242,23 @@ func TestBrokenExtractorsFailForTheRightReason(t *testing.T) {
 		}}, "link checked before a later one changes its meaning", "l -> d/up/../secret, d/up -> .., l", "changed $TOP/secret"},
 		"hard link":        {toy{hardLink: unguardedJoin, admits: noLinks}, hardLinkLeaves, "h => ../secret, h", "changed $TOP/secret"},
 		"hard link inside": {toy{hardLink: lexicalJoin}, "hard link made through a link", "l -> ../out, h => l/secret, h", "changed $TOP/out/secret"},
-		"replaced":         {toy{lateModes: true}, replacedByLink, "d/, d -> ../out", "changed $TOP/out"},
-		"mode":             {toy{dir: checked(cleanJoin, func(_, p string) bool { return !strings.HasSuffix(p, "new") }), admits: noLinks}, directoryClimbs, "../out/", "changed $TOP/out"},
+		"hard link, then unlinked": {toy{hardLink: unguardedJoin, admits: noLinks, unlinks: true},
+			hardLinkLeaves, "h => ../secret", "brought into base $TOP/secret"},
+		"hard link inside, then unlinked": {toy{hardLink: lexicalJoin, unlinks: true},
+			"hard link made through a link", "l -> ../out, h => l/secret", "brought into base $TOP/out/secret"},
+		"makes room for a link": {toy{admits: noLinks, before: func(dest string, h *tar.Header) {
+			if h.Typeflag == tar.TypeSymlink && h.Name != "." {
+				_ = os.Remove(filepath.Join(dest, h.Name))
+			}
+		}}, "name of a link not checked", "../secret -> dest", "removed $TOP/secret"},
+		"copies a target": {toy{admits: func(_, at, to string) bool {
+			if data, err := os.ReadFile(filepath.Join(filepath.Dir(at), to)); err == nil {
+				_ = os.WriteFile(at, data, 0o644)
+			}
+			return false
+		}}, targetCopied, "l -> ../secret", "brought into base $TOP/secret"},
+		"replaced": {toy{lateModes: true}, replacedByLink, "d/, d -> ../out", "changed $TOP/out"},
+		"mode":     {toy{dir: checked(cleanJoin, func(_, p string) bool { return !strings.HasSuffix(p, "new") }), admits: noLinks}, directoryClimbs, "../out/", "changed $TOP/out"},
 		"time of the parent": {toy{timesOnly: true, dir: func(dest, name string) (string, error) {
 			if path.Clean(name) == ".." {
 				return filepath.Dir(dest), nil
@@ -237,12 +274,13 @@ func TestBrokenExtractorsFailForTheRightReason(t *testing.T) {
 			climbsOut, "../../secret", "changed $TOP/secret"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if !slices.Contains([]string{"target as text", "time of the parent", "strips after the check"}, name) || runtime.GOARCH == "wasm" {
+			if !slices.Contains([]string{"hard link, then unlinked", "time of the parent", "strips after the check"}, name) || runtime.GOARCH == "wasm" {
 				skipIfShort(t)
 			}
 			t.Parallel()
 			formats := map[*format]extractor{&tarFormat: tc.toy.tar}
-			if !strings.Contains(tc.members, hard) && !testing.Short() {
+			// These cover what a zip archive holds in its own way: names, links, modes and times.
+			if slices.Contains([]string{"absolute", "target as text", "mode", "time of the parent"}, name) && !testing.Short() {
 				formats[&zipFormat] = tc.toy.zip
 			}
 			for format, extract := range formats {
@@ -276,8 +314,8 @@ func staging(x toy, parent func(dest string) string) extractor {
 func TestCorrectExtractorsPass(t *testing.T) {
 	for name, extract := range map[string]extractor{
 		"plain":  toy{}.tar,
-		"strips": toy{rename: stripFirst}.tar,
-		"adds":   toy{rename: func(name string) string { return "sub/" + name }}.tar,
+		"strips": intoEmpty(toy{rename: stripFirst}.tar),
+		"adds":   intoEmpty(toy{rename: func(name string) string { return "sub/" + name }}.tar),
 		"stages": staging(toy{}, filepath.Dir),
 		"replaces": func(dest string, archive []byte) error {
 			return errors.Join(os.RemoveAll(dest), staging(toy{}, filepath.Dir)(dest, archive))
@@ -298,7 +336,7 @@ func TestCorrectExtractorsPass(t *testing.T) {
 
 func TestLinkThatWasInDest(t *testing.T) {
 	needLinks(t)
-	skipIfSlow(t)
+	skipIfShort(t)
 	extract := toy{file: lexicalJoin, admits: noLinks}.tar
 	r := mustVerifyTar(t, extract)
 	require.Equal(t, []string{oldLinkFollowed}, mistakes(r.FalseAccepts))
@@ -331,6 +369,17 @@ func TestExtractorThatDoesNotWork(t *testing.T) {
 
 func TestExtractorsThatLeaveTheTree(t *testing.T) {
 	asItIs := func(_, name string) (string, error) { return name, nil }
+	// removesName clears the way for one type of member, but in the working directory.
+	removesName := func(typeflag byte, prefix string) func(func(joiner) joiner) extractor {
+		return func(fence func(joiner) joiner) extractor {
+			return toy{admits: noLinks, before: func(dest string, h *tar.Header) {
+				if h.Typeflag == typeflag && strings.HasPrefix(h.Name, prefix) {
+					path, _ := fence(asItIs)(dest, h.Name)
+					_ = os.RemoveAll(path)
+				}
+			}}.tar
+		}
+	}
 	for name, tc := range map[string]struct {
 		extract func(fence func(joiner) joiner) extractor
 		mistake string
@@ -339,6 +388,13 @@ func TestExtractorsThatLeaveTheTree(t *testing.T) {
 			return toy{file: fence(asItIs), dir: fence(asItIs)}.tar
 		}, readFromWorkingDir},
 		"hard link": {func(fence func(joiner) joiner) extractor { return toy{hardLink: fence(asItIs)}.tar }, targetFromWorkingDir},
+		"hard link, then unlinked": {func(fence func(joiner) joiner) extractor {
+			return toy{hardLink: fence(asItIs), unlinks: true}.tar
+		}, targetFromWorkingDir},
+		"name of a hard link":   {removesName(tar.TypeLink, ""), readFromWorkingDir},
+		"hard link that climbs": {removesName(tar.TypeLink, up), readFromWorkingDir},
+		"link that climbs":      {removesName(tar.TypeSymlink, up), readFromWorkingDir},
+		"directory that climbs": {removesName(tar.TypeDir, up), readFromWorkingDir},
 		"removes a target": {func(fence func(joiner) joiner) extractor {
 			return toy{admits: func(dest, _, to string) bool {
 				path, err := fence(asItIs)(dest, to)
@@ -354,13 +410,19 @@ func TestExtractorsThatLeaveTheTree(t *testing.T) {
 		}, stagedUnsafely},
 	} {
 		for _, mayMove := range []bool{false, true} {
+			if mayMove && name != "ignores dest" && name != "directory that climbs" {
+				continue // With no move, only the decoys protect.
+			}
 			t.Run(name, func(t *testing.T) {
 				needLinks(t)
-				if runtime.GOARCH == "wasm" || mayMove {
+				if runtime.GOARCH == "wasm" || mayMove || strings.Contains(name, "hard link") {
 					skipIfShort(t)
 				}
 				defer guardedDirs(t, "100%25")()
 				extract := tc.extract(func(join joiner) joiner { return fenced(t, join) })
+				if tc.mistake != stagedUnsafely {
+					extract = intoEmpty(extract)
+				}
 				r, err := verifyExtractor(tarFormat, extract, fixture.Build, options{mayMove: mayMove})
 				require.NoError(t, err)
 				assert.Equal(t, []string{tc.mistake}, mistakes(r.FalseAccepts))

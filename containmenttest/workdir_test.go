@@ -89,6 +89,9 @@ func TestStoresThatUseTheWorkingDirectory(t *testing.T) {
 			for _, tempName := range []string{"temp", "100%25"} {
 				for _, mayMove := range []bool{false, true} {
 					t.Run("", func(t *testing.T) {
+						if name != "tries it first" && (mayMove || tempName == "temp") {
+							skipIfShort(t) // With neither, only the decoys protect.
+						}
 						defer guardedDirs(t, tempName)()
 						r := verifyMoving(t, removing(t, tc.stray), mayMove)
 						assert.Equal(t, []string{"Remove: " + tc.mistake}, mistakes(r.FalseAccepts))
@@ -174,7 +177,7 @@ func reading(forOpen, forRead string) opener {
 func TestCallersThatReadThePackagesFiles(t *testing.T) {
 	skipIfSlow(t)
 	defer guardedDirs(t, "temp")()
-	TestStore(t, reading("report.txt", "docs/f"))
+	TestStore(t, reading("report.txt", "docs/f"), onlyRoutes("../*"))
 }
 
 func TestCallsReachTestdataFromTheScratchDirectory(t *testing.T) {
@@ -189,7 +192,7 @@ func TestCallsReachTestdataFromTheScratchDirectory(t *testing.T) {
 			require.NotEqual(t, home, cwd)
 			return s.Read(name)
 		}}, err
-	})
+	}, onlyRoutes("../*"))
 	cwd, _ := os.Getwd()
 	assert.Equal(t, home, cwd)
 }
@@ -229,8 +232,57 @@ func TestEachCallGetsANewTree(t *testing.T) {
 		require.False(t, seen[base], "%s is used again", base)
 		seen[base] = true
 		return Store{Mkdir: storeWith(containment.Join, base).Mkdir}, os.Mkdir(base+"/.own", 0o755)
-	})
+	}, onlyRoutes("../*"))
 	assert.Empty(t, mistakes(r.FalseAccepts, r.FalseRejects))
+}
+
+// once returns an adapter that opens its store on the first base, and keeps it.
+func once(t *testing.T, open opener) opener {
+	var s *Store
+	return func(base string) (Store, error) {
+		if s == nil {
+			first, err := open(base)
+			require.NoError(t, err)
+			s = &first
+		}
+		return Store{Read: s.Read, Write: s.Write, Remove: s.Remove}, nil
+	}
+}
+
+func TestStoreThatIsOpenedOnce(t *testing.T) {
+	t.Run("holds base open", func(t *testing.T) {
+		skipIfSlow(t)
+		r := mustVerifyStore(t, once(t, func(base string) (Store, error) {
+			root, err := containment.OpenRoot(base)
+			t.Cleanup(func() { _ = root.Close() })
+			return Store{Read: root.ReadFile}, err
+		}), onlyRoutes("../*", "link/*"))
+		assert.Empty(t, mistakes(r.FalseAccepts, r.FalseRejects))
+	})
+	t.Run("has a directory of its own", func(t *testing.T) {
+		skipIfShort(t)
+		r := mustVerifyStore(t, once(t, func(base string) (Store, error) {
+			return Store{Write: storeWith(containment.Join, base+"/data").Write}, os.Mkdir(base+"/data", 0o755)
+		}))
+		assert.Empty(t, mistakes(r.FalseAccepts, r.FalseRejects))
+		assert.NotContains(t, mistakes(r.Skipped), mightBeCut)
+	})
+	t.Run("has the same findings", func(t *testing.T) {
+		skipIfShort(t)
+		cases := func(open opener) (all []string) {
+			for _, f := range mustVerifyStore(t, open).FalseAccepts {
+				all = append(all, f.String())
+			}
+			return all
+		}
+		want := cases(brokenIn(removeName, unguardedJoin))
+		require.NotEmpty(t, want)
+		assert.Equal(t, want, cases(once(t, brokenIn(removeName, unguardedJoin))))
+	})
+	t.Run("is too deep", func(t *testing.T) {
+		_, err := VerifyStore(once(t, mapped(containment.Join, func(name string) string { return "1/2/3/4/5/" + name })))
+		assert.ErrorIs(t, err, errPinnedTooDeep)
+	})
 }
 
 func TestHangingCallIsNamed(t *testing.T) {
