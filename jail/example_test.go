@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing/fstest"
 
+	"github.com/containment/containment"
 	"github.com/containment/containment/jail"
 )
 
@@ -189,8 +190,18 @@ func ExampleConfig_literal() {
 		fmt.Println(err)
 		return
 	}
+	store, err := containment.OpenRoot(tenants)
+	if err != nil {
+		panic(err)
+	}
+	defer store.Close()
 
-	j, err := jail.New(jail.Config{Root: filepath.Join(tenants, id), Literal: true})
+	dir, err := store.OpenChild(id) // Root is trusted, so refuse "..", a path and a link first.
+	if err != nil {
+		panic(err)
+	}
+	defer dir.Close()
+	j, err := jail.New(jail.Config{Root: dir.Name(), Literal: true})
 	if err != nil {
 		fmt.Println(err)
 		return
