@@ -17,9 +17,9 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fixture"
-	"github.com/containment/containment/internal/roottest"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/roottest"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 // seeded runs check on n generated cases, or on fewer where files are slow.

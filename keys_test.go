@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/roottest"
+	"github.com/containment/containment/internal/test/roottest"
 )
 
 func TestKeys(t *testing.T) {

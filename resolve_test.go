@@ -13,8 +13,8 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fixture"
-	"github.com/containment/containment/internal/roottest"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/roottest"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 func TestFortyLinks(t *testing.T) {

@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/roottest"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/roottest"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 // pending returns a Pending in dir that holds "new".

@@ -18,7 +18,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 // sourceTree writes a tar in GNU format of small files, 20 to a directory at

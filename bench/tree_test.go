@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/containment/containment/internal/fixture"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 // store makes a base that is 4 components deep when the temporary directory is

@@ -22,7 +22,7 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
 	"github.com/containment/containment/internal/fixture"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 func TestPackageExtractPasses(t *testing.T) {

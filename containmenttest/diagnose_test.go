@@ -18,7 +18,7 @@ import (
 	"github.com/containment/containment/internal/corpus"
 	"github.com/containment/containment/internal/fixture"
 	"github.com/containment/containment/internal/pathtext"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 // mistakes returns the mistakes named in lists, each once and sorted.

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 func hashed(name string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(name)))[:16] }

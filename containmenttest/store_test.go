@@ -15,7 +15,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fixture"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 // mustVerifyStore leaves out the names that climb once they are stripped, which are half of

@@ -13,7 +13,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fixture"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 // removing returns a store whose Remove is correct, except that it first removes

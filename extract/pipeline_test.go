@@ -21,7 +21,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 // An outcome is all that a caller can see of an extraction.

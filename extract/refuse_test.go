@@ -19,7 +19,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 // The archives in refused go to store/out, so ../neighbor and ../../secret exist.

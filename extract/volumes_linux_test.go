@@ -14,7 +14,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 // refusesToCross demands a conflict for a merge into out/volume, before "a" is moved.

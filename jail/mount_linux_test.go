@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/roottest"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/roottest"
+	"github.com/containment/containment/internal/test/testenv"
 	"github.com/containment/containment/jail"
 )
 

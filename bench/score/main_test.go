@@ -9,7 +9,7 @@ import (
 
 	"github.com/containment/containment/containmenttest"
 	"github.com/containment/containment/internal/corpus"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 func needScoredSystem(t *testing.T) {

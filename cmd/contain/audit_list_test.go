@@ -14,7 +14,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/pathtext"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 // newLister returns a lister of dir whose state a test can watch.

@@ -18,7 +18,7 @@ import (
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/fixture"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 // auditJSON returns the findings of an audit, and checks its exit status.

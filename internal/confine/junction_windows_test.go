@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/roottest"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/roottest"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 // junctions returns a store with the junctions "out", "in" and "dangling", beside

@@ -18,9 +18,9 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/confine"
-	"github.com/containment/containment/internal/roottest"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/roottest"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 func TestUnderSeccomp(t *testing.T) {

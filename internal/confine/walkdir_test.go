@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/containment/containment/internal/roottest"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/roottest"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 func TestWalkDirInfoAtEveryDepthAndTime(t *testing.T) {

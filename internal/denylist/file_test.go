@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/containment/containment/internal/denylist"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 func read(t *testing.T, content string) ([]string, error) {

@@ -15,9 +15,9 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fixture"
-	"github.com/containment/containment/internal/roottest"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/roottest"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 func TestMagicLinks(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/sys"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 // These tests make each race happen at an exact step, by changing the tree from

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var repository = os.DirFS("../..")
+var repository = os.DirFS("../../..")
 
 // read returns the files with an extension, by name.
 func read(t *testing.T, ext string) map[string]string {

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 // These tests hold the advice in docs/migrating.md to what the library does.

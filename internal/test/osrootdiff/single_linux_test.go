@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 // A singleCase is a difference that is not one of a name in a scene. Its function
@@ -73,7 +73,9 @@ var singleCases = []singleCase{
 		// If nothing was read, the writer is still waiting for a reader.
 		reader, err := os.OpenFile(fifo, os.O_RDWR, 0)
 		require.NoError(t, err)
-		require.NoError(t, <-written)
+		if err := <-written; !errors.Is(err, unix.EPIPE) { // The refusal itself opens the FIFO for a moment.
+			require.NoError(t, err)
+		}
 		require.NoError(t, reader.Close())
 		return string(data)
 	}},

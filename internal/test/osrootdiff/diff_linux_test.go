@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/containment/containment/internal/testenv"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 // documented is the release of Go that docs/migrating.md compares with. Earlier
@@ -194,7 +194,7 @@ func TestNoMethodIsLeftOut(t *testing.T) {
 
 // The manual's table must have a row for each difference that the tests know, and no other.
 func TestManualListsTheSame(t *testing.T) {
-	page, err := os.ReadFile("../../docs/migrating.md")
+	page, err := os.ReadFile("../../../docs/migrating.md")
 	require.NoError(t, err)
 	_, section, _ := strings.Cut(string(page), "### Every difference")
 	section, _, _ = strings.Cut(section, "\n## ")
