@@ -44,8 +44,8 @@
 //     is a hard link to anything but an earlier file or symbolic link.
 //   - [containment.ErrIsRoot]: a link or a file stands for the destination itself,
 //     or the destination is "." without Merge.
-//   - [containment.ErrInvalidName]: a name is empty, has a NUL, cannot be decoded
-//     or, on Windows, would be misread by the system.
+//   - [containment.ErrInvalidName]: a name is empty, has a NUL, cannot be decoded,
+//     is a temporary one or, on Windows, would be misread by the system.
 //   - fs.ErrExist: the destination exists, or a merge has a conflict.
 //
 // [containment.HTTPStatus] answers all of those with a status below 500. An error
