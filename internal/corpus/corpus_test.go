@@ -130,7 +130,7 @@ func TestWindowsVerdictsOnLinks(t *testing.T) {
 func TestEveryFieldIsDocumented(t *testing.T) {
 	data, err := os.ReadFile("corpus.json")
 	require.NoError(t, err)
-	page, err := os.ReadFile("../../docs/testing.md")
+	page, err := os.ReadFile("README.md")
 	require.NoError(t, err)
 	cases, _, _ := strings.Cut(string(data), `"mistakes": {`)
 	fields := regexp.MustCompile(`"(\w+)":`).FindAllStringSubmatch(cases, -1)
