@@ -35,10 +35,10 @@ var (
 	// needed. It also matches fs.ErrPermission.
 	ErrNotRegular = fault.ErrNotRegular
 
-	// ErrUnresolved is for a path with no meaning: too many links, or more than
-	// 4,096 components in their targets, a magic link, a file used as a directory, no search permission, a component too long, or
-	// ".." after a missing component. It wraps the OS's error, but never matches
-	// fs.ErrNotExist.
+	// ErrUnresolved is for a path with no meaning: too many links, more than 4,096
+	// components in their targets, a magic link, a file used as a directory, no
+	// search permission, a component too long, or ".." after a missing component.
+	// It wraps the OS's error, but never matches fs.ErrNotExist.
 	ErrUnresolved = fault.ErrUnresolved
 
 	// ErrBadRoot is for a base that is empty, missing, no directory, or cannot be
