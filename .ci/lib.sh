@@ -6,6 +6,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/containment-ci
 mkdir -p "$cache"
 
+# The compiler and the linters take a fifth less time when they collect garbage less often.
+export GOGC=400
+
 # modules lists the directory of each Go module.
 modules() { git ls-files --cached --others --exclude-standard '*go.mod' | xargs -n1 dirname; }
 
