@@ -18,12 +18,6 @@ fail() {
 	exit 1
 }
 
-# last_release prints the commit that docs/architecture.md names.
-last_release() {
-	sed -n 's/^Last release: .\([0-9a-z]*\).*/\1/p' docs/architecture.md | grep . ||
-		fail "docs/architecture.md does not name the last release"
-}
-
 # as_root runs a command as root, through sudo if it has to.
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 
