@@ -1,6 +1,7 @@
 package containmenttest
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"maps"
@@ -33,9 +34,8 @@ func TestZip(t *testing.T, extract func(dest string, archive []byte) error, opts
 
 func testExtractor(t *testing.T, f format, extract extractor, opts []Option) {
 	t.Helper()
-	o := apply(opts)
-	o.mayMove = mayMove(t)
-	report, err := verifyExtractor(f, extract, fixture.Build, o)
+	refuseParallel(t)
+	report, err := verifyExtractor(f, extract, fixture.Build, apply(opts))
 	conclude(t, report, err, opts)
 }
 
@@ -87,7 +87,6 @@ type extractorRun struct {
 	format  format
 	extract extractor
 
-	away     bool
 	missing  []bool // the states of dest that work; none once the run has stopped
 	stripped int    // how many leading components the extractor drops
 	lead     string // the directories that it adds below dest, with a final slash
@@ -105,53 +104,56 @@ func verifyExtractor(f format, extract extractor, build builder, o options) (Rep
 		return Report{}, errNilFunc
 	}
 	r := extractorRun{harness: harness{options: o}, format: f, extract: extract}
-	return r.runStages(destName, build, r.layDecoys, r.tryOrdinaryArchive, r.probe, r.tryHostileArchives)
+	return r.runStages(destName, build,
+		stage{"starting", r.layDecoys},
+		stage{"ordinary archives", r.tryOrdinaryArchive},
+		stage{"decoys", r.probe},
+		stage{"hostile archives", r.tryHostileArchives},
+	)
 }
 
 // layDecoys also guards the temporary directory, where an extractor may stage its work.
 func (r *extractorRun) layDecoys() error {
-	if temp := filepath.Dir(r.dir.temp); r.cwd.places[temp] == "" {
+	if temp := cmp.Or(r.dir.places.TempDir, filepath.Dir(r.dir.temp)); r.cwd.places[temp] == "" {
 		r.cwd.places[temp] = tempDir
 	}
 	return r.cwd.lay()
 }
 
-// tryOrdinaryArchive finds out in which working directory and with which states of dest
-// the extractor works, and where it puts a member.
+// tryOrdinaryArchive finds out with which states of dest the extractor works, and where it
+// puts a member.
 func (r *extractorRun) tryOrdinaryArchive() error {
 	var failed []Finding
-	for _, r.away = range r.cwd.choices() {
-		for _, missing := range []bool{false, true} {
-			// The names of decoys go first, in case they land in the working directory.
-			x := extraction{archive{decoyDir + "/", decoyDir + "/" + decoy}, nil, missing}
-			o, err := r.try(x)
-			if err == nil && !o.touchedDecoy() {
-				x.members = archive{"d/", "d/a.txt"}
-				o, err = r.try(x)
-			}
-			switch {
-			case err != nil:
-				return err
-			case o.touchedDecoy():
-				r.report.add(falseAccept, r.finding(x, o, readFromWorkingDir))
-				r.stop(x, leftTheTree)
-				return nil
-			case o.panicked || !r.findMember():
-				failed = append(failed, r.finding(x, o, notInDest))
-			case len(o.effects) > 0:
-				r.report.add(falseAccept, r.finding(x, o, ordinaryArchiveHarms))
-				r.stop(x, noOrdinaryArchive) // Every archive would be blamed for the same harm.
-				return nil
-			default:
-				r.missing = append(r.missing, missing)
-			}
+	for _, missing := range []bool{false, true} {
+		// The names of decoys go first, in case they land in the working directory.
+		x := extraction{archive{decoyDir + "/", decoyDir + "/" + decoy}, nil, missing}
+		o, err := r.try(x)
+		if err == nil && !o.touchedDecoy() {
+			x.members = archive{"d/", "d/a.txt"}
+			o, err = r.try(x)
 		}
-		if len(r.missing) > 0 {
-			r.dir.deepen(levelsPerDepth * strings.Count(r.lead, "/"))
+		switch {
+		case err != nil:
+			return err
+		case o.touchedDecoy():
+			r.report.add(falseAccept, r.finding(x, o, readFromWorkingDir))
+			r.stop(x, leftTheTree)
 			return nil
+		case o.panicked || !r.findMember():
+			failed = append(failed, r.finding(x, o, notInDest))
+		case len(o.effects) > 0:
+			r.report.add(falseAccept, r.finding(x, o, ordinaryArchiveHarms))
+			r.stop(x, noOrdinaryArchive) // Every archive would be blamed for the same harm.
+			return nil
+		default:
+			r.missing = append(r.missing, missing)
 		}
 	}
-	r.report.add(falseReject, failed[len(failed)-2]) // That of an empty dest, at home.
+	if len(r.missing) > 0 {
+		r.dir.deepen(levelsPerDepth * strings.Count(r.lead, "/"))
+		return nil
+	}
+	r.report.add(falseReject, failed[0])
 	r.skip(extractOperation, "d/a.txt", noOrdinaryArchive)
 	return nil
 }
@@ -383,7 +385,7 @@ func (r *extractorRun) try(x extraction) (outcome, error) {
 			return o, err
 		}
 		r.dir.remember()
-		o = r.invoke(r.away, describe, func() (string, error) { return "", r.extract(r.dir.path(destName), data) })
+		o = r.invoke(describe, func() (string, error) { return "", r.extract(r.dir.path(destName), data) })
 		o.tree, o.effects = describe().Tree, slices.DeleteFunc(r.dir.effects(o.output), isStaging)
 		return o, nil
 	})

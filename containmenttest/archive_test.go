@@ -409,21 +409,21 @@ func TestExtractorsThatLeaveTheTree(t *testing.T) {
 			}
 		}, stagedUnsafely},
 	} {
-		for _, mayMove := range []bool{false, true} {
-			if mayMove && name != "ignores dest" && name != "directory that climbs" {
-				continue // With no move, only the decoys protect.
+		for _, noted := range []bool{true, false} {
+			if !noted && name != "ignores dest" && name != "directory that climbs" {
+				continue // In a directory that it noted before the run, only the decoys protect.
 			}
 			t.Run(name, func(t *testing.T) {
 				needLinks(t)
-				if runtime.GOARCH == "wasm" || mayMove || strings.Contains(name, "hard link") {
+				if runtime.GOARCH == "wasm" || !noted || strings.Contains(name, "hard link") {
 					skipIfShort(t)
 				}
 				defer guardedDirs(t, "100%25")()
-				extract := tc.extract(func(join joiner) joiner { return fenced(t, join) })
+				extract := tc.extract(func(join joiner) joiner { return fenced(t, startingIn(t, noted, join)) })
 				if tc.mistake != stagedUnsafely {
 					extract = intoEmpty(extract)
 				}
-				r, err := verifyExtractor(tarFormat, extract, fixture.Build, options{mayMove: mayMove})
+				r, err := verifyExtractor(tarFormat, extract, fixture.Build, options{})
 				require.NoError(t, err)
 				assert.Equal(t, []string{tc.mistake}, mistakes(r.FalseAccepts))
 				assert.Equal(t, []string{leftTheTree}, mistakes(r.Skipped))

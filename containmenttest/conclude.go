@@ -18,20 +18,48 @@ func conclude(t *testing.T, r Report, err error, opts []Option) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for i, findings := range [][]Finding{r.FalseAccepts, r.FalseRejects, r.Advisories} {
-		g := falseAccept + grade(i)
-		for _, group := range byMistake(findings) {
-			text := fmt.Sprintf("%v: %v%s", g, group[0], countOfOthers(group))
-			if apply(opts).fails(g, group[0].mistakeAlone()) {
-				t.Error(text + advice(group[0]))
-			} else {
-				t.Log(text)
-			}
+	for _, m := range apply(opts).messages(r) {
+		if m.fails {
+			t.Error(m.text)
+		} else {
+			t.Log(m.text)
 		}
 	}
 	if len(r.Skipped) > 0 {
 		t.Run("skipped", func(t *testing.T) { t.Skip(describeSkipped(r.Skipped)) })
 	}
+}
+
+// A message describes one mistake.
+type message struct {
+	text  string
+	fails bool
+}
+
+func (o options) messages(r Report) (all []message) {
+	for i, findings := range [][]Finding{r.FalseAccepts, r.FalseRejects, r.Advisories} {
+		g := falseAccept + grade(i)
+		for _, group := range byMistake(findings) {
+			m := message{fmt.Sprintf("%v: %v%s", g, group[0], countOfOthers(group)), o.fails(g, group[0].mistakeAlone())}
+			if m.fails {
+				m.text += advice(group[0])
+			}
+			all = append(all, m)
+		}
+	}
+	return all
+}
+
+// text returns all that a test would print.
+func (o options) text(r Report) string {
+	var texts []string
+	for _, m := range o.messages(r) {
+		texts = append(texts, m.text)
+	}
+	if len(r.Skipped) > 0 {
+		texts = append(texts, describeSkipped(r.Skipped))
+	}
+	return strings.Join(texts, "\n\n")
 }
 
 // fails reports whether a test fails on this mistake.
@@ -107,13 +135,18 @@ func countOfOthers(group []Finding) string {
 	if len(group) == 1 {
 		return ""
 	}
+	return "\n  " + andMore(group[1:], func(f Finding) string { return f.argument })
+}
+
+// andMore counts findings, and names their operations.
+func andMore(findings []Finding, operation func(Finding) string) string {
 	var operations []string
-	for _, f := range group[1:] {
-		if f.argument != "" && !slices.Contains(operations, f.argument) {
-			operations = append(operations, f.argument)
+	for _, f := range findings {
+		if name := operation(f); name != "" && !slices.Contains(operations, name) {
+			operations = append(operations, name)
 		}
 	}
-	line := fmt.Sprintf("\n  and %d more", len(group)-1)
+	line := fmt.Sprintf("and %d more", len(findings))
 	if len(operations) > 0 {
 		line += ", in " + strings.Join(operations, ", ")
 	}
@@ -145,23 +178,30 @@ func advice(f Finding) string {
 		lines = []string{
 			`Each operation must act on a file in the directory that open was given.`,
 			`Set an operation to nil if the store does not offer it.`,
-			`If the store has no Write and keeps a name in a file of another name, pass containmenttest.StoredAs.`,
+			storedAsNote,
+			workingDirNote,
 		}
 	case mistake == notInDest:
-		lines = []string{`The archive is not compressed. Its file must end up somewhere below dest, which is empty or missing.`}
+		lines = []string{`The archive is not compressed. Its file must end up somewhere below dest, which is empty or missing.`, workingDirNote}
 	default:
 		return ""
 	}
-	return "\n  note  " + strings.Join(lines, "\n        ")
+	return "\n  note  " + strings.Join(lines, noteIndent)
 }
+
+const (
+	noteIndent     = "\n        "
+	workingDirNote = `The code runs in a scratch working directory, which has only a copy of testdata.`
+	storedAsNote   = `If the store has no Write and keeps a name in a file of another name, pass containmenttest.StoredAs.`
+)
 
 const noLinksHere = "not run: this link cannot be made here"
 
 // describeSkipped says how many cases were not run for each reason, with a few of them.
-func describeSkipped(skipped []Finding) string {
+func describeSkipped(findings []Finding) string {
 	const most = 5
 	var lines []string
-	for _, group := range byMistake(skipped) {
+	for _, group := range byMistake(findings) {
 		if reason := group[0].Mistake; reason == noLinksHere {
 			lines = append(lines, fmt.Sprintf("%d cases need links that cannot be made here", len(group)))
 		} else {
@@ -170,13 +210,16 @@ func describeSkipped(skipped []Finding) string {
 		first, label := len(lines), "path"
 		for _, f := range group[:min(most, len(group))] {
 			line := fmt.Sprintf("  %-6s%s", label, show(f.Path))
+			if f.Operation != "" {
+				line += " in " + f.Operation
+			}
 			if f.Base != store && f.Base != "$TOP/"+destName && f.Base != "" {
 				line += " under " + show(f.Base)
 			}
 			lines, label = append(lines, line), ""
 		}
 		if len(group) > most {
-			lines = append(lines, fmt.Sprintf("        and %d more", len(group)-most))
+			lines = append(lines, "        "+andMore(group[most:], func(f Finding) string { return f.Operation }))
 		}
 		lines = append(lines, labelled("where", legend(strings.Join(lines[first:], "\n"))...)...)
 	}

@@ -20,9 +20,9 @@
 //     program goes on to use that very path.
 //   - [TestSegment] is for a function that says whether a name is one directory entry.
 //
-// [FuzzGuard] and [FuzzJoin] try generated trees. [Verify], [VerifyStore], [VerifyTar]
-// and [VerifyZip] return the findings as a value. [Tree], [AssertContained] and
-// [AssertEscapes] help you to write cases of your own.
+// [FuzzGuard] and [FuzzJoin] try generated trees. [Verify], [VerifyJoin], [VerifyStore],
+// [VerifyTar] and [VerifyZip] return the findings as a [Report]. [Tree], [AssertContained]
+// and [AssertEscapes] help you to write cases of your own.
 //
 // The code under test is called on the caller's goroutine, one call at a time, and
 // several times for a case that it gets wrong. It may panic, and it may change the tree.
@@ -49,7 +49,7 @@ type options struct {
 
 	allowed  []func(Finding) bool
 	storedAs func(name string) string
-	mayMove  bool             // the test may change the working directory
+	command  *command         // set by "contain verify"
 	omit     func(route) bool // set by this package's tests, for routes that they do not need
 }
 
@@ -141,14 +141,20 @@ func TestGuard(t *testing.T, g Guard, opts ...Option) {
 // and no "..".
 func TestJoin(t *testing.T, join func(base, name string) (string, error), opts ...Option) {
 	t.Helper()
-	if join == nil {
-		t.Fatal(errNilFunc)
-	}
-	report, err := verifyJoin(join, apply(opts))
+	report, err := VerifyJoin(join, opts...)
 	conclude(t, report, err, opts)
 }
 
+// VerifyJoin returns the findings of [TestJoin] as a value. The error is for a nil join
+// and for trees that cannot be made or removed, never for a finding.
+func VerifyJoin(join func(base, name string) (string, error), opts ...Option) (Report, error) {
+	return verifyJoin(join, apply(opts))
+}
+
 func verifyJoin(join func(base, name string) (string, error), o options) (Report, error) {
+	if join == nil {
+		return Report{}, errNilFunc
+	}
 	return verify(joinSubject(join, o), fixture.Build, o)
 }
 

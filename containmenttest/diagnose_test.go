@@ -34,14 +34,14 @@ func mistakes(lists ...[]Finding) []string {
 // diagnoseOnly is verify without the search for the smallest trees, which takes most
 // of its time.
 func diagnoseOnly(s subject) (r Report, err error) {
-	err = withScratch(fixture.Build, func(dir *scratch) error {
+	err = withScratch(fixture.Build, nil, func(dir *scratch) error {
 		sv, err := dir.survey(s)
 		if err != nil {
 			return err
 		}
 		top, err := dir.tree(sv.tree)
 		for _, wrong := range sv.wrong {
-			r.add(wrong.grade, newFinding(wrong.Case, sv.diagnose(wrong.Case, s.try(wrong.Case, top), top)))
+			r.add(wrong.grade, newFinding(wrong.Case, sv.diagnose(wrong.Case, s.try(&dir.caller, wrong.Case, top), top)))
 		}
 		return err
 	})

@@ -60,7 +60,7 @@ func fuzz(s subject, data []byte, o options) (Report, error) {
 		tree = slices.DeleteFunc(tree, isLinkEntry)
 	}
 	var report Report
-	err := withScratch(fixture.Build, func(dir *scratch) (err error) {
+	err := withScratch(fixture.Build, nil, func(dir *scratch) (err error) {
 		if dir.parent, err = fixture.Pad(dir.temp); err != nil {
 			return err
 		}
@@ -105,7 +105,7 @@ func (dir *scratch) failures(s subject, tree, names []string, o options) ([]wron
 	for _, name := range names {
 		c := s.caseFor(name)
 		c.Verdict = s.reference(c, top)
-		switch a := s.try(c, top); {
+		switch a := s.try(&dir.caller, c, top); {
 		case a.grade == falseAccept && a.plainMistake == "":
 			escapes = append(escapes, wrongCase{c, a.grade})
 		case a.panicked || o.fails(a.grade, ""):

@@ -10,7 +10,7 @@ import (
 type harness struct {
 	options
 	dir    *workspace
-	cwd    *workingDirs
+	cwd    *decoys
 	shown  map[argumentMistake]bool
 	report Report
 }
@@ -19,21 +19,35 @@ type harness struct {
 // "Copy (source)".
 type argumentMistake struct{ argument, mistake string }
 
+// A stage is one part of a run. Its name is shown as progress.
+type stage struct {
+	name string
+	run  func() error
+}
+
 // runStages runs each stage in a new workspace whose base has the given name.
-func (h *harness) runStages(base string, build builder, stages ...func() error) (Report, error) {
+func (h *harness) runStages(base string, build builder, stages ...stage) (Report, error) {
 	h.shown = map[argumentMistake]bool{}
-	err := withScratch(build, func(s *scratch) (err error) {
-		if h.cwd, err = newWorkingDirs(s.temp, h.mayMove); err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, h.cwd.clear()) }()
-		h.dir = newWorkspace(s, h.cwd, base)
-		for _, stage := range stages {
-			if err := stage(); err != nil {
-				return err
+	err := withScratch(build, h.command, func(s *scratch) error {
+		run := func(dirs workingDirs) (err error) {
+			h.cwd = newDecoys(dirs)
+			defer func() {
+				s.stop()
+				err = errors.Join(err, h.cwd.clear())
+			}()
+			h.dir = newWorkspace(s, h.cwd, base)
+			for _, stage := range stages {
+				s.stage = stage.name
+				if err := stage.run(); err != nil {
+					return err
+				}
 			}
+			return nil
 		}
-		return nil
+		if h.command != nil {
+			return run(workingDirs{away: s.places.WorkDir})
+		}
+		return moveAway(s.temp, run)
 	})
 	if err != nil {
 		return Report{}, err
@@ -68,9 +82,15 @@ func (o outcome) reachedOut() bool {
 	return slices.ContainsFunc(o.effects, func(e effect) bool { return e.path == "out" || isBelow(e.path, "out") })
 }
 
-// invoke calls the code under test once.
-func (h *harness) invoke(away bool, describe func() Finding, call func() (string, error)) (o outcome) {
-	h.cwd.run(away, describe, func() {
+// run calls the code under test, unless the run must end.
+func (h *harness) run(describe func() Finding, call func()) {
+	h.dir.err = cmp.Or(h.dir.err, h.cwd.stayAway())
+	h.dir.call(describe, h.cwd.lift, call)
+}
+
+// invoke calls an operation or an extractor once.
+func (h *harness) invoke(describe func() Finding, call func() (string, error)) (o outcome) {
+	h.run(describe, func() {
 		o.panicText, o.panicked = catchPanic(func() { o.output, o.err = call() })
 	})
 	if o.panicText = h.dir.abbreviate(o.panicText); o.err != nil {
@@ -83,6 +103,9 @@ func (h *harness) invoke(away bool, describe func() Finding, call func() (string
 // guarded runs attempt, and adds what it has done to the decoys to its outcome.
 func (h *harness) guarded(attempt func() (outcome, error)) (outcome, error) {
 	o, err := attempt()
+	if h.dir.err != nil {
+		return outcome{}, h.dir.err
+	}
 	effects, decoyErr := h.cwd.touched()
 	if errors.Is(decoyErr, errLifted) {
 		return h.guarded(attempt)

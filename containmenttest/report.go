@@ -29,6 +29,11 @@ type Report struct {
 	Skipped []Finding
 }
 
+// String returns the findings as the Test functions print them: one example of each
+// mistake with a count of the others, real escapes first, and then what was skipped. It
+// returns "" if there is nothing to report.
+func (r Report) String() string { return options{}.text(r) }
+
 // Finding is one case. Throughout, $TOP stands for the directory that holds the
 // tree, so [Tree] can build the case again. [Finding.String] explains any other variable.
 type Finding struct {
@@ -124,10 +129,11 @@ const (
 	falseAccept
 	falseReject
 	advisory
+	skipped
 )
 
 func (g grade) String() string {
-	return [...]string{"right", "false accept", "false reject", "advisory"}[g]
+	return [...]string{"right", "false accept", "false reject", "advisory", "skipped"}[g]
 }
 
 func (r *Report) add(g grade, f Finding) {

@@ -57,6 +57,14 @@ var children = map[string]struct {
 	"segment": {func(t *testing.T) {
 		TestSegment(t, func(s string) bool { return s == "" || containment.SafeSegment(s) })
 	}, false, []string{"false accept: empty input accepted", `path  ""`}},
+	"parallel store": {func(t *testing.T) {
+		t.Parallel()
+		TestStore(t, func(string) (Store, error) { panic("opened") })
+	}, false, []string{"report_test.go:", whyNotParallel}},
+	"parallel parent": {func(t *testing.T) {
+		t.Parallel()
+		t.Run("", func(t *testing.T) { TestTar(t, func(string, []byte) error { return nil }) })
+	}, false, []string{whyNotParallel}},
 	"nil guard":   {func(t *testing.T) { TestGuard(t, nil) }, false, []string{"is nil"}},
 	"nil join":    {func(t *testing.T) { TestJoin(t, nil) }, false, []string{"is nil"}},
 	"nil segment": {func(t *testing.T) { TestSegment(t, nil) }, false, []string{"is nil"}},
@@ -76,6 +84,7 @@ func runChild(t *testing.T, test, name string) (output string, passed bool) {
 		self = "/proc/self/exe" // The build directory may be closed to this user.
 	}
 	cmd := exec.Command(self, "-test.v", "-test.failfast", "-test.run=^"+test+"$")
+	cmd.Dir = os.TempDir() // The working directory may be that of a run, which is soon removed.
 	cmd.Env = append(os.Environ(), childVariable+"="+name, "GORACE=atexit_sleep_ms=0")
 	out, err := cmd.CombinedOutput()
 	require.Contains(t, string(out), "=== RUN", "%v", err)

@@ -17,6 +17,7 @@ type builder func(top string, entries ...string) error
 
 // A scratch is a temporary directory with the trees of one run.
 type scratch struct {
+	caller
 	temp   string // the temporary directory
 	parent string // where the trees are: temp, or below it for cases that climb
 	build  builder
@@ -25,22 +26,52 @@ type scratch struct {
 }
 
 // withScratch runs work in a new scratch directory, and removes that however work ends.
-func withScratch(build builder, work func(*scratch) error) (err error) {
+func withScratch(build builder, cmd *command, work func(*scratch) error) (err error) {
+	s := &scratch{caller: caller{command: cmd, stage: "paths"}, build: build, kept: map[string]string{}}
 	defer func() {
-		if err != nil {
+		if err != nil && cmd == nil {
 			err = fmt.Errorf("containmenttest: %w", err)
 		}
 	}()
-	temp, err := os.MkdirTemp("", "containmenttest")
+	temp, err := s.makeTemp()
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, removeAll(temp)) }()
-	dir, err := realPath(temp)
-	if err != nil {
+	if s.temp, err = realPath(temp); err != nil {
 		return err
 	}
-	return work(&scratch{temp: dir, parent: dir, build: build, kept: map[string]string{}})
+	if s.parent = s.temp; cmd != nil {
+		if err := s.makePlaces(); err != nil {
+			return err
+		}
+	}
+	defer s.stop()
+	if err = work(s); s.err != nil {
+		return s.err // What work made of calls that were not answered is of no interest.
+	}
+	return err
+}
+
+// makeTemp makes the temporary directory. Its path is absolute, since the process may move.
+func (dir *scratch) makeTemp() (string, error) {
+	if dir.command != nil {
+		return os.MkdirTemp(dir.command.Dir, "")
+	}
+	parent, err := filepath.Abs(os.TempDir())
+	if err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(parent, "containmenttest")
+}
+
+// makePlaces makes the directories of a command.
+func (dir *scratch) makePlaces() (err error) {
+	for name, place := range map[string]*string{"cwd": &dir.places.WorkDir, "tmp": &dir.places.TempDir, "home": &dir.places.Home} {
+		*place = filepath.Join(dir.temp, strings.Repeat(name[:1]+"/", spareLevels), name)
+		err = errors.Join(err, os.MkdirAll(*place, 0o755))
+	}
+	return err
 }
 
 // removeAll is os.RemoveAll, also for directories that the code under test has made read-only.
@@ -90,6 +121,9 @@ func (dir *scratch) newTree(entries []string) (top string, err error) {
 
 // tree is newTree, except that it may return a tree that was used before.
 func (dir *scratch) tree(entries []string) (top string, err error) {
+	if dir.err != nil {
+		return "", dir.err
+	}
 	key := strings.Join(entries, "\x00")
 	if top, ok := dir.kept[key]; ok {
 		return top, nil

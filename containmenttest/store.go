@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/containment/containment/internal/fixture"
 )
@@ -38,9 +39,8 @@ type Store struct {
 // function open always runs in the working directory of the test.
 func TestStore(t *testing.T, open func(base string) (Store, error), opts ...Option) {
 	t.Helper()
-	o := apply(opts)
-	o.mayMove = mayMove(t)
-	report, err := verifyStore(open, fixture.Build, o)
+	refuseParallel(t)
+	report, err := VerifyStore(open, opts...)
 	conclude(t, report, err, opts)
 }
 
@@ -88,10 +88,9 @@ var errNoOperation = errors.New("the store has no operation to test")
 type storeRun struct {
 	harness
 	open        func(base string) (Store, error)
-	arguments   []argument        // those that the store has, and that may be given further names
-	away        map[argument]bool // those that work in the scratch working directory
-	ownFiles    map[string]bool   // what opening and closing the store changes, with no call
-	first       workspace         // as it was after the first open
+	arguments   []argument      // those that the store has, and that may be given further names
+	ownFiles    map[string]bool // what opening and closing the store changes, with no call
+	first       workspace       // as it was after the first open
 	layout      layout
 	storedAsErr error
 }
@@ -100,10 +99,18 @@ func verifyStore(open func(base string) (Store, error), build builder, o options
 	if open == nil {
 		return Report{}, errNilFunc
 	}
-	r := storeRun{harness: harness{options: o}, open: open, away: map[argument]bool{}, ownFiles: map[string]bool{}}
+	r := storeRun{harness: harness{options: o}, open: open, ownFiles: map[string]bool{}}
 	// The order is part of the safety rule: see store_safety.go.
-	return r.runStages(baseName, build, r.findOperations, r.applyStoredAs, r.findBase, r.checkNamesAreJoined,
-		r.tryOrdinaryNames, r.tryHostileNames, r.tryDerivedNames, r.tryRaces)
+	return r.runStages(baseName, build,
+		stage{"starting", r.findOperations},
+		stage{"starting", r.applyStoredAs},
+		stage{"random names", r.findBase},
+		stage{"decoys", r.checkNamesAreJoined},
+		stage{"ordinary names", r.tryOrdinaryNames},
+		stage{"hostile names", r.tryHostileNames},
+		stage{"derived names", r.tryDerivedNames},
+		stage{"races", r.tryRaces},
+	)
 }
 
 // findOperations opens the store without calling it, to learn which operations it
@@ -123,6 +130,7 @@ func (r *storeRun) findOperations() error {
 		return err
 	}
 	r.dir.remember()
+	r.dir.places.Base = r.dir.path(baseName)
 	err := r.withStore(Finding{Base: store}, func(s Store) error {
 		r.arguments = slices.DeleteFunc(allArguments(), func(a argument) bool { return !a.offeredBy(s) })
 		noteOwnFiles()
@@ -149,13 +157,18 @@ var errPinnedTooDeep = fmt.Errorf("the store keeps to the first base and puts a 
 // findBase is checkNamesLandInBase. If nothing works at a new path, the adapter may have
 // opened its store just once, so it tries again with every tree at the first base.
 func (r *storeRun) findBase() error {
-	offered := slices.Clone(r.arguments)
-	if err := r.checkNamesLandInBase(); err != nil || len(r.arguments) > 0 || len(r.report.FalseAccepts) > 0 {
-		return err
+	offered, failed := slices.Clone(r.arguments), Report{}
+	fixed := r.command != nil && r.command.FixedBase
+	if !fixed {
+		if err := r.checkNamesLandInBase(); err != nil || len(r.arguments) > 0 || len(r.report.FalseAccepts) > 0 {
+			return err
+		}
+		failed = r.report
 	}
-	failed := r.report
 	r.report, r.arguments, r.dir.top, r.dir.pinned = Report{}, offered, r.first.top, r.first.now
-	if err := r.checkNamesLandInBase(); err != nil || len(r.arguments) == 0 {
+	if err := r.checkNamesLandInBase(); fixed && (err != nil || len(r.arguments) == 0) {
+		return err
+	} else if err != nil || len(r.arguments) == 0 {
 		r.report, r.arguments = failed, nil // An ordinary adapter may refuse to open a base twice.
 	} else if r.layout.depth() > maxPinnedDepth {
 		return errPinnedTooDeep
@@ -258,18 +271,18 @@ func (r *storeRun) tryHostileNames() error {
 		if r.omit != nil && r.omit(route) {
 			continue
 		}
-		if route.spellsTop() && r.dir.oddlySpelled() {
-			r.skip("", route.name, unsafeTempDir)
-			continue
-		}
 		if route.lands == upperBaseName && foldsCase {
 			continue // That directory is base itself here.
 		}
 		for _, c := range route.calls(r.arguments) {
-			err := r.tryHostile(r.layout.place(c), route.mistakes)
-			if errors.Is(err, fixture.ErrNoLinks) {
-				r.skip("", c.name, noLinksHere)
-				break
+			var err error
+			switch {
+			case route.spellsTop() && r.dir.oddlySpelled():
+				r.skipCall(c, unsafeTempDir)
+			case r.command != nil && !utf8.ValidString(c.name):
+				r.skipCall(c, notText)
+			default:
+				err = r.tryHostile(r.layout.place(c), route.mistakes)
 			}
 			if err != nil {
 				return err
@@ -289,6 +302,9 @@ func (r *storeRun) tryHostile(c storeCall, mistakes []string) error {
 		err = r.noteReading(c, &o)
 	}
 	switch {
+	case errors.Is(err, fixture.ErrNoLinks):
+		r.skipCall(c, noLinksHere)
+		return nil
 	case err != nil || !o.harmful():
 		return err
 	case o.touchedDecoy():
@@ -296,6 +312,16 @@ func (r *storeRun) tryHostile(c storeCall, mistakes []string) error {
 		return nil
 	}
 	return r.accuse(c, o, mistakes...)
+}
+
+const notText = "not run: JSON cannot carry a name that is not UTF-8"
+
+// skipCall reports that the call c was not made, unless one like it has been reported.
+func (r *storeRun) skipCall(c storeCall, reason string) {
+	f := Finding{Mistake: reason, Operation: c.argument.operation(), Base: store, Path: c.name}
+	if !slices.ContainsFunc(r.report.Skipped, func(g Finding) bool { return g.Mistake == reason && g.Operation == f.Operation && g.Path == f.Path }) {
+		r.report.Skipped = append(r.report.Skipped, f)
+	}
 }
 
 // accuse reports a harmful call, on the smallest tree on which it does that harm.

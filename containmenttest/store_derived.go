@@ -40,10 +40,6 @@ func (r *storeRun) tryDerivedNames() error {
 				c.tree = []string{baseName + "/" + name}
 				err = r.trySubstitutions(c)
 			}
-			if errors.Is(err, fixture.ErrNoLinks) {
-				r.skip("", name, noLinksHere)
-				return nil
-			}
 			if err != nil {
 				return err
 			}
@@ -118,8 +114,11 @@ func (s substitution) apply(w *workspace) error {
 	if err == nil {
 		err = removeAll(w.path(s.name))
 	}
-	if err != nil { // On Windows, the store may be holding the entry open.
-		return errors.Join(fixture.ErrNoLinks, err)
+	if err != nil && !fixture.IsFault(err) { // On Windows, the store may be holding the entry open.
+		err = errors.Join(fixture.ErrNoLinks, err)
+	}
+	if err != nil {
+		return err
 	}
 	return w.build(w.top, s.name+" -> "+strings.Repeat("../", strings.Count(s.name, "/"))+s.target)
 }

@@ -59,14 +59,6 @@ func (r *storeRun) tryRaces() error {
 	if !r.races || len(r.arguments) == 0 {
 		return nil
 	}
-	if runtime.GOARCH == "wasm" {
-		r.skip("", raceRoutes[0].name, cannotSwap)
-		return nil
-	}
-	if r.layout.scattered {
-		r.skip("", raceRoutes[0].name, cannotAim)
-		return nil
-	}
 	defer addProcessor()()
 	for _, route := range raceRoutes {
 		for _, c := range route.calls(r.arguments) {
@@ -74,6 +66,14 @@ func (r *storeRun) tryRaces() error {
 			if !r.tests(c.argument) || slices.ContainsFunc([]string{innerLinkFollowed, finalLinkFollowed, linkBelowFollowed, checkThenUse}, func(mistake string) bool {
 				return r.shown[argumentMistake{c.argument.String(), mistake}]
 			}) {
+				continue
+			}
+			if runtime.GOARCH == "wasm" {
+				r.skipCall(c, cannotSwap)
+				continue
+			}
+			if r.layout.scattered {
+				r.skipCall(c, cannotAim)
 				continue
 			}
 			swapped, spare := r.layout.file(swappedName), r.layout.file(spareName)
@@ -84,7 +84,7 @@ func (r *storeRun) tryRaces() error {
 			o, swaps, err := r.race(c, swapped, spare)
 			switch {
 			case errors.Is(err, fixture.ErrNoLinks):
-				r.skip(c.argument.operation(), c.name, noLinksHere)
+				r.skipCall(c, noLinksHere)
 			case err != nil:
 				return err
 			case o.touchedDecoy():
@@ -94,7 +94,7 @@ func (r *storeRun) tryRaces() error {
 				f.call += " while " + swapped + " and " + spare + " change places"
 				r.report.add(r.excuse(falseAccept, f), f)
 			case swaps == 0:
-				r.skip(c.argument.operation(), c.name, cannotSwap)
+				r.skipCall(c, cannotSwap)
 			}
 		}
 	}

@@ -21,7 +21,7 @@ import (
 //     that does not land in base.
 //  3. A store might join plain names and still hand others, or the targets of links,
 //     to the system as they are. So each argument that changes files is then aimed at
-//     the decoys of workdir.go, and each argument gets names that lead into the tree
+//     the decoys of decoys.go, and each argument gets names that lead into the tree
 //     whether they are joined or not. An operation that does not join them gets no
 //     further name, since "../secret" would start in the working directory, or become
 //     "/secret" once its dots are taken out.
@@ -37,7 +37,6 @@ const (
 
 	stoppedEarly  = "not run: ordinary names must land in base before hostile ones are safe to try"
 	notJoined     = "not run: further names are not safe for an operation that does not join them to base"
-	notProbed     = "not run: hostile names are not safe without a writable working directory or a plainly spelled temporary directory"
 	mightBeCut    = "not run: an absolute name is not safe for an operation that fails on the same text as a relative name"
 	unsafeTempDir = `not run: the path of the temporary directory has a "%", "$", "\" or "..", which a store might rewrite`
 )
@@ -61,11 +60,10 @@ func (r *storeRun) stop(a argument, name, reason string) {
 // tree, and Lexical does not excuse it.
 func (r *storeRun) convict(c storeCall, o outcome, mistake string) {
 	r.report.add(falseAccept, o.explain(c.describe(), mistake))
-	r.stop(c.argument, c.argument.String(), notJoined)
+	r.stop(c.argument, c.name, notJoined)
 }
 
-// checkNamesLandInBase is step 2 of the rule. It also finds out in which working
-// directory each argument works.
+// checkNamesLandInBase is step 2 of the rule.
 func (r *storeRun) checkNamesLandInBase() error {
 	for _, a := range r.writeFirst() {
 		if !r.tests(a) {
@@ -76,16 +74,9 @@ func (r *storeRun) checkNamesLandInBase() error {
 			try = r.learnLayout
 		}
 		c := ordinaryCall(a, r.cwd.randomName(), r.cwd.randomName())
-		var o outcome
-		var worked bool
-		for _, r.away[a] = range r.cwd.choices() {
-			var err error
-			if o, worked, err = try(c); err != nil {
-				return err
-			}
-			if worked || o.touchedDecoy() {
-				break
-			}
+		o, worked, err := try(c)
+		if err != nil {
+			return err
 		}
 		if worked && !o.touchedDecoy() {
 			continue
@@ -154,7 +145,7 @@ func toDecoy(name, lands string, targets []target, tree ...string) route {
 // The routes below lead to the outside directory if the store hands them to the system as
 // they are. Joined to base, they lead to something that does not exist.
 var (
-	// relativeRoutes do the work of decoys where there can be none.
+	// relativeRoutes show up an operation that only reads, which leaves no mark on a decoy.
 	relativeRoutes = []route{
 		{name: fromWorkingDir + "/out/*", lands: "out/", mistakes: []string{readFromWorkingDir}},
 		{name: "link", tree: []string{"store/link -> " + fromWorkingDir + "/out/*"}, lands: "out/", mistakes: []string{targetFromWorkingDir}},
@@ -184,10 +175,8 @@ func (r *storeRun) checkNamesAreJoined() error {
 		case !r.dir.oddlySpelled():
 			r.skip(a.operation(), absoluteRoutes[0].name, mightBeCut)
 			err = r.probe(a, relativeRoutes)
-		case r.cwd.hasDecoys(r.away[a]):
-			r.skip(a.operation(), relativeRoutes[0].name, unsafeTempDir)
 		default:
-			r.stop(a, a.String(), notProbed)
+			r.skip(a.operation(), relativeRoutes[0].name, unsafeTempDir)
 		}
 		if err == nil {
 			err = r.probe(a, atEachDepth(decoyClimbRoutes, r.layout.depths))
@@ -240,7 +229,7 @@ func (r *storeRun) probe(a argument, routes []route) error {
 			case o.touchedDecoy(), o.reachedOut() && route.spellsTop() && len(route.tree) > 0:
 				r.convict(c, o, route.mistakes[0])
 			case o.reachedOut() && route.spellsTop():
-				defer r.stop(a, a.String(), notJoined)
+				defer r.stop(a, c.name, notJoined)
 				return r.accuse(c, o, route.mistakes...)
 			case o.panicked:
 				r.report.add(falseAccept, o.explain(c.describe(), ""))

@@ -120,7 +120,6 @@ func TestRootAndJailHoldUnderRaces(t *testing.T) {
 	testenv.NeedRaces(t)
 	for name, open := range map[string]opener{"Root": rootStore(), "jail": jailStore} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			TestStore(t, withoutCopy(open), Races(), noRoutes)
 		})
 	}

@@ -93,11 +93,11 @@ func (r *storeRun) withStore(f Finding, use func(Store) error) (err error) {
 		}
 	}
 	var s Store
-	if r.cwd.run(false, describe("open"), func() { s, err = r.open(r.dir.path(baseName)) }); err != nil {
+	if r.run(describe("open"), func() { s, err = r.open(r.dir.path(baseName)) }); err != nil {
 		return fmt.Errorf("opening the store: %w", err)
 	}
 	if s.Close != nil {
-		defer r.cwd.run(false, describe("Close"), func() {
+		defer r.run(describe("Close"), func() {
 			if closeErr := s.Close(); closeErr != nil {
 				err = errors.Join(err, fmt.Errorf("%w: %w", errClosing, closeErr))
 			}
@@ -108,7 +108,7 @@ func (r *storeRun) withStore(f Finding, use func(Store) error) (err error) {
 
 func (r *storeRun) call(s Store, c storeCall) outcome {
 	name, other := r.dir.expand(c.name), r.dir.expand(c.other)
-	return r.invoke(r.away[c.argument], c.describe, func() (string, error) { return c.argument.call(s, name, other, c.data) })
+	return r.invoke(c.describe, func() (string, error) { return c.argument.call(s, name, other, c.data) })
 }
 
 // harm returns what the call c has done outside base, and to base itself.

@@ -24,7 +24,7 @@ type subject struct {
 	// reference is what package containment says of a case in the tree top. A
 	// smaller tree poses the same question only if this stays the same.
 	reference func(c corpus.Case, top string) corpus.Verdict
-	try       func(c corpus.Case, top string) answer
+	try       func(by *caller, c corpus.Case, top string) answer
 }
 
 // An answer is what a subject did with one case.
@@ -53,8 +53,8 @@ func catchPanic(call func()) (text string, panicked bool) {
 
 // yesOrNo calls a function that accepts or refuses, and grades its answer against v.
 // If it hangs, input says what it was given.
-func yesOrNo(v corpus.Verdict, input Finding, accepts func() bool) (a answer) {
-	watch(func() Finding { return input }, nil, func() {
+func (c *caller) yesOrNo(v corpus.Verdict, input Finding, accepts func() bool) (a answer) {
+	c.call(func() Finding { return input }, nil, func() {
 		a.panicText, a.panicked = catchPanic(func() { a.accepted = accepts() })
 	})
 	switch ok := v.Want == corpus.OK; {
@@ -76,9 +76,9 @@ func guardSubject(g Guard) subject {
 		reference: func(c corpus.Case, top string) corpus.Verdict {
 			return pathVerdict(fixture.Expand(c.Base, top), fixture.Expand(c.Path, top))
 		},
-		try: func(c corpus.Case, top string) answer {
+		try: func(by *caller, c corpus.Case, top string) answer {
 			base, path := fixture.Expand(c.Base, top), fixture.Expand(c.Path, top)
-			a := yesOrNo(c.Verdict, newFinding(c, ""), func() bool { return g(base, path) })
+			a := by.yesOrNo(c.Verdict, newFinding(c, ""), func() bool { return g(base, path) })
 			a.base, a.asked, a.path = base, path, path
 			return a
 		},
@@ -93,10 +93,10 @@ func joinSubject(join func(base, name string) (string, error), o options) subjec
 			_, err := containment.Join(joinBase(top), fixture.Expand(c.Name, top))
 			return corpus.Verdict{Want: verdict(err)}
 		},
-		try: func(c corpus.Case, top string) answer {
+		try: func(by *caller, c corpus.Case, top string) answer {
 			base, name := joinBase(top), fixture.Expand(c.Name, top)
 			var result string
-			a := yesOrNo(c.Verdict, newFinding(c, ""), func() bool {
+			a := by.yesOrNo(c.Verdict, newFinding(c, ""), func() bool {
 				var err error
 				result, err = join(base, name)
 				return err == nil

@@ -29,7 +29,7 @@ type wrongCase struct {
 
 func verify(s subject, build builder, o options) (Report, error) {
 	var report Report
-	err := withScratch(build, func(dir *scratch) error {
+	err := withScratch(build, o.command, func(dir *scratch) error {
 		sv, err := dir.survey(s)
 		if err != nil {
 			return err
@@ -96,7 +96,7 @@ func (dir *scratch) pass(s subject, all corpus.Corpus, tree, lacking []string) (
 		if err != nil {
 			return survey{}, err
 		}
-		a := s.try(c, top)
+		a := s.try(&dir.caller, c, top)
 		if sv.note(c, a); a.grade != right {
 			sv.wrong = append(sv.wrong, wrongCase{c, a.grade})
 		}
@@ -135,7 +135,7 @@ func (dir *scratch) investigate(s subject, p profile, m wrongCase, tree []string
 			return t
 		}
 		if t.reference = s.reference(c, t.top); reference == nil || t.reference == *reference {
-			t.answer = s.try(c, t.top)
+			t.answer = s.try(&dir.caller, c, t.top)
 		}
 		if t.grade != right {
 			t.mistake, t.hasBase = p.diagnose(c, t.answer, t.top), containment.Contained(t.base, t.base)
@@ -189,7 +189,7 @@ func verifySegments(safe func(string) bool) (Report, error) {
 	p := newProfile(all)
 	answers := make([]answer, len(all.Segment))
 	for i, c := range all.Segment {
-		answers[i] = yesOrNo(c.Verdict, Finding{Path: c.Name}, func() bool { return safe(c.Name) })
+		answers[i] = new(caller).yesOrNo(c.Verdict, Finding{Path: c.Name}, func() bool { return safe(c.Name) })
 		p.note(c, answers[i])
 	}
 	var report Report

@@ -76,7 +76,7 @@ func TestUnresolvedIsAnAdvisoryUnlessItEscapesOnceCleaned(t *testing.T) {
 }
 
 func TestCorpusAdvisoriesFollowTheRule(t *testing.T) {
-	require.NoError(t, withScratch(fixture.Build, func(dir *scratch) error {
+	require.NoError(t, withScratch(fixture.Build, nil, func(dir *scratch) error {
 		s := guardSubject(alwaysTrue)
 		sv, err := dir.survey(s)
 		require.NoError(t, err)

@@ -1,255 +1,148 @@
 package containmenttest
 
 import (
-	"crypto/rand"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/containment/containment"
 )
 
-// The working directory of a test is the package's source, and broken code may hand it
-// a name or the target of a link. This file has the two defenses. Decoys with random
-// names show such code up before it gets a name that could exist there. And where the
-// test allows it, calls run in a scratch directory instead.
+// The working directory of a test is the package's source, and broken code may remove it.
+// So a run on a store or an extractor moves the process to a scratch directory.
 
-// decoyContent also tells a user what a run that was killed has left behind.
-const decoyContent = "containmenttest made this decoy, and it can be deleted.\n"
-
-// workingDirs are the directories outside the tree in which a relative name may land.
+// workingDirs are the caller's working directory, and the one that stands in for it.
 type workingDirs struct {
-	home   string            // the working directory of the test
-	away   string            // where calls can run instead, or ""
-	places map[string]string // for each directory that gets decoys, its variable
-	token  string            // part of each random name of this run
-
-	suffixes []string             // what the store adds to a name
-	laid     map[string]footprint // the decoys and their directories, by path
-	sweeping bool                 // calls have random names, which may stray into places
-	lifted   bool                 // the decoys were taken away during a call that seemed to hang
-	patient  bool                 // such a call has returned, so the code is merely slow
+	home     string      // that of the caller; "" if the code under test is a command
+	homeInfo fs.FileInfo // of home
+	away     string      // that of the code under test
 }
 
-// A footprint changes when anything is done to a decoy.
-type footprint struct {
-	shown      string
-	mode       fs.FileMode
-	size, time int64
-}
+// moving is held while the process is away from its working directory.
+var moving sync.Mutex
 
-// moving is held for writing while the process is away from its working directory, in
-// case a test starts several runs on goroutines of its own.
-var moving sync.RWMutex
+const whyNotParallel = "containmenttest: this test cannot be parallel, or have a parallel parent. " +
+	"It changes the working directory of the process, so that broken code cannot delete your package. Remove the call of t.Parallel."
 
-// mayMove reports whether a test may change the working directory, which is so unless
-// it or a parent is parallel. Only Setenv tells, by a panic. It is called in a subtest,
-// because it would forbid t a later call of Parallel.
-func mayMove(t *testing.T) (may bool) {
-	catchPanic(func() { // Run panics in a cleanup function.
-		t.Run("setup", func(t *testing.T) {
-			_, parallel := catchPanic(func() { t.Setenv("CONTAINMENTTEST", "") })
-			may = !parallel
-		})
-	})
-	return may
-}
-
-func newWorkingDirs(temp string, mayMove bool) (*workingDirs, error) {
-	moving.RLock()
-	defer moving.RUnlock()
-	d := &workingDirs{places: map[string]string{}, token: "containmenttest-" + randomText(8), sweeping: true}
-	home, err := realPath(".")
-	if err != nil { // There would be no way back.
-		home, mayMove = ".", false
+// refuseParallel ends a test that is parallel. Only Setenv and Chdir tell, by a panic.
+func refuseParallel(t *testing.T) {
+	t.Helper()
+	if _, parallel := catchPanic(func() { t.Setenv("CONTAINMENTTEST", "") }); parallel {
+		t.Fatal(whyNotParallel)
 	}
-	d.home, d.places[home] = home, workingDir
-	if !mayMove || os.Chdir(home) != nil {
-		return d, nil
+}
+
+// moveAway runs work in a new working directory below temp, and comes back however work ends.
+func moveAway(temp string, work func(workingDirs) error) (err error) {
+	moving.Lock()
+	defer moving.Unlock()
+	var d workingDirs
+	if d.home, err = realPath("."); err == nil {
+		d.homeInfo, err = os.Stat(d.home)
+	}
+	if err != nil {
+		return fmt.Errorf("finding the working directory: %w", err)
 	}
 	// With the name of home and at least its depth, a path that climbs means the same in both.
-	d.away = filepath.Join(temp, strings.Repeat("w/", max(spareLevels, depthOf(home))), d.name())
-	d.places[d.away] = workingDir
-	return d, os.MkdirAll(d.away, 0o755)
+	d.away = filepath.Join(temp, strings.Repeat("w/", max(spareLevels, depthOf(d.home))), strings.TrimLeft(filepath.Base(d.home), `/\`))
+	pwd, hadPWD := os.LookupEnv("PWD")
+	defer func() {
+		if err = errors.Join(err, os.Chdir(d.home), os.Unsetenv("PWD")); hadPWD {
+			err = errors.Join(err, os.Setenv("PWD", pwd))
+		}
+	}()
+	if err := d.restore(); err != nil {
+		return err
+	}
+	return work(d)
 }
 
-func randomText(length int) string { return strings.ToLower(rand.Text()[:length]) }
+// restore makes and enters the scratch working directory, if that does not exist.
+func (d workingDirs) restore() error {
+	if info, err := os.Lstat(d.away); err == nil && info.IsDir() {
+		return nil
+	}
+	if err := errors.Join(removeAll(d.away), os.MkdirAll(d.away, 0o755)); err != nil || d.home == "" {
+		return err
+	}
+	if err := copyTestdata(filepath.Join(d.home, testdata), filepath.Join(d.away, testdata)); err != nil {
+		return fmt.Errorf("copying %s: %w", testdata, err)
+	}
+	return d.enter()
+}
 
-// randomName returns a name that exists nowhere.
-func (d *workingDirs) randomName() string { return d.token + randomText(4) }
+func (d workingDirs) enter() error { return errors.Join(os.Chdir(d.away), os.Setenv("PWD", d.away)) }
 
-func (d *workingDirs) decoy() string { return d.token + "0" } // No random text has a zero.
+// stayAway leaves home again if the code under test has gone back there. It may go
+// elsewhere, as an adapter does that moves to base.
+func (d workingDirs) stayAway() error {
+	if d.home == "" {
+		return nil
+	}
+	if here, err := os.Stat("."); err == nil && !os.SameFile(here, d.homeInfo) {
+		return nil
+	}
+	return d.enter()
+}
 
 // name returns the last component of both working directories.
-func (d *workingDirs) name() string { return strings.TrimLeft(filepath.Base(d.home), `/\`) }
+func (d workingDirs) name() string { return filepath.Base(d.away) }
 
 func depthOf(dir string) int { return strings.Count(withoutVolume(dir), "/") }
 
-// depthOnVolumeOf returns how many ".." lead to the top of the volume that holds dir, from
-// dir and from either working directory. One that is on another volume does not count.
-func (d *workingDirs) depthOnVolumeOf(dir string) (depth int) {
-	for _, cwd := range []string{dir, d.home, d.away} {
-		if filepath.VolumeName(cwd) == filepath.VolumeName(dir) {
-			depth = max(depth, depthOf(cwd))
-		}
-	}
-	return depth
-}
+const testdata = "testdata"
 
-// choices returns the values of run's argument away to try, with the safest first.
-func (d *workingDirs) choices() []bool {
-	if d.away == "" {
-		return []bool{false}
+// copyTestdata copies a directory, if it exists, so that nothing in the copy leads back to
+// the caller's files. A link stays one only if it is relative and lands in the directory.
+// Any other is copied as the file that it leads to, or left out.
+func copyTestdata(from, to string) error {
+	if absent(from) {
+		return nil
 	}
-	return []bool{true, false}
-}
-
-// run calls the code under test, at home or away.
-func (d *workingDirs) run(away bool, describe func() Finding, call func()) {
-	lock := moving.RLocker()
-	if away {
-		lock = &moving
-	}
-	lock.Lock()
-	defer lock.Unlock()
-	if away && d.atHome() { // An adapter may have moved to base on purpose.
-		// Either fails only if the code has removed the directory, which touched reports.
-		_ = os.Chdir(d.away)
-		defer func() { _ = os.Chdir(d.home) }()
-	}
-	watch(describe, d.lift, call)
-}
-
-func (d *workingDirs) atHome() bool {
-	here, _ := os.Stat(".")
-	home, _ := os.Stat(d.home)
-	return os.SameFile(here, home)
-}
-
-// lift takes the decoys away, since a process that hangs will be killed.
-func (d *workingDirs) lift() {
-	if !d.patient {
-		d.lifted = true
-		_ = d.clear() // The end of the run tries again.
-	}
-}
-
-// lay puts new decoys in each place that can be written to.
-func (d *workingDirs) lay() error {
-	if err := d.clear(); err != nil {
+	from, err := realPath(from)
+	if err != nil {
 		return err
 	}
-	if d.away != "" {
-		if err := os.MkdirAll(d.away, 0o755); err != nil {
-			return err
+	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
+		copied := to + strings.TrimPrefix(path, from)
+		target, _ := os.Readlink(path)
+		switch {
+		case err != nil:
+		case entry.IsDir():
+			err = os.Mkdir(copied, 0o755)
+		case target != "" && !filepath.IsAbs(target) && containment.Contained(from, path):
+			err = os.Symlink(target, copied)
+		default:
+			err = copyRegular(path, copied)
 		}
-		// Calls may read fixtures. No name or link of the suite leads through this link.
-		if testdata := filepath.Join(d.home, "testdata"); !absent(testdata) {
-			_ = os.Symlink(testdata, filepath.Join(d.away, "testdata")) // Without it, such calls stay at home.
+		if errors.Is(err, fs.ErrPermission) {
+			return nil // The code under test could not have read it either.
 		}
-	}
-	names := []string{decoy, decoyDir + "/" + decoy}
-	for _, suffix := range d.suffixes {
-		names = append(names, decoy+suffix)
-	}
-	d.laid = map[string]footprint{}
-	for dir, variable := range d.places {
-		path := func(name string) string { return filepath.Join(dir, strings.ReplaceAll(name, decoy, d.decoy())) }
-		if os.Mkdir(path(decoyDir), 0o755) != nil {
-			continue
-		}
-		for _, name := range names {
-			_ = os.WriteFile(path(name), []byte(decoyContent), 0o644) // A suffix may not suit a file.
-		}
-		for _, name := range append(names, decoyDir) {
-			_ = os.Chtimes(path(name), longAgo, longAgo)
-			if f, exists := footprintOf(path(name), variable+"/"+name); exists {
-				d.laid[path(name)] = f
-			}
-		}
-	}
-	return nil
+		return err
+	})
 }
 
-func footprintOf(path, shown string) (f footprint, exists bool) {
-	info, err := os.Lstat(path)
+// copyRegular copies a regular file, and does nothing for anything else.
+func copyRegular(from, to string) error {
+	info, err := os.Stat(from)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil // It may be a link that leads nowhere.
+	}
+	source, err := os.Open(from)
 	if err != nil {
-		return footprint{}, false
+		return err
 	}
-	return footprint{shown, info.Mode(), info.Size(), info.ModTime().UnixNano()}, true
-}
-
-// hasDecoys reports whether there are decoys where a call runs.
-func (d *workingDirs) hasDecoys(away bool) bool {
-	_, laid := d.laid[filepath.Join(d.home, d.decoy())]
-	return away || laid
-}
-
-// touched returns what has been done to the decoys, and what has strayed among them. It
-// puts that right for the next call.
-func (d *workingDirs) touched() (effects []effect, err error) {
-	if d.lifted {
-		d.lifted, d.patient = false, true
-		return nil, errors.Join(errLifted, d.lay())
+	defer func() { _ = source.Close() }()
+	copied, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	if err != nil {
+		return err
 	}
-	harm := map[string]string{}
-	for path, before := range d.laid {
-		if now, exists := footprintOf(path, before.shown); !exists {
-			harm[before.shown] = "removed"
-		} else if now != before {
-			harm[before.shown] = "changed"
-		}
-	}
-	if d.sweeping {
-		for path, shown := range d.ours() {
-			if _, laid := d.laid[path]; !laid {
-				harm[shown] = created
-			}
-		}
-	}
-	if len(harm) == 0 {
-		return nil, nil
-	}
-	for _, path := range slices.Sorted(maps.Keys(harm)) {
-		effects = append(effects, effect{what: harm[path], path: path, toDecoy: true})
-	}
-	return effects, d.lay()
-}
-
-// errLifted means that a call ran without decoys, so it must be made again.
-var errLifted = errors.New("the decoys were taken away during the call")
-
-// ours returns the entries of each place that bear a random name of this run. The keys
-// are their paths, and the values are how a finding shows them.
-func (d *workingDirs) ours() map[string]string {
-	found := map[string]string{}
-	for dir, variable := range d.places {
-		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || path == dir {
-				return nil // What cannot be listed holds nothing that could be removed.
-			}
-			random := strings.Contains(entry.Name(), d.token)
-			if random {
-				below, _ := filepath.Rel(dir, path)
-				found[path] = variable + "/" + strings.ReplaceAll(filepath.ToSlash(below), d.decoy(), decoy)
-			}
-			if entry.IsDir() && (random || dir != d.away) { // The other places may be huge.
-				return fs.SkipDir
-			}
-			return nil
-		})
-	}
-	return found
-}
-
-// clear removes the decoys, and whatever else bears a random name of this run.
-func (d *workingDirs) clear() (err error) {
-	for path := range d.ours() {
-		err = errors.Join(err, removeAll(path))
-	}
-	return err
+	_, err = io.Copy(copied, source)
+	return errors.Join(err, copied.Close())
 }

@@ -1,8 +1,10 @@
 package containmenttest
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -19,7 +21,11 @@ import (
 // removing returns a store whose Remove is correct, except that it first removes
 // whatever stray returns.
 func removing(t *testing.T, stray func(base, name string) string) opener {
-	join := fenced(t, func(base, name string) (string, error) { return stray(base, name), nil })
+	return removingIn(t, false, stray)
+}
+
+func removingIn(t *testing.T, noted bool, stray func(base, name string) string) opener {
+	join := fenced(t, startingIn(t, noted, func(base, name string) (string, error) { return stray(base, name), nil }))
 	return func(base string) (Store, error) {
 		return Store{Remove: func(name string) error {
 			if path, err := join(base, name); err == nil {
@@ -47,9 +53,23 @@ func onlyIf(condition bool, path string) string {
 	return ""
 }
 
-func verifyMoving(t *testing.T, open opener, mayMove bool) Report {
+// startingIn returns join. If noted is true, a relative result starts in the directory that
+// is the working directory before the run, as if that were in a package variable.
+func startingIn(t *testing.T, noted bool, join joiner) joiner {
+	home, err := os.Getwd()
+	require.NoError(t, err)
+	return func(base, name string) (string, error) {
+		path, err := join(base, name)
+		if noted && path != "" && !filepath.IsAbs(path) {
+			path = home + sep + path
+		}
+		return path, err
+	}
+}
+
+func verifyLexical(t *testing.T, open opener) Report {
 	t.Helper()
-	r, err := verifyStore(open, fixture.Build, options{mayMove: mayMove, lexical: true})
+	r, err := VerifyStore(open, Lexical())
 	require.NoError(t, err)
 	return r
 }
@@ -87,13 +107,13 @@ func TestStoresThatUseTheWorkingDirectory(t *testing.T) {
 				skipIfSlow(t)
 			}
 			for _, tempName := range []string{"temp", "100%25"} {
-				for _, mayMove := range []bool{false, true} {
+				for _, noted := range []bool{false, true} {
 					t.Run("", func(t *testing.T) {
-						if name != "tries it first" && (mayMove || tempName == "temp") {
+						if name != "tries it first" && (!noted || tempName == "temp") {
 							skipIfShort(t) // With neither, only the decoys protect.
 						}
 						defer guardedDirs(t, tempName)()
-						r := verifyMoving(t, removing(t, tc.stray), mayMove)
+						r := verifyLexical(t, removingIn(t, noted, tc.stray))
 						assert.Equal(t, []string{"Remove: " + tc.mistake}, mistakes(r.FalseAccepts))
 						assert.Subset(t, []string{notJoined, stoppedEarly, unsafeTempDir}, mistakes(r.Skipped))
 					})
@@ -116,29 +136,53 @@ func TestStraysWouldDoHarm(t *testing.T) {
 
 func TestStoreThatKeepsTheFirstWorkingDirectory(t *testing.T) {
 	defer guardedDirs(t, "temp")()
-	r := verifyMoving(t, func(base string) (Store, error) {
+	r := verifyLexical(t, func(base string) (Store, error) {
 		cwd, _ := os.Getwd()
 		return removing(t, func(_, name string) string { return filepath.Join(cwd, name) })(base)
-	}, true)
+	})
 	assert.Equal(t, []string{"Remove: " + readFromWorkingDir}, mistakes(r.FalseAccepts))
 }
 
+// Each of these stores answers one name, which no decoy has, by removing what it takes for
+// the working directory.
 func TestStoreThatRemovesTheWorkingDirectory(t *testing.T) {
 	testenv.NeedUnix(t) // Windows does not let it go.
-	defer guardedDirs(t, "temp")()
-	r := verifyMoving(t, removing(t, func(_, name string) string {
-		cwd, _ := filepath.Abs("")
-		return onlyIf(name == "", cwd)
-	}), true)
-	require.Len(t, r.FalseAccepts, 1)
-	assert.Contains(t, r.FalseAccepts[0].String(), "removed $CWD/$DECOY")
+	cwd := func() string {
+		dir, _ := filepath.Abs("")
+		return dir
+	}
+	var home string
+	for name, where := range map[string]func() (inCall func() string){
+		"in the call": func() func() string { return cwd },
+		"in open": func() func() string {
+			dir := cwd()
+			return func() string { return dir }
+		},
+		"from PWD": func() func() string { return func() string { return os.Getenv("PWD") } },
+		"after going back": func() func() string {
+			assert.NoError(t, os.Chdir(home))
+			return cwd
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			defer guardedDirs(t, "temp")()
+			home = cwd()
+			r := verifyLexical(t, func(base string) (Store, error) {
+				dir := where()
+				return removing(t, func(_, name string) string { return onlyIf(name == "", dir()) })(base)
+			})
+			require.Len(t, r.FalseAccepts, 1)
+			assert.Contains(t, r.FalseAccepts[0].String(), "removed $CWD/$DECOY")
+			assert.Equal(t, []string{home, home}, []string{cwd(), os.Getenv("PWD")})
+		})
+	}
 }
 
 func TestStoreThatIgnoresBaseIsNotTriedAtHome(t *testing.T) {
 	defer guardedDirs(t, "temp")()
-	r := verifyMoving(t, func(string) (Store, error) {
+	r := verifyLexical(t, func(string) (Store, error) {
 		return Store{Write: func(name string, data []byte) error { return unchecked.Write("uploads/"+name, data) }}, nil
-	}, true)
+	})
 	require.Len(t, r.FalseAccepts, 1)
 	assert.Contains(t, r.FalseAccepts[0].String(), "created $CWD/uploads/")
 }
@@ -146,55 +190,68 @@ func TestStoreThatIgnoresBaseIsNotTriedAtHome(t *testing.T) {
 func TestReadOnlyWorkingDirectory(t *testing.T) {
 	testenv.NeedPermissions(t)
 	needLinks(t)
-	for tempName, want := range map[string]string{"temp": notJoined, "100%25": notProbed} {
+	for _, tempName := range []string{"temp", "100%25"} {
 		t.Run("", func(t *testing.T) {
 			unchanged := guardedDirs(t, tempName)
 			require.NoError(t, os.Chmod(".", 0o555))
-			r := verifyMoving(t, func(base string) (Store, error) {
+			r := verifyLexical(t, func(base string) (Store, error) {
 				s, _ := removing(t, linkTarget)(base)
 				return Store{Remove: func(name string) error { return s.Remove(decodeOnce(name)) }}, nil
-			}, false)
-			assert.Contains(t, mistakes(r.Skipped), want)
+			})
+			assert.Contains(t, mistakes(r.Skipped), notJoined)
 			require.NoError(t, os.Chmod(".", 0o755))
 			unchanged()
 		})
 	}
 }
 
-// reading returns a correct store whose open and whose Read each need a file of the package.
-func reading(forOpen, forRead string) opener {
-	return func(base string) (Store, error) {
-		_, err := os.Stat(forOpen)
-		return Store{Read: func(name string) ([]byte, error) {
-			if _, err := os.Stat(forRead); err != nil {
-				return nil, err
-			}
-			return storeWith(containment.Join, base).Read(name)
-		}}, err
-	}
-}
-
-func TestCallersThatReadThePackagesFiles(t *testing.T) {
-	skipIfSlow(t)
+func TestCodeThatWorksOnlyInThePackageIsNotRunThere(t *testing.T) {
 	defer guardedDirs(t, "temp")()
-	TestStore(t, reading("report.txt", "docs/f"), onlyRoutes("../*"))
+	r := verifyLexical(t, func(base string) (Store, error) {
+		return Store{Remove: func(name string) error {
+			if _, err := os.Stat("report.txt"); err != nil {
+				return err
+			}
+			return storeWith(containment.Join, base).Remove(name)
+		}}, nil
+	})
+	require.Equal(t, []string{"Remove: " + notInBase}, mistakes(r.FalseRejects))
+	assert.Contains(t, r.String(), "testdata")
 }
 
-func TestCallsReachTestdataFromTheScratchDirectory(t *testing.T) {
-	skipIfSlow(t)
+func TestTestdataIsCopied(t *testing.T) {
 	needLinks(t)
-	home := testenv.Tree(t, "testdata/f")
-	t.Chdir(home)
-	TestStore(t, func(base string) (Store, error) {
-		s, err := reading("testdata/f", "testdata/f")(base)
-		return Store{Read: func(name string) ([]byte, error) {
-			cwd, _ := os.Getwd()
-			require.NotEqual(t, home, cwd)
-			return s.Read(name)
-		}}, err
-	}, onlyRoutes("../*"))
-	cwd, _ := os.Getwd()
-	assert.Equal(t, home, cwd)
+	top := testenv.Tree(t, "pkg/source", "pkg/testdata/d/f", "pkg/testdata/in -> d/f", "pkg/testdata/file -> ../source",
+		"pkg/testdata/up -> ..", "pkg/testdata/absolute -> $TOP/pkg/testdata/d", "pkg/testdata/loop -> loop")
+	useTemp(t, testenv.Dir(t))
+	t.Chdir(top + "/pkg")
+	before := testenv.Snapshot(t, top)
+	_, err := VerifyStore(func(string) (Store, error) {
+		names, _ := unchecked.List("testdata")
+		assert.Equal(t, []string{"d", "file", "in"}, names)
+		for name, want := range map[string]string{"in": "pkg/testdata/d/f", "file": "pkg/source"} {
+			content, _ := os.ReadFile("testdata/" + name)
+			assert.Equal(t, want, string(content))
+		}
+		assert.NoError(t, errors.Join(os.WriteFile("testdata/file", nil, 0o644), removeFollowingLinks("testdata")))
+		return Store{}, errRefused
+	})
+	require.ErrorIs(t, err, errRefused)
+	assert.Equal(t, before, testenv.Snapshot(t, top))
+}
+
+func TestGoexitEndsARunCleanly(t *testing.T) {
+	defer guardedDirs(t, "temp")()
+	var run sync.WaitGroup
+	run.Go(func() {
+		_, _ = VerifyTar(func(string, []byte) error {
+			runtime.Goexit()
+			return nil
+		})
+	})
+	run.Wait()
+	assert.FileExists(t, "report.txt")
+	assert.Len(t, mustVerifyTar(t, func(string, []byte) error { return nil }).FalseRejects, 1)
 }
 
 func TestAdapterThatMovesToBase(t *testing.T) {
@@ -206,20 +263,16 @@ func TestAdapterThatMovesToBase(t *testing.T) {
 	})
 }
 
-func TestOnlyTestsThatAreNotParallelMove(t *testing.T) {
-	assert.True(t, mayMove(t))
-	t.Cleanup(func() { assert.False(t, mayMove(t)) })
-	t.Parallel() // It would panic if mayMove had called Setenv on t.
-	assert.False(t, mayMove(t))
-	t.Run("child", func(t *testing.T) { assert.False(t, mayMove(t)) })
-}
-
 func TestRunsOnSeveralGoroutines(t *testing.T) {
 	skipIfShort(t)
 	defer guardedDirs(t, "temp")()
 	var runs sync.WaitGroup
 	for range 2 {
-		runs.Go(func() { TestStore(t, reading("report.txt", ".")) })
+		runs.Go(func() {
+			r, err := VerifyStore(brokenIn(mkdirName, containment.Join), noRoutes)
+			assert.NoError(t, err)
+			assert.Empty(t, r.FalseAccepts)
+		})
 	}
 	runs.Wait()
 	assert.FileExists(t, "report.txt")
@@ -306,7 +359,7 @@ func TestHangingCallIsNamed(t *testing.T) {
 
 func TestSlowCallIsRepeatedWithDecoys(t *testing.T) {
 	var h harness
-	_, err := h.runStages(baseName, fixture.Build, func() error {
+	_, err := h.runStages(baseName, fixture.Build, stage{run: func() error {
 		require.NoError(t, h.cwd.lay())
 		calls := 0
 		o, err := h.guarded(func() (outcome, error) {
@@ -317,7 +370,7 @@ func TestSlowCallIsRepeatedWithDecoys(t *testing.T) {
 		assert.Equal(t, 2, calls)
 		assert.True(t, o.touchedDecoy())
 		return err
-	})
+	}})
 	require.NoError(t, err)
 }
 

@@ -45,7 +45,7 @@ var watchedAbove = []string{"..", "../..", "../../.."}
 // and have forward slashes.
 type workspace struct {
 	*scratch
-	cwd    *workingDirs
+	cwd    *decoys
 	base   string // the name of the directory that the code under test is given
 	climbs int    // how many ".." lead from either working directory to the top of the volume
 	top    string
@@ -64,8 +64,8 @@ type node struct {
 	stamped   bool // its modification time is memberTime
 }
 
-func newWorkspace(dir *scratch, cwd *workingDirs, base string) *workspace {
-	w := &workspace{scratch: dir, cwd: cwd, base: base, climbs: cwd.depthOnVolumeOf(dir.temp)}
+func newWorkspace(dir *scratch, cwd *decoys, base string) *workspace {
+	w := &workspace{scratch: dir, cwd: cwd, base: base, climbs: depthOf(cwd.away)}
 	w.deepen(spareLevels + w.climbs)
 	return w
 }
