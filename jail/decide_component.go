@@ -175,7 +175,7 @@ func (j *verdictPath) mayBeTemporary() bool {
 	case !strings.HasSuffix(c.key, ".tmp"):
 		return false
 	case !looksShort(c.name):
-		return confine.IsTempName(c.key)
+		return confine.IsTemporary(c.key)
 	case strings.HasPrefix(c.key, "co"), strings.HasPrefix(c.key, "_"):
 		return strings.HasPrefix(c.key, "contai~") || j.mayHaveAliases(&j.realPath, j.last()-1)
 	}

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/containment/containment/internal/denylist"
+	"github.com/containment/containment/internal/spelling"
 )
 
 // A denyList is Config.Deny with its exceptions. A pattern is matched widely and
@@ -151,7 +152,7 @@ func (d *denyList) doubts(name string) bool {
 		return false
 	}
 	plain := name
-	if !hasOnlyCases(name) {
+	if !spelling.OnlyCases(name) {
 		plain = norm.NFD.String(plainSpelling(name))
 	}
 	excepted := d.exceptions != nil && d.excepts(name)

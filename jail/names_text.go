@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/containment/containment/internal/spelling"
 )
 
 // Many file systems find one entry under several names. The functions here say
@@ -16,17 +18,6 @@ import (
 func isASCII(s string) bool {
 	for i := range len(s) {
 		if s[i] >= utf8.RuneSelf {
-			return false
-		}
-	}
-	return true
-}
-
-// hasOnlyCases reports that name has no spellings other than its letter cases. It
-// spares most names the slower functions below.
-func hasOnlyCases(name string) bool {
-	for i, c := range []byte(name) {
-		if c >= utf8.RuneSelf || c == '~' || c == ':' || i == len(name)-1 && (c == '.' || c == ' ') {
 			return false
 		}
 	}
@@ -95,7 +86,7 @@ func spellingKey(name string) string { return fold(plainSpelling(name)) }
 // from it. That is so for a short name, and for bytes that are not UTF-8, which
 // the file system reads in a way of its own: exfat-fuse takes "\xc0\xae" for ".".
 func isOpaque(name string) bool {
-	return !hasOnlyCases(name) && (looksShort(name) || !utf8.ValidString(name))
+	return !spelling.OnlyCases(name) && (looksShort(name) || !utf8.ValidString(name))
 }
 
 // looksShort reports whether name has the form of the 8.3 names that FAT, NTFS

@@ -44,7 +44,7 @@ func TestPutPublishesOnlyWhatItWrote(t *testing.T) {
 		}
 	}))
 	b.reads("d/f", "mine")
-	for _, name := range list("a.tmp", "backup~1.tmp", ".containment", "containment-1.tmp") {
+	for _, name := range list("a.tmp", "backup~1.tmp", ".containment", "containment-1.tmp", ".containment-notes.tmp") {
 		b.writes(name, "proj/"+name)
 	}
 

@@ -7,10 +7,8 @@ import (
 	"regexp"
 	"strings"
 
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/textfile"
 )
 
 const maxFileSize = 1 << 20
@@ -26,7 +24,7 @@ func ReadFile(name string) (patterns []string, err error) {
 		return nil, fault.Path("open", name, err)
 	}
 	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, textunicode.BOMOverride(textunicode.UTF8.NewDecoder())), maxFileSize+1))
+	data, err := io.ReadAll(io.LimitReader(textfile.NewReader(f), maxFileSize+1))
 	if err != nil {
 		return nil, fault.Path("read", name, err)
 	}
