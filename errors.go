@@ -44,6 +44,11 @@ var (
 	// ErrBadRoot is for a base that is empty, missing, no directory, or cannot be
 	// searched (for OpenRoot, read). It never matches fs.ErrNotExist.
 	ErrBadRoot = fault.ErrBadRoot
+
+	// ErrNoRoot is for a base that does not exist, and for creating something in a
+	// Root whose directory has been removed. Test for it where code for package os
+	// tests for fs.ErrNotExist. It also matches ErrBadRoot, and never fs.ErrNotExist.
+	ErrNoRoot = fault.ErrNoRoot
 )
 
 // statuses is in order of precedence: a sentinel before the cause that it wraps.
@@ -56,7 +61,7 @@ var statuses = []struct {
 	{403, []error{fs.ErrPermission}},
 	{400, append([]error{fs.ErrInvalid, syscall.EINVAL, syscall.ENAMETOOLONG, syscall.ELOOP}, sys.BadNameErrors()...)},
 	{404, []error{fs.ErrNotExist, syscall.ENOTDIR}},
-	{409, []error{fs.ErrExist, syscall.ENOTEMPTY, syscall.EISDIR}},
+	{409, []error{fs.ErrExist, syscall.ENOTEMPTY, syscall.EISDIR, sys.ErrBusy}},
 }
 
 // HTTPStatus returns the status with which to answer err, an error from this
@@ -66,7 +71,7 @@ var statuses = []struct {
 //	400  ErrInvalidName, ErrUnresolved, or a name that the OS rejects
 //	403  ErrEscapes, ErrIsRoot, ErrSymlink, ErrNotRegular, no permission
 //	404  does not exist, or a file used as a directory
-//	409  exists, is not empty, or is a directory
+//	409  exists, is not empty, is a directory, or is held open on Windows
 //	500  ErrBadRoot, a fault of the server such as EMFILE or EIO, and all else
 //
 // An error from the source of a Put or of an extraction says nothing about the name,

@@ -28,6 +28,17 @@ func (r *Root) MkdirAll(name string, perm fs.FileMode) error {
 	return fault.Path("mkdir", name, r.dir().MkdirAll(name, perm))
 }
 
+// MkdirParents makes the directories that are missing above the file name, so that
+// [Root.Put] can write it. It takes perm as [Root.Mkdir] does.
+//
+// Use it in place of MkdirAll(path.Dir(name)), which cleans the name and never sees its
+// last component. MkdirParents checks the whole name first, and makes nothing if Put
+// would refuse it as escaping, invalid or reserved, or because it ends in a slash. Like
+// Put it follows a final link, and what it has made survives a crash.
+func (r *Root) MkdirParents(name string, perm fs.FileMode) error {
+	return fault.Path("mkdir", name, r.dir().MkdirParents(name, perm))
+}
+
 // Remove removes a file, a link or an empty directory. A name whose last
 // component is "." or ".." is refused: with [ErrIsRoot] for the root, with
 // [ErrEscapes] outside it, and otherwise with [ErrInvalidName].
@@ -89,25 +100,27 @@ func (r *Root) rename(oldname, newname string, move func(from, to confine.Entry)
 // Link makes newname a hard link to oldname. If that is a symbolic link, so is
 // newname.
 func (r *Root) Link(oldname, newname string) error {
-	return fault.Link("link", oldname, newname, r.dir().At(oldname, confine.KeepFinal, func(from confine.Entry) error {
+	err := r.dir().At(oldname, confine.KeepFinal, func(from confine.Entry) error {
 		return r.dir().At(newname, confine.KeepFinal, func(to confine.Entry) error {
 			if err := cmp.Or(checkSlash(oldname, from), checkNewSlash(newname, to)); err != nil {
 				return err
 			}
 			return from.Link(to)
 		})
-	}))
+	})
+	return fault.Link("link", oldname, newname, r.dir().BlameRoot(err))
 }
 
 // Symlink makes newname a link to oldname. Any target is stored; it is following
 // the link that is checked.
 func (r *Root) Symlink(oldname, newname string) error {
-	return fault.Link("symlink", oldname, newname, r.dir().At(newname, confine.KeepFinal, func(e confine.Entry) error {
+	err := r.dir().At(newname, confine.KeepFinal, func(e confine.Entry) error {
 		if err := checkNewSlash(newname, e); err != nil {
 			return err
 		}
 		return e.Symlink(oldname)
-	}))
+	})
+	return fault.Link("symlink", oldname, newname, r.dir().BlameRoot(err))
 }
 
 // checkSlash demands that e be a directory if name ends in a slash. The slash is

@@ -88,7 +88,7 @@ func TestRefusedMkdirAllLeavesNothing(t *testing.T) {
 	})
 }
 
-func errOf(_ fs.FileInfo, err error) error { return err }
+func errOf[T any](_ T, err error) error { return err }
 
 func TestRemoveAllFollowsNoLink(t *testing.T) {
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {

@@ -32,7 +32,7 @@ func accessToKeep(e Entry, old sys.Info) (access, error) {
 	if int(old.Owner) != os.Geteuid() {
 		dir, err := e.sibling(".").Lstat()
 		if err != nil || dir.Perm&fs.ModeSticky != 0 && old.Owner != dir.Owner {
-			return access{}, err
+			return access{}, blameServer(err)
 		}
 	}
 	return accessOf(e, old)

@@ -3,9 +3,11 @@ package confine
 import (
 	"errors"
 	"io/fs"
+	"path"
 	"strings"
 	"syscall"
 
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 )
 
@@ -14,7 +16,7 @@ func (r *Root) Mkdir(name string, perm fs.FileMode) error {
 	if err := checkPerm(perm &^ fs.ModeDir); err != nil {
 		return err
 	}
-	return r.At(name, KeepFinal, func(e Entry) error { return e.Mkdir(perm.Perm()) })
+	return r.BlameRoot(r.At(name, KeepFinal, func(e Entry) error { return e.Mkdir(perm.Perm()) }))
 }
 
 // MkdirAll makes a directory and any parents that it lacks.
@@ -43,18 +45,54 @@ func (r *Root) MkdirAll(name string, perm fs.FileMode) error {
 		}
 	case errors.Is(err, fs.ErrNotExist):
 		// The walker must accept the whole name before anything is made.
-		return r.do(name, r.mode, createTail, func(name string, mode Mode) error {
+		return r.BlameRoot(r.do(name, r.mode, createTail, func(name string, mode Mode) error {
 			if mode&resolved == 0 {
 				return ErrNeedsResolve
 			}
-			return r.mkdirEach(name, perm.Perm())
-		})
+			return r.mkdirEach(name, perm.Perm(), false)
+		}))
 	}
 	return err
 }
 
-// mkdirEach goes down a link-free name and makes what is missing.
-func (r *Root) mkdirEach(name string, perm fs.FileMode) error {
+// MkdirParents makes the directories that are missing above the place where Put would
+// write typed, and makes them durable.
+func (r *Root) MkdirParents(typed string, perm fs.FileMode) error {
+	if err := checkPerm(perm &^ fs.ModeDir); err != nil {
+		return err
+	}
+	return r.BlameRoot(r.do(typed, r.mode, createTail, func(name string, mode Mode) error {
+		e, err := r.tree.entry(name, mode)
+		switch {
+		case err == nil:
+			defer e.close()
+			return e.checkNoLink()
+		case !errors.Is(err, syscall.ENOENT):
+			return err
+		case mode&resolved == 0: // The walker must accept the whole name before anything is made.
+			return ErrNeedsResolve
+		case pathtext.EndsInSlash(typed) || !pathtext.EndsInEntry(typed): // No file can have that name.
+			return syscall.EISDIR
+		}
+		return blameServer(r.mkdirEach(path.Dir(name), perm.Perm(), true))
+	}))
+}
+
+// checkNoLink returns ErrNeedsResolve if e is a link. It may be missing.
+func (e Entry) checkNoLink() error {
+	info, err := e.Lstat()
+	switch {
+	case info.Kind == sys.Symlink:
+		return ErrNeedsResolve
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	}
+	return err
+}
+
+// mkdirEach goes down a link-free name and makes what is missing. If durable is set, it
+// syncs each directory that gets an entry, even from a rival that may not have synced yet.
+func (r *Root) mkdirEach(name string, perm fs.FileMode, durable bool) error {
 	dir, err := r.tree.entry(".", resolved)
 	if err != nil {
 		return err
@@ -64,7 +102,13 @@ func (r *Root) mkdirEach(name string, perm fs.FileMode) error {
 		e := dir.sibling(component)
 		child, err := e.enter()
 		if errors.Is(err, syscall.ENOENT) {
-			if err = e.Mkdir(perm); err == nil || errors.Is(err, fs.ErrExist) {
+			if err = e.Mkdir(perm); errors.Is(err, fs.ErrExist) {
+				err = nil
+			}
+			if err == nil && durable {
+				err = e.syncDir()
+			}
+			if err == nil {
 				child, err = e.enter()
 			}
 		}

@@ -142,8 +142,8 @@ func TestAnOddNameIsNotBlamedForADirectoryThatHasGone(t *testing.T) {
 	top := testenv.Tree(t, "d/")
 	root := roottest.OpenRoot(t, top+"/d")
 	require.NoError(t, os.Remove(top+"/d"))
-	assert.ErrorIs(t, root.Mkdir("...", 0o755), fs.ErrNotExist)
-	assert.ErrorIs(t, root.WriteFile("bad\xff", nil, 0o644), fs.ErrNotExist)
+	assert.ErrorIs(t, root.Mkdir("...", 0o755), containment.ErrNoRoot)
+	assert.ErrorIs(t, root.WriteFile("bad\xff", nil, 0o644), containment.ErrNoRoot)
 }
 
 func TestMountWhoseOtherClientReplacesADirectory(t *testing.T) {

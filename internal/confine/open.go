@@ -61,6 +61,9 @@ func (r *Root) Open(req Request) (f *os.File, size int64, err error) {
 		f, size, err = r.tree.open(name, mode, req)
 		return err
 	})
+	if req.Flag&os.O_CREATE != 0 {
+		err = r.BlameRoot(err)
+	}
 	return f, size, err
 }
 

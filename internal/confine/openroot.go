@@ -21,7 +21,7 @@ func Open(dir string, mode Mode) (*Root, error) {
 	}
 	r := &Root{mode: mode, name: dir, path: cmp.Or(base.Origin().Real, dir), shares: base.Shares}
 	if r.tree, err = openTree(dir, base.Origin()); err != nil {
-		return nil, fault.Wrap(fault.ErrBadRoot, err)
+		return nil, fault.BadRoot(err)
 	}
 	if !filepath.IsAbs(r.path) { // Join must not depend on a later Chdir.
 		if cwd, err := syscall.Getwd(); err == nil {

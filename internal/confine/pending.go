@@ -13,9 +13,6 @@ import (
 	"github.com/containment/containment/internal/sys"
 )
 
-// errSwept matches no sentinel, so containment.HTTPStatus answers 500.
-var errSwept = errors.New("something else removed the temporary file or moved its directory")
-
 // A Pending is a temporary file, from its creation until it is published or removed.
 // It is the only way in which a Root publishes a file. The zero Pending is closed.
 type Pending struct {
@@ -37,7 +34,7 @@ func (r *Root) CreatePending(dir string, perm fs.FileMode) (*Pending, error) {
 	p := new(Pending)
 	// Any entry of dir serves to find it.
 	if err := r.At(InDir(dir, "_"), KeepFinal, func(e Entry) error { return p.create(r, e, dir, perm) }); err != nil {
-		return nil, err
+		return nil, r.BlameRoot(err)
 	}
 	return p, nil
 }
@@ -45,12 +42,12 @@ func (r *Root) CreatePending(dir string, perm fs.FileMode) (*Pending, error) {
 // create makes the file beside the entry e, whose directory the caller calls dir.
 func (p *Pending) create(r *Root, e Entry, dir string, perm fs.FileMode) (err error) {
 	if p.temp, err = e.sibling(".").enter(); err != nil {
-		return err
+		return blameServer(err)
 	}
 	p.temp.name = TempName()
 	if p.file, err = p.temp.create(sys.Join(r.name, InDir(dir, p.temp.name)), perm); err != nil {
 		p.temp.close()
-		return err
+		return blameServer(err)
 	}
 	p.root, p.open = r, true
 	return nil
@@ -89,7 +86,12 @@ func (p *Pending) Commit(name string, replace bool) error {
 	if p.failed != nil {
 		return p.failed
 	}
-	return p.root.atDestination(name, replace, func(e Entry, _ sys.Info) error { return p.publish(e, replace) })
+	err := p.root.atDestination(name, replace, func(e Entry, _ sys.Info) error { return p.publish(e, replace) })
+	if errors.Is(err, fs.ErrNotExist) { // The missing directory may be the one that held the file.
+		_, gone := p.temp.Lstat()
+		return cmp.Or(blameServer(gone), err)
+	}
+	return err
 }
 
 // seal closes the file, given the result of syncing it. NFS may report a failed write
@@ -110,7 +112,7 @@ func (p *Pending) publish(to Entry, replace bool) error {
 	}
 	p.open = false
 	defer p.temp.close()
-	return final{to.syncDir()}
+	return final{blameServer(to.syncDir())}
 }
 
 // moveToFreeName fails if to is taken. Where a rename cannot promise that, as on NFS,
@@ -126,15 +128,6 @@ func (p *Pending) moveToFreeName(to Entry) error {
 	}
 	if err == nil {
 		_ = p.temp.Remove() // The file is published, and a sweep finds a name that stays.
-	}
-	return err
-}
-
-// blameServer interprets an error about a file and a directory that were just there. If
-// one is missing, that must not pass for a client's wrong name.
-func blameServer(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return errSwept
 	}
 	return err
 }
@@ -162,13 +155,21 @@ func (r *Root) atDestination(name string, replace bool, op func(e Entry, old sys
 	if replace {
 		use = createFinal
 	}
-	return r.At(name, use, func(e Entry) error {
+	found := false
+	atEntry := func(e Entry) error {
+		found = true
 		old, err := replaceable(e, name, replace)
 		if err != nil {
 			return err
 		}
 		return op(e, old)
-	})
+	}
+	err := r.At(name, use, atEntry)
+	if !found && errors.Is(err, fs.ErrNotExist) {
+		// The lookup may have been inside a tree that was being replaced and removed.
+		err = r.At(name, use, atEntry)
+	}
+	return r.BlameRoot(err)
 }
 
 // replaceable describes e, if it is missing or a file that may be replaced. name is

@@ -56,7 +56,7 @@ func (e Entry) result(err error) error {
 }
 
 func (e Entry) lstat() (fs.FileInfo, sys.Kind, error) {
-	fi, err := e.dir.Lstat(e.name)
+	fi, err := e.stdLstat()
 	if err != nil {
 		return nil, sys.Missing, e.result(err)
 	}
@@ -206,10 +206,12 @@ func (e Entry) Link(to Entry) error { return e.result(e.top.Link(e.path+e.name, 
 
 // Rename moves e to to.
 func (e Entry) Rename(to Entry) error {
-	if e.dir == to.dir {
-		return e.result(e.dir.Rename(e.name, to.name))
-	}
-	return e.result(e.top.Rename(e.path+e.name, to.path+to.name))
+	return e.whenIdle(to, func() error {
+		if e.dir == to.dir {
+			return e.result(e.dir.Rename(e.name, to.name))
+		}
+		return e.result(e.top.Rename(e.path+e.name, to.path+to.name))
+	})
 }
 
 // renameAtomically gives the two directories to the system, since os.Root has no
@@ -224,11 +226,15 @@ func (e Entry) renameAtomically(to Entry, how atomicRename) error {
 		defer func() { _ = dir.Close() }()
 		dirs[i] = dir
 	}
-	return renameAt(dirs[0].Fd(), e.name, dirs[1].Fd(), to.name, how)
+	return e.whenIdle(to, func() error { return renameAt(dirs[0].Fd(), e.name, dirs[1].Fd(), to.name, how) })
 }
 
 // Remove removes a file, a link or an empty directory.
-func (e Entry) Remove() error { return e.result(e.dir.Remove(e.name)) }
+func (e Entry) Remove() error {
+	return Retry(isBusy, func() error { return e.result(e.dir.Remove(e.name)) })
+}
+
+func isBusy(err error) bool { return errors.Is(err, sys.ErrBusy) }
 
 // RemoveAll removes e and all below it.
 func (e Entry) RemoveAll() error { return e.result(e.dir.RemoveAll(e.name)) }

@@ -17,6 +17,7 @@ var (
 	ErrNotRegular  = Sentinel("not a regular file", fs.ErrPermission)
 	ErrUnresolved  = errors.New("path cannot be resolved")
 	ErrBadRoot     = errors.New("unusable root")
+	ErrNoRoot      = Sentinel("the root does not exist", ErrBadRoot)
 )
 
 type sentinel struct {
@@ -53,6 +54,15 @@ func Wrap(kind, cause error) error {
 		d.cause = cause
 	}
 	return d
+}
+
+// BadRoot reports the failure to find or open a root. The result matches ErrBadRoot,
+// and also ErrNoRoot if the cause is that the root does not exist.
+func BadRoot(cause error) error {
+	if errors.Is(cause, fs.ErrNotExist) {
+		return &detail{kind: ErrBadRoot, why: StripPath(cause).Error(), cause: ErrNoRoot}
+	}
+	return Wrap(ErrBadRoot, cause)
 }
 
 // IsOurs reports whether err is, or wraps, an error that this package has built.

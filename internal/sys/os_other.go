@@ -3,12 +3,16 @@
 package sys
 
 import (
+	"errors"
 	"io/fs"
 	"syscall"
 )
 
 // errNotALink is the error from reading a link that is none.
 const errNotALink = syscall.EINVAL
+
+// ErrBusy is the error for a file that somebody else holds open. Only Windows gives it.
+var ErrBusy = errors.New("the file is in use")
 
 // BadNameErrors returns this system's own errors for a name that it rejects.
 // APFS and ZFS answer EILSEQ to one that is not UTF-8.

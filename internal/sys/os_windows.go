@@ -10,6 +10,9 @@ import (
 // errNotALink is the error from reading a link that is none.
 const errNotALink = windows.ERROR_NOT_A_REPARSE_POINT
 
+// ErrBusy is the error for a file that somebody else holds open.
+var ErrBusy error = windows.ERROR_SHARING_VIOLATION
+
 // BadNameErrors returns this system's own errors for a name that it rejects.
 func BadNameErrors() []error {
 	return []error{

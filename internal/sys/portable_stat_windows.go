@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math"
 	"path/filepath"
-	"syscall"
 
 	"golang.org/x/sys/windows"
 
@@ -19,7 +18,7 @@ const nameSurrogate = 0x20000000
 func StatDir(path string) (Info, error) {
 	info, err := statPath(path, 0)
 	if err == nil && info.Kind != Directory {
-		return Info{}, syscall.ENOTDIR
+		return Info{}, windows.ERROR_DIRECTORY // syscall.ENOTDIR would match fs.ErrNotExist here.
 	}
 	return info, err
 }

@@ -29,7 +29,7 @@ func OpenBase(path string) (Base, error) {
 	}
 	info, err := sys.StatDir(path)
 	if err != nil {
-		return Base{}, fault.Wrap(fault.ErrBadRoot, err)
+		return Base{}, fault.BadRoot(err)
 	}
 	if !info.ID.Known() {
 		return Base{}, errNoIdentity
