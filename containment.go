@@ -62,7 +62,7 @@ import (
 func Contained(base, path string) bool { return Check(base, path) == nil }
 
 // Check is [Contained] with the reason: [ErrEscapes], [ErrUnresolved],
-// [ErrInvalidName] or [ErrBadRoot].
+// [ErrInvalidName] or [ErrBadRoot]. A missing base is also [ErrNoRoot].
 func Check(base, path string) error {
 	if walk.ProveInside(base, path) {
 		return nil

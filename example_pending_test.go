@@ -26,10 +26,10 @@ func ExamplePending() {
 			return "", err
 		}
 		sum := fmt.Sprintf("%x", hash.Sum(nil))
-		if err := root.MkdirAll(sum[:2], 0o755); err != nil {
+		name = sum[:2] + "/" + sum[2:]
+		if err := root.MkdirParents(name, 0o755); err != nil {
 			return "", err
 		}
-		name = sum[:2] + "/" + sum[2:]
 		return name, blob.Commit(name) // An earlier blob of that name has the same content.
 	}
 	fmt.Println(storeBlob(strings.NewReader("hello")))

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
-	"path"
 	"strings"
 	"syscall"
 	"testing/iotest"
@@ -66,7 +65,7 @@ func ExampleHTTPStatus_upload() {
 			return err
 		}
 		defer home.Close()
-		if err := home.MkdirAll(path.Dir(name), 0o750); err != nil {
+		if err := home.MkdirParents(name, 0o750); err != nil {
 			return err
 		}
 		return home.Put(name, clientBody{http.MaxBytesReader(w, r.Body, 10)}, 0o640)

@@ -59,8 +59,8 @@ func modeOf(opts []Option) confine.Mode {
 }
 
 // OpenRoot opens the directory dir, following links in it as the OS does. Every
-// failure is [ErrBadRoot]. dir must not hold untrusted input: for a tenant's
-// directory, open the parent and call [Root.OpenChild].
+// failure is [ErrBadRoot], and a missing dir is also [ErrNoRoot]. dir must not hold
+// untrusted input: for a tenant's directory, open the parent and call [Root.OpenChild].
 func OpenRoot(dir string, opts ...Option) (*Root, error) {
 	r, err := confine.Open(dir, modeOf(opts))
 	return (*Root)(r), fault.Path("open", dir, err)

@@ -64,6 +64,9 @@ func (r *Root) RemoveAll(name string) error {
 
 // Rename moves oldname to newname, as os.Rename does. For either name, it
 // refuses what [Root.Remove] refuses.
+//
+// On Windows, it waits up to two seconds for a file that somebody holds open, as
+// RenameNew, Remove and Put do. If the file stays open, [HTTPStatus] answers 409.
 func (r *Root) Rename(oldname, newname string) error {
 	return r.rename(oldname, newname, confine.Entry.Rename)
 }
@@ -75,7 +78,8 @@ func (r *Root) Rename(oldname, newname string) error {
 // It works for files and directories on Linux, macOS and Windows. Where the system
 // or the file system cannot do it in one step, as on the BSDs, NFS and 9p, it changes
 // nothing and fails with errors.ErrUnsupported. Where the file system ignores letter
-// case, a change of case alone is fs.ErrExist, so use Rename for that.
+// case, a change of case alone is fs.ErrExist on Linux, and may succeed on macOS and
+// Windows. Use Rename for that.
 func (r *Root) RenameNew(oldname, newname string) error {
 	return r.rename(oldname, newname, confine.Entry.RenameNew)
 }
@@ -87,7 +91,9 @@ func (r *Root) rename(oldname, newname string, move func(from, to confine.Entry)
 				return err
 			}
 			// "new/" names a directory: one that is there, or the one being moved.
-			if checkSlash(newname, to) != nil {
+			if err := checkSlash(newname, to); sys.IsServerFault(err) {
+				return err
+			} else if err != nil {
 				if err := checkSlash(newname, from); err != nil {
 					return err
 				}

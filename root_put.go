@@ -9,30 +9,31 @@ import (
 	"github.com/containment/containment/internal/fault"
 )
 
-// Put replaces a file with the content of src, atomically and durably: readers,
-// and a restart after a crash, find the old content or the new. It writes where
-// [Root.WriteFile] would, but to a new file, so other hard links keep the old
-// content. Anything there that is not a regular file is [ErrNotRegular]. Put looks
-// before it reads src, and decides again on what is there when src has ended.
+// Put writes the content of src to a file, atomically and durably: readers, and a
+// restart after a crash, find the old content or the new. The file's directory must
+// exist, so call [Root.MkdirParents] first if it may not.
 //
-// A new file gets perm, before the umask. A file that is replaced keeps its
-// permission bits, its owner, its group and, on Linux, its ACL, as far as the caller
-// may set them. Where it may not, the bits are narrowed so that nobody gains access,
-// and Put fails if the ACL of an NFSv4 or CIFS server cannot be kept. A stranger's
-// file in a sticky directory passes nothing on. To force a mode, use [Pending].
+// A new file gets perm, before the umask. A file that is replaced keeps its permission
+// bits, owner and group, its ACL on Linux and Windows, and its SELinux or Smack label.
+// Where the caller may not set one of those, Put narrows the bits so that nobody gains
+// access, or fails if that would not be enough. A stranger's file in a sticky directory
+// passes nothing on. Put does not keep the ACLs of macOS and the BSDs, nor "user.*"
+// attributes, which often describe the old content. To force a mode, use [Pending].
 //
-// Put does not keep "user.*" attributes, which often describe the old content, nor
-// the ACLs of other systems. Windows refuses to replace a file that is read-only, or
-// that another program holds open without sharing it for deletion.
+// An error from src can be found with errors.Is and errors.As. [HTTPStatus] answers
+// it with 500, unless it matches fs.ErrInvalid.
+//
+// Put writes where [Root.WriteFile] would, but to a new file, so other hard links keep
+// the old content. Anything there that is not a regular file is [ErrNotRegular]. Put
+// looks before it reads src, and decides again on what is there when src has ended.
+// Windows does not replace a read-only file, and there Put waits for an open one as
+// [Root.Rename] does.
 //
 // The content goes first to a file in the same directory, for whose name
 // [IsTemporary] is true. A failure removes it and leaves the old content, but a
 // process that is killed may leave it behind. An error from syncing the directory
 // comes after the new content is in place. On Windows, and where the directory
 // cannot be read, only the file is synced.
-//
-// An error from src can be found with errors.Is and errors.As. [HTTPStatus] answers
-// it with 500, unless it matches fs.ErrInvalid.
 func (r *Root) Put(name string, src io.Reader, perm fs.FileMode) error {
 	return r.PutFunc(name, perm, copyFrom(src))
 }

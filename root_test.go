@@ -364,3 +364,21 @@ func TestRootJoinNeedsTheRootsPath(t *testing.T) {
 	_, err = root.Join("f")
 	assert.Equal(t, "ErrBadRoot", roottest.Verdict(err))
 }
+
+// Below any other root, the way down from "/" shows that the host reads a link differently.
+func TestJoinUnderChrootWithARootDirectlyBelowTheTop(t *testing.T) {
+	testenv.NeedDescriptors(t)
+	dir := testenv.Tree(t, "f", "abs -> $TOP/f", "rel -> f")
+	first, rest, _ := strings.Cut(dir[1:], "/")
+	root, err := containment.OpenRoot("/"+first, containment.Chroot())
+	if err != nil {
+		t.Skip("needs to read the directory above the temporary ones:", err)
+	}
+	defer root.Close()
+	require.Equal(t, "f", roottest.Content(t, dir+"/abs"), "the host follows the link to another place")
+	for name, want := range map[string]string{"abs": "/" + first + dir + "/f", "rel": dir + "/rel"} {
+		got, err := root.Join(rest + "/" + name)
+		assert.NoError(t, err)
+		assert.Equal(t, want, got)
+	}
+}

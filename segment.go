@@ -16,11 +16,13 @@ import (
 type Rule uint8
 
 const (
-	// Portable demands a name that works on Linux, macOS and Windows, and is
+	// Portable demands a name that suits Linux, macOS and Windows, and is
 	// judged alike on every host: valid UTF-8, at most 255 bytes, none of
 	// <>:"|?*\ and no control character, no trailing dot or space, and no device
 	// name (CON, PRN, AUX, NUL, COM and LPT with 0-9 or ¹²³, CONIN$, CONOUT$) in
-	// any letter case, with or without an extension.
+	// any letter case, with or without an extension. It does not look for code
+	// points that Unicode has not assigned, such as U+0378 and U+FFFF. APFS on
+	// macOS refuses those with EILSEQ, for which HTTPStatus is 400.
 	Portable Rule = 1 << iota
 
 	// Identifier demands a record id: valid UTF-8 with no leading dot, no ".."

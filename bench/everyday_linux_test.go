@@ -37,6 +37,11 @@ func BenchmarkEveryday(b *testing.B) {
 	compare(b, "MkdirAll-existing",
 		contender{"containment", func() bool { return r.ours.MkdirAll(dir, 0o755) == nil }},
 		contender{"unguarded", func() bool { return os.MkdirAll(fullDir, 0o755) == nil }})
+	fullFile := r.base + "/" + file
+	compare(b, "MkdirParents-existing",
+		contender{"containment", func() bool { return r.ours.MkdirParents(file, 0o755) == nil }},
+		contender{"Stat", func() bool { return statted(r.ours.Stat(file)) }},
+		contender{"unguarded", func() bool { return os.MkdirAll(filepath.Dir(fullFile), 0o755) == nil }})
 	listed := func(entries []fs.DirEntry, err error) bool { return err == nil && len(entries) == 100 }
 	compare(b, "ReadDir",
 		contender{"containment", func() bool { return listed(r.ours.ReadDir(dir)) }},

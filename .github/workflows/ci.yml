@@ -14,7 +14,7 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
-        go: [oldstable, stable]
+        go: ['1.26', '1.27']
     runs-on: ${{ matrix.os }}
     timeout-minutes: 30
     steps:

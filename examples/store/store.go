@@ -7,7 +7,6 @@ import (
 	"log"
 	"net/http"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
 
@@ -88,7 +87,7 @@ func (s store) serve(w http.ResponseWriter, r *http.Request, act action) error {
 }
 
 func put(w http.ResponseWriter, r *http.Request, tenant *containment.Root, name string) error {
-	if err := tenant.MkdirAll(path.Dir(name), 0o750); err != nil {
+	if err := tenant.MkdirParents(name, 0o750); err != nil {
 		return err
 	}
 	if err := tenant.Put(name, r.Body, 0o640); err != nil {

@@ -29,9 +29,6 @@ func upload(w http.ResponseWriter, r *http.Request, tenant *containment.Root, di
 	} else if err != nil || len(r.MultipartForm.File) == 0 {
 		return errors.Join(errBadForm, err)
 	}
-	if err := tenant.MkdirAll(dir, 0o750); err != nil {
-		return err
-	}
 	var stored []string
 	for _, field := range slices.Sorted(maps.Keys(r.MultipartForm.File)) {
 		for _, file := range r.MultipartForm.File[field] {
@@ -54,6 +51,9 @@ func storeUpload(tenant *containment.Root, dir string, file *multipart.FileHeade
 	}
 	defer func() { _ = content.Close() }()
 	safe := containment.SanitizeSegment(file.Filename)
+	if err := tenant.MkdirParents(dir+"/"+safe, 0o750); err != nil {
+		return "", err
+	}
 	name = safe
 	for n := 2; ; n++ {
 		err := tenant.PutNew(dir+"/"+name, io.NewSectionReader(content, 0, file.Size), 0o640)

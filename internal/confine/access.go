@@ -1,16 +1,22 @@
 package confine
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/sys"
 )
 
-var errServerACL = errors.New("the ACL that the file server has for the old file cannot be kept")
+var errCannotKeep = errors.New("the old file's ACL or security label cannot be kept")
+
+// noID is an owner or a group that is not known. No file has it, and chown ignores it.
+const noID = math.MaxUint32
+
+// labels holds a file's label for SELinux and for Smack, where it has one.
+type labels [2]string
 
 // access is who may use a file. Put passes it on from the file that it replaces,
 // as far as it is allowed to, and never so that anybody gains. The zero access
@@ -20,6 +26,7 @@ type access struct {
 	perm         fs.FileMode
 	owner, group uint32
 	acl          acl
+	labels       labels
 }
 
 // accessToKeep returns the access of the entry e, which old describes. It is zero if
@@ -29,21 +36,31 @@ func accessToKeep(e Entry, old sys.Info) (access, error) {
 	if old.Kind == sys.Missing {
 		return access{}, nil
 	}
+	var err error
+	if old.Owner, old.Group, err = realOwners(old); err != nil {
+		return access{}, err
+	}
 	if int(old.Owner) != os.Geteuid() {
 		dir, err := e.sibling(".").Lstat()
-		if err != nil || dir.Perm&fs.ModeSticky != 0 && old.Owner != dir.Owner {
+		isPlanted := dir.Perm&fs.ModeSticky != 0 && old.Owner != dir.Owner
+		switch {
+		case err != nil:
 			return access{}, blameServer(err)
+		case isPlanted && old.Owner == noID: // It may also be the caller's own secret.
+			return access{known: true, perm: old.Perm & 0o700, owner: noID, group: noID}, nil
+		case isPlanted:
+			return access{}, nil
 		}
 	}
 	return accessOf(e, old)
 }
 
 func accessOf(e Entry, old sys.Info) (access, error) {
-	acl, err := e.acl()
-	a := access{true, old.Perm.Perm(), old.Owner, old.Group, acl}
+	acl, labels, err := e.acl()
+	a := access{true, old.Perm.Perm(), old.Owner, old.Group, acl, labels}
 	switch {
-	case refused(err) && acl.onServer():
-		err = fault.Wrap(errServerACL, err)
+	case refused(err) && acl.outranksMode():
+		err = fault.Wrap(errCannotKeep, err)
 	case refused(err): // An ACL that cannot be read may shut out anyone but the owner.
 		a.perm, err = a.perm&0o700, nil
 	case errors.Is(err, fs.ErrNotExist):
@@ -62,9 +79,20 @@ func (a access) permForAnyGroup() fs.FileMode {
 	return a.perm&0o700 | common<<3 | common
 }
 
+// guard gives the empty file f the part of a for which its first mode cannot stand in.
+func (a access) guard(f *os.File) error {
+	if a.acl.outranksMode() {
+		return a.giveTo(f)
+	}
+	return setLabels(f, a.labels)
+}
+
 // giveTo applies a to f. The owner comes last, because whoever gives a file away
 // may no longer change it.
 func (a access) giveTo(f *os.File) error {
+	if err := setLabels(f, a.labels); err != nil {
+		return err
+	}
 	now, err := a.giveGroupTo(f)
 	if err != nil {
 		return err
@@ -74,8 +102,8 @@ func (a access) giveTo(f *os.File) error {
 	case now.Group == a.group:
 	case list.value == "", list.repeatsMode():
 		perm, list = a.permForAnyGroup(), acl{}
-	case list.onServer():
-		return fault.Wrap(errServerACL, fs.ErrPermission)
+	case list.outranksMode():
+		return fault.Wrap(errCannotKeep, fs.ErrPermission)
 	default: // With a POSIX ACL, the group's bits are its mask.
 		perm, list = a.permForAnyGroup()|a.perm&0o070, list.withUnnamed(a.permForAnyGroup()&0o7)
 	}
@@ -88,9 +116,9 @@ func (a access) giveTo(f *os.File) error {
 	if err := f.Chmod(perm); err != nil && (!refused(err) || now.Perm&^a.perm&0o077 != 0) {
 		return err
 	}
-	if list.onServer() { // The chmod may have rewritten it.
+	if list.outranksMode() { // The chmod may have rewritten it.
 		if err := setACL(f, list); err != nil {
-			return fault.Wrap(errServerACL, err)
+			return fault.Wrap(errCannotKeep, err)
 		}
 	}
 	if now.Owner != a.owner {
@@ -106,7 +134,10 @@ func (a access) giveTo(f *os.File) error {
 func (a access) giveGroupTo(f *os.File) (sys.Info, error) {
 	fi, err := f.Stat()
 	if err == nil && sys.InfoOf(fi).Group != a.group {
-		if err := cmp.Or(f.Chmod(a.permForAnyGroup()), f.Chown(-1, int(a.group))); err != nil && !refused(err) {
+		if err = f.Chmod(a.permForAnyGroup()); err == nil || refused(err) {
+			err = f.Chown(-1, int(a.group))
+		}
+		if err != nil && !refused(err) {
 			return sys.Info{}, err
 		}
 		fi, err = f.Stat()

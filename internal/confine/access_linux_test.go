@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -242,5 +243,52 @@ func TestTheDirectoryIsSyncedAfterTheRename(t *testing.T) {
 			}
 			require.NoError(t, os.Remove(top+"/f"))
 		}
+	}, "intercepted")
+}
+
+func TestPutNewDoesNotReplaceARivalThatComesAtTheLastMoment(t *testing.T) {
+	roottest.InChild(t, func(call string) {
+		top := testenv.Dir(t)
+		rival := func(uint64) { assert.NoError(t, os.WriteFile(top+"/f", []byte("rival"), 0o644)) }
+		numbers := map[string]uint32{"renameat2": unix.SYS_RENAMEAT2, "linkat": unix.SYS_LINKAT}
+		if err := testenv.InterceptCalls([]uint32{numbers[call], sysRenameat}, rival); err != nil {
+			t.Skip("needs seccomp with a listener:", err)
+		}
+		if call == "linkat" { // That is the way of NFS.
+			if sysRenameat == unix.SYS_RENAMEAT2 {
+				return // This processor has no other rename, for the control.
+			}
+			require.NoError(t, testenv.RefuseCall(unix.SYS_RENAMEAT2, unix.EINVAL))
+		}
+		for _, p := range roottest.Publishers {
+			err := p.Do(roottest.OpenRoot(t, top), "f", strings.NewReader("new"))
+			if p.Replaces { // This is the control.
+				require.NoError(t, err, p.Name)
+				assert.Equal(t, "new", roottest.Content(t, top+"/f"), p.Name)
+			} else {
+				assert.ErrorIs(t, err, fs.ErrExist, p.Name)
+				assert.Equal(t, "rival", roottest.Content(t, top+"/f"), p.Name)
+			}
+			require.NoError(t, os.RemoveAll(top+"/f"))
+			assert.Empty(t, testenv.Snapshot(t, top), p.Name)
+		}
+	}, "renameat2", "linkat")
+}
+
+func TestMkdirParentsSyncsEachDirectoryThatGetsAnEntry(t *testing.T) {
+	roottest.InChild(t, func(string) {
+		top, synced := testenv.Tree(t, "d/"), make(chan string, 100)
+		onSync(t, func(path string) {
+			entries, _ := os.ReadDir(path)
+			synced <- fmt.Sprint(strings.TrimPrefix(path, top), entries)
+		})
+		root := roottest.OpenRoot(t, top)
+		require.NoError(t, root.MkdirParents("d/x/y/f", 0o755))
+		require.NoError(t, root.MkdirParents("d/x/y/g", 0o755))
+		var got []string
+		for len(synced) > 0 {
+			got = append(got, <-synced)
+		}
+		assert.Equal(t, []string{"/d[d x/]", "/d/x[d y/]"}, slices.Compact(got)) // A signal makes a call start again.
 	}, "intercepted")
 }

@@ -15,12 +15,15 @@ const (
 	cifsACL  = "system.cifs_acl"
 )
 
+// windowsACL stands for the DACL of Windows, whose value is in the text form SDDL.
+const windowsACL = "DACL"
+
 // An acl is the access control list of a file. Its value is empty if there is none.
 type acl struct{ attribute, value string }
 
-// onServer reports whether a file server goes by the ACL. The mode that its client
-// shows may then be invented, so narrowing the mode cannot make up for a lost ACL.
-func (a acl) onServer() bool { return a.attribute == nfs4ACL || a.attribute == cifsACL }
+// outranksMode reports whether the ACL alone decides, as on a file server and on Windows. The
+// mode may then be invented, so narrowing it cannot make up for a lost ACL.
+func (a acl) outranksMode() bool { return a.attribute != "" && a.attribute != posixACL }
 
 // repeatsMode reports whether an NFSv4 ACL names nobody but the three classes of a
 // mode. It starts with the number of its entries, and each name follows its length.
@@ -46,7 +49,7 @@ func (a acl) least() fs.FileMode {
 	least := fs.FileMode(0o7)
 	switch {
 	case a.repeatsMode():
-	case a.onServer():
+	case a.outranksMode():
 		least = 0
 	default:
 		for entry := range posixEntries([]byte(a.value)) {

@@ -9,7 +9,8 @@
 //   - portable_*.go, which rests on os.Root, on Windows, wasm and the rest.
 //
 // All three use the rename_*.go files, which hold one system call each. The last
-// two share other_metadata.go and stat_as_typed.go.
+// two share other_metadata.go and stat_as_typed.go. Windows keeps a file's access with
+// acl_windows.go, in place of acl_none.go and create_other.go.
 package confine
 
 import (
@@ -67,9 +68,10 @@ var (
 		list() (inside Entry, dir *os.File, err error)
 		parent(id sys.ID) (Entry, error)
 		create(shown string, perm fs.FileMode) (*os.File, error)
+		createToReplace(old Entry, shown string, perm fs.FileMode) (*os.File, error)
 		info() (fs.FileInfo, error)
-		refresh()
-		acl() (acl, error)
+		refresh() error
+		acl() (acl, labels, error)
 		syncDir() error
 		close()
 	} = Entry{}

@@ -72,8 +72,8 @@ func (t *tree) stat(name string, mode Mode, typed string, follow bool) (fs.FileI
 
 // Chmod changes the mode. A link that is swapped in has its own mode changed.
 func (e Entry) Chmod(mode fs.FileMode) error {
-	if info, _ := e.Lstat(); info.Kind == sys.Symlink {
-		return ErrNeedsResolve
+	if err := e.checkNoLink(); err != nil {
+		return err
 	}
 	return sys.IgnoringEINTR(func() error { return unix.Fchmodat(e.dir, e.name, unixMode(mode), unix.AT_SYMLINK_NOFOLLOW) })
 }

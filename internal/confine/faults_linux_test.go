@@ -50,6 +50,7 @@ func everyCall(root *containment.Root, name string) map[string]func() error {
 		"Root.Resolve": func() error { _, err := root.Resolve(name); return err },
 		"Root.Join":    func() error { _, err := root.Join(name); return err },
 		"WalkDir":      func() error { return root.WalkDir(name, func(_ string, _ fs.DirEntry, err error) error { return err }) },
+		"MkdirParents": func() error { return root.MkdirParents(name+"/x/f", 0o755) },
 		"OpenRoot": func() error {
 			sub, err := root.OpenRoot(name)
 			if err == nil {

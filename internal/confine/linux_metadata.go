@@ -72,39 +72,62 @@ func (e Entry) withFile(call func(fd int, path string) error) error {
 var errNeedsProc = fault.Wrap(errors.New("the file cannot be opened, and /proc is not mounted"), unix.EOPNOTSUPP)
 
 // refresh makes the client of a file server forget what it has cached about e, which
-// may be seconds old. Android may kill a process for statx.
-func (e Entry) refresh() {
-	if runtime.GOOS != "android" {
-		const flags = unix.AT_STATX_FORCE_SYNC | unix.AT_SYMLINK_NOFOLLOW | unix.AT_EMPTY_PATH
-		var st unix.Statx_t
-		_, _ = unix.Statx(e.dir, "", flags, unix.STATX_BASIC_STATS, &st), unix.Statx(e.dir, e.name, flags, unix.STATX_BASIC_STATS, &st)
+// may be seconds old. Android may kill a process for statx, and old kernels lack it.
+func (e Entry) refresh() error {
+	if runtime.GOOS == "android" {
+		return nil
 	}
+	const flags = unix.AT_STATX_FORCE_SYNC | unix.AT_SYMLINK_NOFOLLOW | unix.AT_EMPTY_PATH
+	var st unix.Statx_t
+	for _, name := range [...]string{"", e.name} {
+		err := sys.IgnoringEINTR(func() error { return unix.Statx(e.dir, name, flags, unix.STATX_BASIC_STATS, &st) })
+		// After some errors the next lookup asks the server anyway, and tells what they mean.
+		if sys.IsServerFault(err) && !unsupported(err) && !needsSecondLook(err) {
+			return err
+		}
+	}
+	return nil
 }
 
-// acl returns the file's ACL. The attribute is set even if that cannot be read.
-func (e Entry) acl() (found acl, _ error) {
-	attributes := []string{posixACL}
+// acl returns the file's ACL and labels. The ACL's attribute is set even if it cannot be read.
+func (e Entry) acl() (found acl, marks labels, _ error) {
 	var mount unix.Statfs_t
-	if unix.Fstatfs(e.dir, &mount) == nil {
-		switch uint32(mount.Type) { //nolint:unconvert // The field's type depends on the processor.
-		case unix.NFS_SUPER_MAGIC:
-			attributes = []string{nfs4ACL, posixACL}
-		case unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC:
-			attributes = []string{cifsACL, posixACL}
-		}
+	if err := sys.IgnoringEINTR(func() error { return unix.Fstatfs(e.dir, &mount) }); err != nil && !refused(err) {
+		return found, marks, err
+	}
+	attributes, listsAll := []string{posixACL}, false
+	switch uint32(mount.Type) { //nolint:unconvert // The field's type depends on the processor.
+	case unix.NFS_SUPER_MAGIC:
+		attributes = []string{nfs4ACL, posixACL}
+	case unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC:
+		attributes = []string{cifsACL, posixACL}
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC:
+		listsAll = true
 	}
 	found.attribute = attributes[0]
 	err := e.withFile(func(fd int, path string) (err error) {
+		if listsAll && hasNoAttributes(path) {
+			return nil
+		}
+		marks, err = readLabels(fd, path)
 		for i := 0; i < len(attributes) && err == nil && found.value == ""; i++ {
-			found, err = readACL(fd, path, attributes[i])
+			found.attribute = attributes[i]
+			found.value, err = readAttribute(fd, path, found.attribute)
 		}
 		return err
 	})
-	return found, err
+	return found, marks, err
 }
 
-// readACL reads one attribute by path or, if there is none, by fd.
-func readACL(fd int, path, attribute string) (acl, error) {
+// hasNoAttributes is a fast path, which answers for most files in one call.
+func hasNoAttributes(path string) bool {
+	size, err := unix.Listxattr(path, nil)
+	return err == nil && size == 0
+}
+
+// readAttribute reads an extended attribute by path or, if there is none, by fd. One that
+// the file does not have is empty.
+func readAttribute(fd int, path, attribute string) (string, error) {
 	for size := 512; ; size *= 4 {
 		buf := make([]byte, size)
 		var n int
@@ -115,7 +138,7 @@ func readACL(fd int, path, attribute string) (acl, error) {
 			n, err = unix.Fgetxattr(fd, attribute, buf)
 		}
 		if !errors.Is(err, unix.ERANGE) || size > 1<<16 { // That is the limit of Linux.
-			return acl{attribute, string(buf[:max(n, 0)])}, ignoreNoACL(err)
+			return string(buf[:max(n, 0)]), ignoreAbsent(err)
 		}
 	}
 }
@@ -124,16 +147,16 @@ func readACL(fd int, path, attribute string) (acl, error) {
 func setACL(f *os.File, want acl) error {
 	fd := int(f.Fd())
 	if want.value == "" {
-		return ignoreNoACL(unix.Fremovexattr(fd, posixACL))
+		return ignoreAbsent(unix.Fremovexattr(fd, posixACL))
 	}
 	// A server may refuse every change, which does no harm if none is needed.
-	if has, _ := readACL(fd, "", want.attribute); has == want {
+	if has, _ := readAttribute(fd, "", want.attribute); has == want.value {
 		return nil
 	}
 	return unix.Fsetxattr(fd, want.attribute, []byte(want.value), 0)
 }
 
-func ignoreNoACL(err error) error {
+func ignoreAbsent(err error) error {
 	if errors.Is(err, unix.ENODATA) || errors.Is(err, errors.ErrUnsupported) {
 		return nil
 	}

@@ -28,7 +28,9 @@ func (r *Root) Open(req Request) (f *os.File, size int64, err error) {
 	}
 	// Opening a device or a FIFO for writing has effects of its own, so look first.
 	if req.Want == WantRegular && req.Flag != os.O_RDONLY && !req.Exclusive() {
-		if fi, err := r.Stat(req.Name, KeepFinal); err == nil {
+		if fi, err := r.Stat(req.Name, KeepFinal); sys.IsServerFault(err) {
+			return nil, 0, err
+		} else if err == nil {
 			switch kind := sys.KindOf(fi); {
 			case kind == sys.Symlink && req.Flag&ONoFollow != 0:
 				return nil, 0, syscall.ELOOP

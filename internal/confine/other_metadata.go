@@ -5,13 +5,16 @@ package confine
 import (
 	"io/fs"
 	"os"
+
+	"github.com/containment/containment/internal/sys"
 )
 
-// These back ends know no ACLs, and cannot bypass the cache of a file server's client.
+// These back ends know neither security labels nor user namespaces, and cannot bypass the
+// cache of a file server's client.
 
-func (Entry) acl() (acl, error)  { return acl{}, nil }
-func (Entry) refresh()           {}
-func setACL(*os.File, acl) error { return nil }
+func setLabels(*os.File, labels) error                        { return nil }
+func realOwners(info sys.Info) (owner, group uint32, _ error) { return info.Owner, info.Group, nil }
+func (Entry) refresh() error                                  { return nil }
 
 // info leaves it to the caller to find the entry by name, since it takes O_PATH to
 // get a FileInfo of package os from a bare descriptor.

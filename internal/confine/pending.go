@@ -33,19 +33,27 @@ func (r *Root) CreatePending(dir string, perm fs.FileMode) (*Pending, error) {
 	}
 	p := new(Pending)
 	// Any entry of dir serves to find it.
-	if err := r.At(InDir(dir, "_"), KeepFinal, func(e Entry) error { return p.create(r, e, dir, perm) }); err != nil {
+	if err := r.At(InDir(dir, "_"), KeepFinal, func(e Entry) error { return p.create(r, e, dir, newFile(perm)) }); err != nil {
 		return nil, r.BlameRoot(err)
 	}
 	return p, nil
 }
 
+// A creator makes the file temp, which takes the name shown.
+type creator func(temp Entry, shown string) (*os.File, error)
+
+// newFile returns the creator of a file that takes nothing over from another.
+func newFile(perm fs.FileMode) creator {
+	return func(temp Entry, shown string) (*os.File, error) { return temp.create(shown, perm) }
+}
+
 // create makes the file beside the entry e, whose directory the caller calls dir.
-func (p *Pending) create(r *Root, e Entry, dir string, perm fs.FileMode) (err error) {
+func (p *Pending) create(r *Root, e Entry, dir string, create creator) (err error) {
 	if p.temp, err = e.sibling(".").enter(); err != nil {
 		return blameServer(err)
 	}
 	p.temp.name = TempName()
-	if p.file, err = p.temp.create(sys.Join(r.name, InDir(dir, p.temp.name)), perm); err != nil {
+	if p.file, err = create(p.temp, sys.Join(r.name, InDir(dir, p.temp.name))); err != nil {
 		p.temp.close()
 		return blameServer(err)
 	}
@@ -175,7 +183,9 @@ func (r *Root) atDestination(name string, replace bool, op func(e Entry, old sys
 // replaceable describes e, if it is missing or a file that may be replaced. name is
 // the caller's spelling.
 func replaceable(e Entry, name string, replace bool) (sys.Info, error) {
-	e.refresh()
+	if err := e.refresh(); err != nil {
+		return sys.Info{}, err
+	}
 	old, err := e.Lstat()
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):

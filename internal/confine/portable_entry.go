@@ -190,6 +190,8 @@ func (e Entry) Readlink() (string, error) {
 func (e Entry) Mkdir(perm fs.FileMode) error {
 	if _, _, err := e.lstat(); err == nil {
 		return syscall.EEXIST // Some systems would follow a link.
+	} else if sys.IsServerFault(err) {
+		return err
 	}
 	return e.result(e.dir.Mkdir(e.name, perm))
 }
@@ -244,8 +246,8 @@ func (e Entry) Lchown(uid, gid int) error { return e.result(e.dir.Lchown(e.name,
 
 // Chmod changes the mode.
 func (e Entry) Chmod(mode fs.FileMode) error {
-	if _, kind, _ := e.lstat(); kind == sys.Symlink {
-		return ErrNeedsResolve
+	if err := e.checkNoLink(); err != nil {
+		return err
 	}
 	return e.result(e.dir.Chmod(e.name, mode))
 }

@@ -3,6 +3,7 @@ package confine
 import (
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/containment/containment/internal/fault"
@@ -31,19 +32,19 @@ func (r *Root) Put(name string, perm fs.FileMode, replace bool, write func(io.Wr
 			return err
 		}
 		p := &put{name: name, perm: perm, replace: replace, isAsNew: !keep.known}
-		first := perm
+		create := newFile(perm)
 		if keep.known {
-			first = keep.permForAnyGroup()
+			create = func(temp Entry, shown string) (*os.File, error) {
+				return temp.createToReplace(e, shown, keep.permForAnyGroup())
+			}
 		}
 		dir, _ := filepath.Split(name)
-		if err := p.create(r, e, dir, first); err != nil {
+		if err := p.create(r, e, dir, create); err != nil {
 			return err
 		}
 		defer func() { _ = p.Close() }() // This also runs if write panics.
-		if keep.acl.onServer() {         // The server may have ignored the mode.
-			if err := keep.giveTo(p.file); err != nil {
-				return blameServer(err)
-			}
+		if err := keep.guard(p.file); err != nil {
+			return blameServer(err)
 		}
 		return final{p.fillAndFinish(e.name, write)}
 	})
@@ -111,7 +112,7 @@ func (p *put) take(keep access, e Entry) error {
 	if p.isAsNew = !keep.known; p.isAsNew {
 		// Only making a file shows what the umask and the directory give to one.
 		var probe Pending
-		if err := probe.create(p.root, e, "", p.perm); err != nil {
+		if err := probe.create(p.root, e, "", newFile(p.perm)); err != nil {
 			return err
 		}
 		defer func() { _ = probe.Close() }()

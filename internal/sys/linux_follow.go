@@ -32,7 +32,7 @@ func (c *Cursor) mayFollow(name, target string, link, dir Info, final bool) erro
 	if final && dir.Perm&sharedDir == sharedDir && link.Owner != dir.Owner && link.Owner != uint32(unix.Geteuid()) {
 		var st unix.Stat_t
 		path := c.pathTo(name)
-		if err := IgnoringEINTR(func() error { return unix.Fstatat(c.fd, path, &st, 0) }); errors.Is(err, unix.EACCES) {
+		if err := IgnoringEINTR(func() error { return unix.Fstatat(c.fd, path, &st, 0) }); errors.Is(err, unix.EACCES) || IsServerFault(err) {
 			return err
 		}
 	}

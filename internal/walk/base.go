@@ -1,6 +1,7 @@
 package walk
 
 import (
+	"cmp"
 	"path/filepath"
 
 	"github.com/containment/containment/internal/fault"
@@ -154,5 +155,10 @@ func (w *walker) confirm(height int) bool {
 		return true
 	}
 	_, _ = w.base.RealPath() // This fills in origin.Real, unless the root has been moved.
-	return !w.isName && w.base.origin.Real == here.Real || sys.SameDir(above(), here)
+	if !w.isName && w.base.origin.Real == here.Real {
+		return true
+	}
+	same, err := sys.CompareDirs(above(), here)
+	w.unsure = cmp.Or(w.unsure, sys.UnlessNameError(err))
+	return same
 }

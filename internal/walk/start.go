@@ -126,6 +126,9 @@ func (b Base) attempt(opt Options, walk func(*walker) error) (*Position, error) 
 		w := &walker{Options: opt, base: b}
 		err := walk(w)
 		w.cursor.Close()
+		if w.unsure != nil && errors.Is(err, fault.ErrEscapes) {
+			err = w.unsure
+		}
 		if errors.Is(err, syscall.ESTALE) && !opt.Revalidate {
 			again := opt
 			again.Revalidate, again.Visit = true, nil
@@ -202,5 +205,6 @@ func (w *walker) startAtWorkingDir(path string) (string, error) {
 		info, err = climber.cursor.Up(false)
 		climber.pop(info)
 	}
+	w.unsure = climber.unsure
 	return path, sys.UnlessNameError(err)
 }

@@ -40,6 +40,7 @@ type walker struct {
 	pending     []text // a stack of what is left to read, with the input at the bottom
 	links       int
 	targetSteps int
+	unsure      error // a fault of the server that may have kept the root from being recognized
 }
 
 // run reads input one component at a time, from the current position.

@@ -21,13 +21,15 @@ import (
 	"github.com/containment/containment/internal/test/testenv"
 )
 
-// documented is the release of Go that docs/migrating.md compares with. Earlier
+// documented holds the releases of Go that README.md compares with. Earlier
 // patch releases of os.Root treat a trailing slash and Rename differently.
-const documented = "go1.26.8"
+var documented = []string{"go1.26.8", "go1.27.1"}
 
 func isDocumentedGo() bool {
 	current, _, _ := strings.Cut(runtime.Version(), " ")
-	return version.Lang(current) == version.Lang(documented) && version.Compare(current, documented) >= 0
+	return slices.ContainsFunc(documented, func(release string) bool {
+		return version.Lang(current) == version.Lang(release) && version.Compare(current, release) >= 0
+	})
 }
 
 func hasTag(tag string) bool {
@@ -77,7 +79,18 @@ func comparedWithOS(tr trial) bool {
 		slices.ContainsFunc(differences, func(d difference) bool { return d.ours == asOS && d.covers(tr) })
 }
 
-// playAll plays every scene. Root plays the locked one with another user's rights.
+// giveUpRoot leaves this goroutine's thread only the rights of whoever owns the temporary
+// directory, which may be closed to all others. The thread ends with the test.
+func giveUpRoot(t *testing.T) {
+	runtime.LockOSThread()
+	var temp unix.Stat_t
+	require.NoError(t, unix.Stat(os.TempDir(), &temp))
+	require.NoError(t, unix.Setfsuid(int(temp.Uid)))
+	var none [2]unix.CapUserData
+	require.NoError(t, unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]))
+}
+
+// playAll plays every scene. Root plays the locked one without its privileges.
 func playAll(t *testing.T, open opener) map[trial]outcome {
 	outcomes := map[trial]outcome{}
 	for _, s := range scenes {
@@ -85,9 +98,7 @@ func playAll(t *testing.T, open opener) map[trial]outcome {
 	}
 	require.True(t, t.Run("locked", func(t *testing.T) {
 		if os.Geteuid() == 0 {
-			// This takes root's rights over files from one thread, which ends with the subtest.
-			runtime.LockOSThread()
-			require.NoError(t, unix.Setfsuid(65534))
+			giveUpRoot(t)
 		}
 		maps.Copy(outcomes, play(t, lockedScene, open))
 	}))
@@ -192,14 +203,12 @@ func TestNoMethodIsLeftOut(t *testing.T) {
 	}
 }
 
-// The manual's table must have a row for each difference that the tests know, and no other.
+// The tables in README.md must have a row for each difference that the tests know, and no other.
 func TestManualListsTheSame(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/migrating.md")
+	page, err := os.ReadFile("README.md")
 	require.NoError(t, err)
-	_, section, _ := strings.Cut(string(page), "### Every difference")
-	section, _, _ = strings.Cut(section, "\n## ")
 	inManual, inTests := map[string]bool{}, map[string]bool{}
-	for _, cell := range regexp.MustCompile(`(?m)^\| (.*?) \|`).FindAllStringSubmatch(section, -1) {
+	for _, cell := range regexp.MustCompile(`(?m)^\| (.*?) \|`).FindAllStringSubmatch(string(page), -1) {
 		inManual[cell[1]] = true
 	}
 	delete(inManual, "Case")

@@ -1,6 +1,6 @@
 package osrootdiff
 
-// A difference is one row of the table in docs/migrating.md, or a part of one.
+// A difference is one row of a table in README.md, or a part of one.
 // It covers each of its calls with each of its names, unless an earlier one does.
 type difference struct {
 	row    string // the row's first cell
@@ -94,7 +94,7 @@ var differences = []difference{
 	{"`Remove`, `Rename` or `Link` of `link/`", "Remove RenameFrom RenameTo RenameDirTo LinkFrom", "todir/ tosub/ dangling/ loop/ out/", "ok", "ENOTDIR", documentedGo},
 	{"`Rename` of a file to `dir/`", "RenameTo", "dir/ dir// empty/ mode0444/", "ENOTDIR", "EEXIST", documentedGo},
 
-	// These are not in the manual, which compares with one release of Go.
+	// These are not in README.md, which compares with current releases of Go.
 	renameOntoDirectory,
 	{"", "MkdirAll", "tofile", "", asOS, undocumentedGo},
 	{"", "MkdirAll", "out outfile outgone", "", "escapes", undocumentedGo},

@@ -14,13 +14,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/containment/containment"
 	"github.com/containment/containment/internal/test/testenv"
 )
 
 // A singleCase is a difference that is not one of a name in a scene. Its function
 // gets a new tree that holds "root/file" and the link "root/out", which leads outside.
 type singleCase struct {
-	row          string // the first cell of its row in docs/migrating.md
+	row          string // the first cell of its row in README.md
 	theirs, ours string
 	try          func(t *testing.T, open opener, dir string) string
 }
@@ -39,9 +40,15 @@ var singleCases = []singleCase{
 		http.FileServerFS(r.FS()).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/out/secret", nil))
 		return fmt.Sprint(errors.Is(err, fs.ErrPermission), " ", response.Code)
 	}},
-	{"A root that does not exist", "ENOENT true", "ErrBadRoot false", func(_ *testing.T, open opener, dir string) string {
+	{"A root that does not exist", "ENOENT true false", "ErrBadRoot false true", func(_ *testing.T, open opener, dir string) string {
 		_, err := open(dir + "/missing")
-		return fmt.Sprint(class(err), " ", errors.Is(err, fs.ErrNotExist))
+		return fmt.Sprint(class(err), " ", errors.Is(err, fs.ErrNotExist), " ", errors.Is(err, containment.ErrNoRoot))
+	}},
+	{"Creating in a root that has been removed", "ENOENT false", "ErrBadRoot true", func(t *testing.T, open opener, dir string) string {
+		r := opened(t, open, dir)
+		require.NoError(t, os.RemoveAll(dir))
+		err := r.Mkdir("new", 0o755)
+		return fmt.Sprint(class(err), " ", errors.Is(err, containment.ErrNoRoot))
 	}},
 	{"The `Op` and `Path` of an error", "openat a\nb", `open "a\nb"`, func(t *testing.T, open opener, dir string) string {
 		_, err := opened(t, open, dir).Open("a\nb")
