@@ -51,15 +51,24 @@ func storeUpload(tenant *containment.Root, dir string, file *multipart.FileHeade
 	}
 	defer func() { _ = content.Close() }()
 	safe := containment.SanitizeSegment(file.Filename)
-	if err := tenant.MkdirParents(dir+"/"+safe, 0o750); err != nil {
-		return "", err
-	}
 	name = safe
 	for n := 2; ; n++ {
-		err := tenant.PutNew(dir+"/"+name, io.NewSectionReader(content, 0, file.Size), 0o640)
+		err := putNew(tenant, dir+"/"+name, io.NewSectionReader(content, 0, file.Size))
 		if !errors.Is(err, fs.ErrExist) || n > maxNamesakes {
 			return name, err
 		}
 		name = containment.SanitizeSegment(fmt.Sprintf("%d-%s", n, safe)) // The number may make it too long.
 	}
+}
+
+// putNew makes the parents only once they turn out to be missing. MkdirParents follows a
+// final link and may refuse it, where for PutNew the name is simply taken.
+func putNew(tenant *containment.Root, name string, content io.Reader) error {
+	if err := tenant.PutNew(name, content, 0o640); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := tenant.MkdirParents(name, 0o750); err != nil {
+		return err
+	}
+	return tenant.PutNew(name, content, 0o640) // The first call has read nothing.
 }

@@ -20,13 +20,18 @@ func daclOf(t *testing.T, path string) string {
 	return descriptor.String()
 }
 
-// protect gives path a DACL that inherits nothing, with the entries in SDDL and one for the caller.
-func protect(t *testing.T, path, entries string) {
+// protected returns a DACL that inherits nothing, with the entries in SDDL and one for the caller.
+func protected(t *testing.T, entries string) *windows.SECURITY_DESCRIPTOR {
 	me, err := windows.GetCurrentProcessToken().GetTokenUser()
 	require.NoError(t, err)
 	descriptor, err := windows.SecurityDescriptorFromString("D:P" + entries + "(A;OICI;FA;;;" + me.User.Sid.String() + ")")
 	require.NoError(t, err)
-	dacl, _, err := descriptor.DACL()
+	return descriptor
+}
+
+// protect sets that DACL as Explorer and icacls do.
+func protect(t *testing.T, path, entries string) {
+	dacl, _, err := protected(t, entries).DACL()
 	require.NoError(t, err)
 	const what = windows.DACL_SECURITY_INFORMATION | windows.PROTECTED_DACL_SECURITY_INFORMATION
 	require.NoError(t, windows.SetNamedSecurityInfo(path, windows.SE_FILE_OBJECT, what, nil, nil, dacl, nil))
@@ -71,7 +76,10 @@ func TestPutKeepsTheDACL(t *testing.T) {
 // Wine makes a DACL up from the mode, so there this shows that one can be read and set.
 func TestPutKeepsADACLThatAModeCanHold(t *testing.T) {
 	top := testenv.Tree(t, "f", "plain")
-	protect(t, top+"/f", "")
+	file, err := windows.CreateFile(windows.StringToUTF16Ptr(top+"/f"), windows.GENERIC_READ|windows.WRITE_DAC, 0, nil, windows.OPEN_EXISTING, 0, 0)
+	require.NoError(t, err)
+	require.NoError(t, windows.SetKernelObjectSecurity(file, windows.DACL_SECURITY_INFORMATION, protected(t, "")))
+	require.NoError(t, windows.CloseHandle(file))
 	want := daclOf(t, top+"/f")
 	require.NotEqual(t, daclOf(t, top+"/plain"), want, "the control")
 	putAndLook(t, top, "f", func(temp string) {
