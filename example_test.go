@@ -86,6 +86,26 @@ func ExampleRoot() {
 	// 403 "" open ../etc/passwd: path escapes the root
 }
 
+// A service makes its store when it first starts.
+func ExampleOpenRoot() {
+	parent, remove := newStore()
+	defer remove()
+	dir := parent + "/uploads"
+
+	root, err := containment.OpenRoot(dir)
+	if errors.Is(err, containment.ErrNoRoot) { // With os.OpenRoot, this was fs.ErrNotExist.
+		if err = os.MkdirAll(dir, 0o750); err == nil {
+			root, err = containment.OpenRoot(dir)
+		}
+	}
+	if err != nil {
+		panic(err)
+	}
+	defer root.Close()
+	fmt.Println(root.ReadDir("."))
+	// Output: [] <nil>
+}
+
 func ExampleSafeSegment() {
 	for _, name := range []string{"report.txt", "a..b", "..", ".", "a/b"} {
 		fmt.Println(name, containment.SafeSegment(name))
@@ -146,6 +166,23 @@ func ExampleJoin() {
 	// join alice/..: path is the root itself
 	// join ../x: path escapes the root
 	// join /etc/passwd: path escapes the root: the name is absolute
+}
+
+// The path goes to the OS just as Join has returned it.
+func ExampleJoin_read() {
+	base, remove := newStore()
+	defer remove()
+
+	read := func(name string) ([]byte, error) {
+		path, err := containment.Join(base, name)
+		if err != nil {
+			return nil, err
+		}
+		return os.ReadFile(path)
+	}
+	data, err := read("alice/notes.txt")
+	fmt.Println(string(data), err)
+	// Output: hello <nil>
 }
 
 func ExampleExplain() {
@@ -235,6 +272,27 @@ func ExampleRoot_Put() {
 	// Output:
 	// put alice/notes.txt: source: unexpected EOF
 	// hello
+}
+
+// MkdirParents checks the whole name, so one that is refused leaves no directory behind.
+func ExampleRoot_MkdirParents() {
+	root, remove := openStore()
+	defer remove()
+
+	save := func(name string, content io.Reader) error {
+		if err := root.MkdirParents(name, 0o750); err != nil {
+			return err
+		}
+		return root.Put(name, content, 0o640)
+	}
+	fmt.Println(save("bob/2026/report.txt", strings.NewReader("new")))
+	fmt.Println(containment.HTTPStatus(save("carol/2026/a\x00b", strings.NewReader("new"))))
+	entries, _ := root.ReadDir(".")
+	fmt.Println(entries)
+	// Output:
+	// <nil>
+	// 400
+	// [d alice/ d bob/]
 }
 
 func ExampleRoot_PutFunc() {
