@@ -54,6 +54,9 @@ func (r *Root) Remove(name string) error {
 // RemoveAll removes name and all below it, following no link. It succeeds if
 // name does not exist, and refuses what [Root.Remove] refuses. It removes what
 // it can, and returns the first error.
+//
+// Unlike os.RemoveAll, it never enters a mount. A volume that is mounted at or below
+// name keeps its files, and the error is EBUSY.
 func (r *Root) RemoveAll(name string) error {
 	err := r.dir().AtRemovable(name, confine.Entry.RemoveAll)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -1,10 +1,10 @@
 package extract
 
 import (
-	"io/fs"
-	"os"
 	"strings"
-	"time"
+	"sync"
+
+	"github.com/containment/containment/internal/confine"
 )
 
 // Most of the time for a small file goes to the system calls that make it. So the small
@@ -26,13 +26,10 @@ const (
 // starts no goroutine.
 var batchAfter = 64
 
-// A smallFile is a member whose content has been read.
-type smallFile struct {
+// A smallName says which member a file of a batch is.
+type smallName struct {
 	member, name string // as the archive spells it, and below the destination
 	key          string // in batches.pending
-	mode         fs.FileMode
-	mtime        time.Time
-	content      []byte
 }
 
 // A report is a call of Options.Progress that waits for the first files of a batch.
@@ -44,7 +41,8 @@ type report struct {
 
 type batch struct {
 	dir     string
-	files   []smallFile
+	files   []confine.SmallFile
+	names   []smallName // of those files
 	reports []report
 	content []byte
 	size    int      // toward batchBytes
@@ -53,8 +51,8 @@ type batch struct {
 
 // batches is the part of a stage that this file is about.
 type batches struct {
-	top     *os.File // the staging directory, once a batch needs it
-	off     bool     // a batch has failed, so no more are made
+	writers sync.WaitGroup
+	off     bool // a batch has failed, so no more are made
 	filling *batch
 	running []*batch
 	spare   []*batch
@@ -97,8 +95,8 @@ func (s *stage) makeWay(m *member, name string) error {
 
 // addToBatch reads a file into a batch, if the file is fit for one.
 func (s *stage) addToBatch(m *member, name string) (added bool, _ error) {
-	// Only an archive is held to the size that it claims.
-	if !canWriteBatches() || s.off || s.dest.staged < batchAfter || m.size > bufferSize || m.sparse || m.load != nil {
+	isSmall := m.size <= bufferSize && m.load == nil // Only an archive is held to the size that it claims.
+	if !confine.CanWriteBatches() || s.off || s.dest.staged < batchAfter || !isSmall || m.sparse || s.mustFlushNow(m) {
 		return false, nil
 	}
 	name = strings.Clone(name) // It may be part of a pax header, which may be large.
@@ -106,7 +104,7 @@ func (s *stage) addToBatch(m *member, name string) (added bool, _ error) {
 	if !ok {
 		return false, nil
 	}
-	dir, _ := split(name)
+	dir, base := split(name)
 	if s.filling != nil && s.filling.dir != dir {
 		if err := s.settle(maxBatches); err != nil {
 			return true, err
@@ -125,7 +123,8 @@ func (s *stage) addToBatch(m *member, name string) (added bool, _ error) {
 		return nil
 	})
 	// Even with bad content the file is made, since a failure to make it comes first.
-	b.files = append(b.files, smallFile{strings.Clone(m.name), name, key, m.mode, m.mtime, b.content[start:]})
+	b.files = append(b.files, confine.SmallFile{Base: base, Mode: m.mode, ModTime: m.mtime, Content: b.content[start:]})
+	b.names = append(b.names, smallName{strings.Clone(m.name), name, key})
 	b.size += itemBytes + len(m.name) + len(name) + len(b.content) - start
 	s.pending[key] = true
 	return true, err
@@ -138,7 +137,7 @@ func (s *stage) batchFor(dir string) *batch {
 		if last := len(s.spare) - 1; last >= 0 {
 			b, s.spare = s.spare[last], s.spare[:last]
 		}
-		b.dir, b.size, b.files, b.reports, b.content = dir, 0, b.files[:0], b.reports[:0], b.content[:0]
+		b.dir, b.size, b.files, b.names, b.reports, b.content = dir, 0, b.files[:0], b.names[:0], b.reports[:0], b.content[:0]
 		s.filling = b
 	}
 	return s.filling
@@ -161,11 +160,8 @@ func (s *stage) report(name string) {
 // can change s.dir.
 func (s *stage) settle(keep int) error {
 	if b := s.filling; b != nil && s.failed == nil {
-		if s.top == nil {
-			s.top, _ = s.root.Open(".") // Without it, nothing is written, and the stage takes over.
-		}
 		s.filling, s.running = nil, append(s.running, b)
-		go func(top *os.File) { b.written <- writeBatch(top, b, s.dest.unmasked) }(s.top)
+		s.writers.Go(func() { b.written <- (*confine.Root)(s.root).WriteBatch(b.dir, b.files, s.dest.unmasked) })
 	}
 	for s.failed == nil && (len(s.running) > keep || len(s.running) > 0 && len(s.pending) == 0) {
 		b := s.running[0]
@@ -193,9 +189,9 @@ func (s *stage) endBatch(b *batch) error {
 			s.spare = append(s.spare, b)
 			return nil
 		}
-		f := &b.files[i]
+		f := b.names[i]
 		if delete(s.pending, f.key); i >= written {
-			if err := s.writeAgain(f); err != nil {
+			if err := s.writeAgain(f.name, &b.files[i]); err != nil {
 				return failure(f.member, err)
 			}
 		}
@@ -203,19 +199,21 @@ func (s *stage) endBatch(b *batch) error {
 }
 
 // writeAgain is in its turn: all earlier files are written, and later ones are independent.
-func (s *stage) writeAgain(f *smallFile) error {
+func (s *stage) writeAgain(name string, f *confine.SmallFile) error {
 	pending := s.pending
 	s.pending = nil // create must not wait for the later ones.
 	defer func() { s.pending = pending }()
-	return s.writeFile(&member{mode: f.mode, mtime: f.mtime}, f.name, func(write func([]byte) error) error { return write(f.content) })
+	return s.writeFile(&member{mode: f.Mode, mtime: f.ModTime}, name, func(write func([]byte) error) error { return write(f.Content) })
 }
 
-// stopBatches waits for the goroutines, so that none writes while the stage is removed.
-func (s *stage) stopBatches() {
-	for _, b := range s.running {
-		<-b.written
+// orAlone runs open. If descriptors have run out, it waits until the batches have given
+// theirs back, and tries again.
+func (s *stage) orAlone(open func() error) error {
+	err := open()
+	if !lacksDescriptors(err) || len(s.running) == 0 {
+		return err
 	}
-	if s.top != nil {
-		_ = s.top.Close()
-	}
+	s.off = true
+	s.writers.Wait()
+	return open()
 }

@@ -14,11 +14,15 @@ const filesPerHelper, maxHelperDepth = 300, 4
 
 // count fails if staged entries are missing.
 func (d *destination) count() error {
+	return patiently(min(d.batched/filesPerHelper, maxBatches), d.countWith)
+}
+
+func (d *destination) countWith(maxHelpers int) error {
 	var (
 		found   atomic.Int64
 		failed  atomic.Pointer[error]
 		helpers sync.WaitGroup
-		busy    = make(chan struct{}, min(d.batched/filesPerHelper, maxBatches))
+		busy    = make(chan struct{}, maxHelpers)
 		below   func(dir string)
 	)
 	below = func(dir string) {

@@ -3,8 +3,10 @@ package extract
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"sort"
 	"syscall"
@@ -27,7 +29,7 @@ type destination struct {
 	ctx   context.Context
 	shown string // the caller's spelling
 
-	merge, replace bool
+	merge, replace, noSync bool
 
 	// home holds the staging directory, and follows no link. It is the destination
 	// itself for a merge into one that exists, and otherwise the nearest directory
@@ -50,7 +52,11 @@ type destination struct {
 	mtime   time.Time
 	sealed  bool // it was found complete
 
-	replaced bool // staging now names the old tree
+	// These describe what has been published.
+	changed  map[string]bool // the directories of the store that have new entries
+	top      *os.File        // the staged tree's top, if its mode must wait until it is published
+	renamed  bool            // staging has become the destination
+	replaced bool            // staging now names the old tree
 }
 
 // prepare checks dir and makes the staging directory.
@@ -78,7 +84,7 @@ func prepare(ctx context.Context, root *containment.Root, dir string, o Options)
 		return nil, confine.ErrReserved
 	}
 
-	d := &destination{ctx: ctx, shown: dir, merge: o.Merge, replace: o.Replace, impliedPerm: fs.ModePerm}
+	d := &destination{ctx: ctx, shown: dir, merge: o.Merge, replace: o.Replace, noSync: o.NoSync, impliedPerm: fs.ModePerm, changed: map[string]bool{}}
 	if o.PlainModes {
 		d.impliedPerm = plainExecutable
 	}
@@ -237,24 +243,32 @@ func (d *destination) fail(err error) error { return failure(d.shown, err) }
 
 // close removes whatever was not published, or was replaced.
 func (d *destination) close() error {
-	defer func() { _ = d.home.Close() }()
-	err := d.removeStaging()
-	if err != nil && d.replaced {
-		return d.oldTreeLeft(err)
+	defer func() { _, _ = d.top.Close(), d.home.Close() }() // Closing a nil file does nothing.
+	if d.staging == "" {
+		return nil
+	}
+	err := d.removeTemporary(d.staging)
+	if d.replaced {
+		return d.inPlaceBut("a part of the old one is left", err)
+	}
+	return d.fail(err)
+}
+
+// removeTemporary removes a tree whatever its modes are, and enters no mount.
+func (d *destination) removeTemporary(name string) error {
+	err := patiently(0, func(int) error { return (*confine.Root)(d.home).AtRemovable(name, confine.Entry.ForceRemoveAll) })
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
 	return err
 }
 
-func (d *destination) removeStaging() error {
-	if d.staging == "" || d.home.RemoveAll(d.staging) == nil {
+// inPlaceBut returns the error of a step that comes after publishing, or nil for nil.
+func (d *destination) inPlaceBut(what string, cause error) error {
+	if cause == nil {
 		return nil
 	}
-	// Some directory is read-only.
-	_ = d.home.Chmod(d.staging, ownerAll)
-	_ = walkBelow(d.home, d.staging, func(name string, e fs.DirEntry) (descend bool, _ error) {
-		return e.IsDir() && d.home.Chmod(d.staging+"/"+name, ownerAll) == nil, nil
-	})
-	return d.home.RemoveAll(d.staging)
+	return d.fail(fmt.Errorf("the new tree is in place, but %s: %w", what, asServersFault(cause)))
 }
 
 // walkBelow calls visit for the entries below dir, with names that are relative to

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"syscall"
 
+	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/sys"
 )
@@ -45,6 +46,35 @@ func failure(name string, err error) error {
 		err = errDisturbed
 	}
 	return fault.Path(op, name, err)
+}
+
+// asServersFault keeps only the text of an error that would be taken for a refusal of the request.
+func asServersFault(err error) error {
+	if err = fault.StripPath(err); containment.HTTPStatus(err) == 500 && !errors.Is(err, sys.ErrChanged) {
+		return err
+	}
+	return errors.New(err.Error())
+}
+
+// unlessGone drops the error for a published entry that another call has removed or replaced.
+func unlessGone(err error) error {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, containment.ErrSymlink) {
+		return nil
+	}
+	return err
+}
+
+func lacksDescriptors(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+}
+
+// patiently runs a step that can be repeated, with so many goroutines to help. If
+// descriptors run out, it runs the step without any, and waits for a busy server to free some.
+func patiently(helpers int, step func(helpers int) error) error {
+	return retry(lacksDescriptors, func() error {
+		defer func() { helpers = 0 }()
+		return step(helpers)
+	})
 }
 
 // curedBy adds the name of the option that would avoid the refusal err. The

@@ -1,7 +1,9 @@
 package extract
 
+import "github.com/containment/containment/internal/confine"
+
 // TrySetModTime lets the tests see whether this system can date a link.
-var TrySetModTime = trySetModTime
+var TrySetModTime = confine.TrySetModTime
 
 // Retry is the loop that waits for a scanner on Windows.
 var Retry = retry
@@ -21,4 +23,4 @@ func BatchAfter(entries int) (restore func()) {
 }
 
 // CanWriteBatches lets the tests see whether this system has batches.
-var CanWriteBatches = canWriteBatches
+var CanWriteBatches = confine.CanWriteBatches

@@ -9,13 +9,14 @@
 //
 // # How it works
 //
-// The archive is first unpacked into a staging directory named
-// ".containment-*.tmp". The staged tree is checked as a whole, shown to
-// [Options.Inspect], and then renamed to the destination. After a refusal, an
-// error, a cancellation or a panic, the store holds what it held before; only
-// [Options.Merge] has an exception. A server on the same root can see the staging
-// directory in the meantime, and a process that is killed leaves it behind.
-// Nothing is synced to disk.
+// The archive is first unpacked into a staging directory named ".containment-*.tmp". The
+// staged tree is checked as a whole, shown to [Options.Inspect], synced to disk, and then
+// renamed to the destination. Once the call has returned nil, the tree survives a power cut.
+//
+// After a refusal, an error, a cancellation or a panic, the store holds what it held
+// before, unless the error says that the new tree is in place. [Options.Merge] has one more
+// exception. A server on the same root can see the staging directory in the meantime, and a
+// process that is killed leaves it behind.
 //
 // No symbolic link is followed while writing, not even in the destination's own
 // name. The options of the Root change neither that nor what a link means.
@@ -25,10 +26,16 @@
 //
 // # What is kept
 //
-// Permission bits, the sticky bit of a directory and modification times are kept,
-// where the file system allows. The time of a symbolic link is kept only on Linux.
-// Ownership, extended attributes and the setuid and setgid bits are dropped. If
+// Permission bits less the umask, the sticky bit of a directory and modification times are
+// kept, where the file system allows. The time of a symbolic link is kept only on Linux.
+// Ownership, extended attributes and the setuid and setgid bits are dropped. Inside a setgid
+// directory, new entries inherit the group as usual. Sparse files keep their holes. If
 // several members have one name, the last of them wins.
+//
+// Some mounts refuse to change modes or times, and an extraction still succeeds there. If
+// the mount honors the mode with which a file is created, other users get no more access than
+// the archive gives them. If it gives all files one mode, as vfat and most CIFS mounts do,
+// that mode holds even for a file that is private in the archive.
 //
 // # Errors
 //
@@ -46,7 +53,9 @@
 //     or the destination is "." without Merge.
 //   - [containment.ErrInvalidName]: a name is empty, has a NUL, cannot be decoded,
 //     is a temporary one or, on Windows, would be misread by the system.
-//   - fs.ErrExist: the destination exists, or a merge has a conflict.
+//   - fs.ErrExist: the destination exists, a merge has a conflict, or a tree that is to be
+//     replaced has a mount in it.
+//   - fs.ErrInvalid: the options contradict each other, or do not fit the archive.
 //
 // [containment.HTTPStatus] answers all of those with a status below 500. An error
 // from the caller's reader or file system, or a fault of the server such as a full
@@ -63,6 +72,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sniff"
 )
 
 // Options adjust an extraction. A nil *Options, or a zero field, selects the
@@ -80,6 +90,10 @@ type Options struct {
 	// does. A leading "." counts as one, and a file or directory with no component
 	// left is left out. So is a top-level __MACOSX, in which macOS's Finder stores
 	// metadata that would be mixed into the tree.
+	//
+	// It is fs.ErrInvalid if nothing is left of an archive that has files. With Replace, it
+	// is also fs.ErrInvalid unless all members share the components that are dropped.
+	// Excluded members do not count, and neither do the "._*" files of macOS beside the top.
 	StripComponents int
 
 	// AllowLinks admits symbolic links that never leave the destination in the
@@ -102,11 +116,14 @@ type Options struct {
 	// exchanged for it in one step, so the name is never missing, and a failure or a kill
 	// leaves one of the two trees there, whole. Of concurrent calls, the last wins.
 	//
-	// The old tree is then removed as by RemoveAll, even if it is read-only or is being
-	// read. If that fails, the error says that the new tree is in place.
+	// Once the new tree is on the disk, the old one is removed, even if it is read-only or
+	// is being read. Nothing of it is kept, not even the mode of its top. If the removal
+	// fails, the error says that the new tree is in place.
 	//
-	// A volume that is mounted below the destination would be emptied too. Linux 5.8 and
-	// later show such a mount, and there it is fs.ErrExist.
+	// It is fs.ErrInvalid to replace a tree that has entries by one that has none. It is
+	// fs.ErrExist if a volume or a file is mounted below the destination, and an error too if
+	// that cannot be found out. To find out, the call may let the owner read a directory of the
+	// old tree for a moment.
 	//
 	// The exchange needs Linux or macOS, and a local file system. Without it, nothing
 	// changes and the error is errors.ErrUnsupported; the example shows what to do then.
@@ -123,10 +140,15 @@ type Options struct {
 	// so [containment.IsTemporary] as Exclude admits the backup of a store that was in use.
 	Exclude func(name string) bool
 
-	// DecodeName, if set, converts each name and link target that is not valid UTF-8. The
-	// String method of a decoder from golang.org/x/text fits. It is called on the caller's
-	// goroutine before backslashes are read, and its result is checked as any name is. Its
-	// error is wrapped in [containment.ErrInvalidName].
+	// DecodeName, if set, converts names and link targets that are not UTF-8. The String
+	// method of a decoder from golang.org/x/text fits. Without it, they are kept byte for byte.
+	//
+	// A zip has one code page: if a name without the UTF-8 flag is not UTF-8, all names without
+	// that flag are converted. Otherwise each component that is not valid UTF-8 is.
+	//
+	// DecodeName is called on the caller's goroutine before backslashes are read, and its
+	// result is checked as any name is. Its error is wrapped in [containment.ErrInvalidName],
+	// which is also the error for a result with a U+FFFD that the raw name lacked.
 	DecodeName func(raw string) (string, error)
 
 	// Inspect, if set, sees the finished tree before anything is published. It
@@ -155,8 +177,18 @@ type Options struct {
 	Skip func(name string, refusal error) bool
 
 	// PlainModes ignores the archive's modes, except for the owner's execute bit.
-	// Files get 0644 or 0755 and directories get 0755, before the umask.
+	// Files get 0644 or 0755 and directories get 0755, before the umask. It suits modes that
+	// nobody wants, such as the directories of mode 0666 in some npm packages.
 	PlainModes bool
+
+	// ExactModes keeps the archive's permission bits without applying the umask, as tar -p
+	// does. The archive can then make its files writable by every user, so this is for one
+	// that you trust. It cannot be combined with PlainModes.
+	ExactModes bool
+
+	// NoSync returns without waiting for the disk. A power cut can then leave files empty,
+	// also after Replace has removed the old ones, so this is for caches and scratch trees.
+	NoSync bool
 }
 
 // Tar unpacks a tar archive as the directory dir of root. dir must not exist
@@ -180,9 +212,13 @@ func Tar(ctx context.Context, root *containment.Root, dir string, r io.Reader, o
 // Backslashes separate the names in an archive that was made on Windows. Members
 // without Unix permissions get those of a new file or directory.
 func Zip(ctx context.Context, root *containment.Root, dir string, r io.ReaderAt, size int64, o *Options) error {
-	return run(ctx, root, dir, o, func(o *Options, yield func(*member) bool) error {
+	err := run(ctx, root, dir, o, func(o *Options, yield func(*member) bool) error {
 		return readZip(&input{ctx: ctx, file: r}, size, o, yield)
 	})
+	if errors.Is(err, ErrFormat) && sniff.IsSplitZip(io.NewSectionReader(r, 0, size)) {
+		return failure(dir, errSplit)
+	}
+	return err
 }
 
 // FS copies src to the directory dir of root, as if it were an archive: all or none,
@@ -250,6 +286,9 @@ func unpack(d *destination, o Options, read reader) error {
 	}
 	if err := s.checkLinks(); err != nil {
 		return err
+	}
+	if s.droppedFile && d.staged == 0 {
+		return d.fail(errStrippedAll)
 	}
 	if err := d.finishDirectories(ownerAll); err != nil || o.Inspect == nil {
 		return err

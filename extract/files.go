@@ -3,6 +3,8 @@ package extract
 import (
 	"cmp"
 	"os"
+
+	"github.com/containment/containment/internal/confine"
 )
 
 const (
@@ -59,8 +61,15 @@ func (s *stage) fill(f *os.File, m *member, read content) (hasTime bool, err err
 	if err == nil && m.mode&^s.dest.unmasked != 0 { // The umask took some bits.
 		err = unlessRefused(f.Chmod(m.mode))
 	}
-	return trySetModTime(f, "", m.mtime), err
+	hasTime = confine.TrySetModTime(f, "", m.mtime)
+	if err == nil && s.mustFlushNow(m) {
+		err = confine.Flush(f)
+	}
+	return hasTime, err
 }
+
+// mustFlushNow reports whether a file's mode will keep syncStaged from opening it.
+func (s *stage) mustFlushNow(m *member) bool { return !s.NoSync && !confine.CanOpenToFlush(m.mode) }
 
 // discard reads the content of a member that is left out. It counts as any other.
 func (s *stage) discard(m *member) error {

@@ -58,7 +58,7 @@ func (s *source) visitAll(dir *member, entries []fs.DirEntry) bool {
 			continue
 		}
 		// Each component is decoded by itself, since one tree can mix encodings.
-		decoded, refusal := s.o.decode(base)
+		decoded, refusal := s.o.decode(base, false)
 		if base == "" || base == "." || strings.Contains(base, "/") {
 			refusal = errEntryName
 		}

@@ -60,6 +60,9 @@ func (o *Options) withDefaults() (Options, error) {
 	if c.Merge && c.Replace {
 		return c, fault.Because(fs.ErrInvalid, "Merge and Replace cannot both be set")
 	}
+	if c.ExactModes && c.PlainModes {
+		return c, fault.Because(fs.ErrInvalid, "ExactModes and PlainModes cannot both be set")
+	}
 	c.MaxEntries = cmp.Or(c.MaxEntries, defaultEntries)
 	c.MaxBytes = cmp.Or(c.MaxBytes, defaultBytes)
 	return c, nil

@@ -76,7 +76,7 @@ func (s *stage) addSymlink(m *member, name string) error {
 		return err
 	}
 	_, base := split(name)
-	trySetModTime(dir, base, m.mtime) // Chtimes would set the time of the target.
+	confine.TrySetModTime(dir, base, m.mtime) // Chtimes would set the time of the target.
 	return dir.Close()
 }
 
@@ -94,7 +94,7 @@ func (s *stage) addHardLink(m *member, name string) error {
 			return err
 		}
 	}
-	if err == nil && s.isExcluded(clean) {
+	if err == nil && s.isExcluded(target, clean) {
 		err = errExcluded
 	}
 	if err != nil {

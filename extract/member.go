@@ -23,12 +23,14 @@ type member struct {
 	name string // as the archive spells it
 	path string // the same, decoded and with "/" as the separator
 
+	isForeign bool // its name and target are in a code page, even if they are valid UTF-8
+
 	refusal     error // set if the member is corrupt or cannot be read
 	unsupported error // set for a type that is never unpacked; kind is then regular
 
 	kind    kind
 	mode    fs.FileMode // the permission bits and the sticky bit
-	umasked bool        // the archive gave no Unix mode, so the umask applies
+	umasked bool        // the archive gave no Unix mode, so the umask applies even with ExactModes
 	mtime   time.Time
 	target  string // of a link
 
@@ -57,7 +59,7 @@ func special(mode fs.FileMode) error {
 
 // decodeTarget applies Options.DecodeName to the target of a link.
 func (m *member) decodeTarget(o *Options) (err error) {
-	if m.target, err = o.decode(m.target); err != nil {
+	if m.target, err = o.decode(m.target, m.isForeign); err != nil {
 		return aboutTarget(m.target, err)
 	}
 	return nil

@@ -19,7 +19,6 @@ import (
 
 var (
 	errOtherMount = fault.Wrap(conflict("another mount or subvolume"), syscall.EXDEV)
-	errMountPoint = fault.Wrap(conflict("a mount point"), syscall.EBUSY)
 	errLinkThere  = fault.Wrap(fault.Because(containment.ErrSymlink, "one has this name already"), syscall.EEXIST)
 	errTempThere  = conflict("a staging directory or a temporary file")
 	errFilled     = fault.Wrap(fault.Because(containment.ErrSymlink, "a merge takes links only into an empty directory, and this one no longer is"), syscall.EEXIST)
@@ -120,6 +119,7 @@ func (m *merge) move(name string, e fs.DirEntry) (shared bool, err error) {
 	if !e.IsDir() {
 		return false, m.failAt(name, m.replace(name))
 	}
+	m.changed[m.to(path.Dir(name))] = true
 	mode, err := m.unlock(name)
 	if err == nil {
 		err = renameDirectory(m.home, m.from(name), m.to(name))
@@ -145,6 +145,7 @@ func (m *merge) replace(name string) error {
 	if err := beforeStep(); err != nil {
 		return err
 	}
+	m.changed[m.to(path.Dir(name))] = true
 	err := m.home.Rename(m.from(name), m.to(name))
 	if runtime.GOOS != "windows" || !errors.Is(err, fs.ErrPermission) {
 		return err
@@ -185,8 +186,10 @@ func (m *merge) compare(name string, staged fs.DirEntry) (shared bool, err error
 		return false, fault.Wrap(containment.ErrNotRegular, conflict("a device, FIFO or socket"))
 	case staged.IsDir():
 		return false, conflict("a file")
-	case isMountPoint(m.home, m.to(name)):
-		return false, errMountPoint
+	}
+	// Where the system cannot tell, the rename fails instead, and nothing is lost.
+	if err := m.checkNotMounted(m.to(name)); unlessGone(err) != nil && !errors.Is(err, errors.ErrUnsupported) {
+		return false, err
 	}
 	return false, m.checkSticky(name, old)
 }
@@ -213,7 +216,7 @@ func (m *merge) checkSticky(name string, old fs.FileInfo) error {
 func (m *merge) isTemporary(name string) (bool, error) {
 	dir, base := split(name)
 	if !isShortTemp(base) {
-		return confine.IsTempName(base), nil
+		return false, nil // No member has a temporary name.
 	}
 	if _, ok := m.tempLikes[dir]; !ok {
 		names, err := m.firstNames(m.to(dir), -1)

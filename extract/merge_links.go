@@ -25,6 +25,9 @@ func (m *merge) moveWithLinks() error {
 	if err == nil && seen < m.staged {
 		err = m.fail(errDisturbed)
 	}
+	if err == nil { // The order must hold after a power cut too.
+		err = m.fail(m.syncChanged())
+	}
 	if err == nil {
 		err = m.moveLinks()
 	}
@@ -74,6 +77,7 @@ func (m *merge) makeLike(name string, staged fs.FileInfo, made *[]listedDir) err
 		_, err = m.sharedOrElse(name, fs.FileInfoToDirEntry(staged), err)
 		return err
 	}
+	m.changed[m.to(path.Dir(name))], m.changed[m.to(name)] = true, true
 	*made = append(*made, listedDir{name: name, mode: mode, mtime: staged.ModTime()})
 	return nil
 }

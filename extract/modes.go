@@ -19,17 +19,19 @@ const (
 
 // modeFor returns the mode that a member is to have.
 func (s *stage) modeFor(m *member) fs.FileMode {
+	mode := m.mode
 	switch {
 	case s.PlainModes && (m.kind == directory || m.mode&0o100 != 0):
-		return plainExecutable & s.dest.unmasked
+		mode = plainExecutable
 	case s.PlainModes:
-		return plainFile & s.dest.unmasked
-	case m.umasked:
-		return m.mode & s.dest.unmasked
-	case m.kind == directory:
-		return m.mode
+		mode = plainFile
+	case m.kind != directory:
+		mode = mode.Perm()
 	}
-	return m.mode.Perm()
+	if s.ExactModes && !m.umasked {
+		return mode
+	}
+	return mode & (s.dest.unmasked | fs.ModeSticky)
 }
 
 // mkdirPerm returns the permissions with which to create a directory that is to

@@ -1,10 +1,13 @@
 package extract
 
 import (
+	"cmp"
+	"errors"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/afterstrip"
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
 )
@@ -15,13 +18,24 @@ const finderMetadata = "__MACOSX"
 
 var errClimbs = fault.Because(containment.ErrEscapes, `the name has a ".." component`)
 
-// decode applies Options.DecodeName to a name or a link's target. Text that is too
-// long stays as it is, to be refused: a reader may have cut it short.
-func (o *Options) decode(raw string) (string, error) {
-	if o.DecodeName == nil || len(raw) > maxText || utf8.ValidString(raw) {
+// decode applies Options.DecodeName to a name or a link's target. If isForeign says that the
+// text is not UTF-8, however it looks, it is decoded as a whole. Otherwise each component is
+// judged by itself, so that a directory has one name whatever lies below it.
+func (o *Options) decode(raw string, isForeign bool) (string, error) {
+	// Text that is too long stays as it is, to be refused: a reader may have cut it short.
+	if o.DecodeName == nil || len(raw) > maxText || !isForeign && utf8.ValidString(raw) {
 		return raw, nil
 	}
+	if dir, rest, ok := strings.Cut(raw, "/"); ok && !isForeign {
+		dir, errDir := o.decode(dir, false)
+		rest, errRest := o.decode(rest, false)
+		return dir + "/" + rest, cmp.Or(errDir, errRest)
+	}
 	text, err := o.DecodeName(raw)
+	// The decoders of x/text put U+FFFD for what they cannot read, and so make two names one.
+	if err == nil && strings.Count(text, "\uFFFD") > strings.Count(raw, "\uFFFD") {
+		err = errors.New("it is not in that character set")
+	}
 	if err != nil {
 		return raw, fault.Wrap(containment.ErrInvalidName, decodeError{err})
 	}
@@ -76,22 +90,26 @@ func stagedName(path string, strip int) (name, clean string, _ error) {
 	return strings.Join(parts[stripped:], "/"), clean, nil
 }
 
-// isExcluded reports whether the clean name, or one of its parents, is left out.
-// Parents come first, so that Options.Exclude never hears of what lies below one
-// that it has left out.
-func (s *stage) isExcluded(clean string) bool {
+// isExcluded reports whether a member is left out, given the results of stagedName.
+func (s *stage) isExcluded(name, clean string) bool {
 	if top, _, _ := strings.Cut(clean, "/"); top == finderMetadata && s.StripComponents > 0 {
 		return true
 	}
-	if s.Exclude == nil || clean == "" {
+	return excludes(s.Exclude, clean) || name != clean && excludes(afterstrip.Exclude(s.ctx), name)
+}
+
+// excludes asks about each parent of name first, so that exclude never hears of what
+// lies below one that it has left out.
+func excludes(exclude func(string) bool, name string) bool {
+	if exclude == nil || name == "" || name == "." {
 		return false
 	}
-	for i := range len(clean) {
-		if clean[i] == '/' && s.Exclude(clean[:i]) {
+	for i := range len(name) {
+		if name[i] == '/' && exclude(name[:i]) {
 			return true
 		}
 	}
-	return s.Exclude(clean)
+	return exclude(name)
 }
 
 // split cuts a result of stagedName before its last component.

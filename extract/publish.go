@@ -17,11 +17,27 @@ import (
 // back. Tests set it, to stop there.
 var beforeStep = func() error { return nil }
 
-// publish puts the staged tree in its place.
+// publish puts the staged tree in its place, and makes that durable.
 func (d *destination) publish() error {
-	if d.replace {
-		return d.replaceWithStaged()
+	if err := d.syncStaged(); err != nil {
+		return d.fail(err)
 	}
+	place := d.addStaged
+	if d.replace {
+		place = d.replaceWithStaged
+	}
+	if err := place(); err != nil {
+		return err
+	}
+	finished, synced := d.finishTop(), d.syncChanged()
+	if synced != nil && d.replaced {
+		d.staging = "" // The old tree stays, since it may be the only one on the disk.
+	}
+	return cmp.Or(d.inPlaceBut("a power cut could undo that", synced), d.inPlaceBut("its top lacks its mode or time", finished))
+}
+
+// addStaged publishes the staged tree as a new directory, or merges it into one.
+func (d *destination) addStaged() error {
 	exists, err := d.existsIn(d.home, d.name)
 	if err != nil {
 		return d.fail(err)
@@ -68,34 +84,41 @@ func (d *destination) seal() error {
 // rename publishes the staging directory as a destination that does not exist.
 func (d *destination) rename() error {
 	// A rename rewrites the directory's "..", for which the owner must be able to write.
-	if err := d.finishDirectory(d.staging, d.mode|ownerAll, d.mtime); err != nil {
-		return err
-	}
-	restrict := func() error { return d.restrict(d.name, d.mode) }
-	if d.replace && d.mode&ownerAll != ownerAll && runtime.GOOS != "windows" {
+	err := d.finishDirectory(d.staging, d.mode|ownerAll, time.Time{})
+	if err == nil && d.mode&ownerAll != ownerAll && d.replace && d.top == nil && runtime.GOOS != "windows" {
 		// By the time of the chmod, the name may be that of another call's tree.
-		top, err := d.home.Open(d.staging)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = top.Close() }()
-		restrict = func() error { return restrictOpen(top, d.mode) }
+		d.top, err = d.home.Open(d.staging)
 	}
-	var err error
-	if strings.Contains(d.name, "/") {
+	switch {
+	case err != nil:
+	case strings.Contains(d.name, "/"):
 		err = d.renameWithParents()
-	} else {
+	default:
 		err = renameDirectory(d.home, d.staging, d.name)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		d.staging, d.renamed = "", true
 	}
-	if err := restrict(); err != nil {
-		_ = d.home.Rename(d.name, d.staging)
-		return err
+	return err
+}
+
+// finishTop gives a published tree's top what the staging directory could not have: a mode
+// that keeps it from being moved, and a time by which a sweep would take it for a leftover.
+func (d *destination) finishTop() (err error) {
+	if !d.renamed && !d.replaced {
+		return nil
 	}
-	d.staging = ""
-	return nil
+	d.changed[d.name] = true
+	switch {
+	case d.top != nil:
+		err = restrictOpen(d.top, d.mode)
+	case d.renamed:
+		err = d.restrict(d.name, d.mode)
+	}
+	if err == nil && !d.mtime.IsZero() {
+		err = setTime(d.home, d.name, d.mtime)
+	}
+	return unlessGone(err)
 }
 
 // renameWithParents is for a destination whose parents were missing. They are made
@@ -106,7 +129,7 @@ func (d *destination) renameWithParents() error {
 	if err := d.home.Mkdir(outer, ownerAll); err != nil {
 		return err
 	}
-	defer func() { _ = d.home.RemoveAll(outer) }()
+	defer func() { _ = d.removeTemporary(outer) }()
 	inner := outer + "/" + d.name
 	err := d.home.MkdirAll(path.Dir(inner), fs.ModePerm)
 	if err == nil {

@@ -1,12 +1,12 @@
 package extract
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"syscall"
+	"time"
 
 	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
@@ -18,9 +18,6 @@ var errImmovable = fault.Because(errors.ErrUnsupported, "the destination cannot 
 // replaceWithStaged publishes the staged tree, whether or not the destination
 // exists. Other calls can make and remove the destination meanwhile.
 func (d *destination) replaceWithStaged() error {
-	if err := d.checkNoMountsBelow(); err != nil {
-		return err
-	}
 	if err := d.seal(); err != nil {
 		return err
 	}
@@ -30,6 +27,9 @@ func (d *destination) replaceWithStaged() error {
 		case err != nil:
 			return d.fail(err)
 		case exists:
+			if err := d.checkOldTree(); err != nil {
+				return err
+			}
 			if err := d.exchange(); !errors.Is(err, fs.ErrNotExist) {
 				return d.fail(err)
 			}
@@ -40,18 +40,6 @@ func (d *destination) replaceWithStaged() error {
 		}
 	}
 	return d.fail(errDisturbed)
-}
-
-// checkNoMountsBelow refuses to replace a tree with a volume in it, such as one for
-// uploads. The volume would go with the old tree, and be emptied. What cannot be listed
-// is passed over, since another call may be removing it.
-func (d *destination) checkNoMountsBelow() error {
-	return d.home.WalkDir(d.name, func(name string, e fs.DirEntry, err error) error {
-		if err == nil && name != d.name && e.IsDir() && isMountPoint(d.home, name) {
-			return failure(name[len(d.name)+1:], errMountPoint)
-		}
-		return nil
-	})
 }
 
 // exchange gives the staged tree the destination's name, and the old tree the staging
@@ -66,7 +54,7 @@ func (d *destination) exchange() error {
 		}
 		d.staging = beside
 	}
-	if err := d.finishDirectory(d.staging, d.mode, d.mtime); err != nil {
+	if err := d.finishDirectory(d.staging, d.mode, time.Time{}); err != nil {
 		return err
 	}
 	if err := beforeStep(); err != nil {
@@ -74,7 +62,7 @@ func (d *destination) exchange() error {
 	}
 	home := (*confine.Root)(d.home)
 	err := home.AtMovable(d.staging, func(staged confine.Entry) error {
-		return home.AtMovable(d.name, func(old confine.Entry) error { return exchangeDirectories(staged, old) })
+		return home.AtMovable(d.name, func(old confine.Entry) error { return d.exchangeDirectories(staged, old) })
 	})
 	if errors.Is(err, syscall.EXDEV) || errors.Is(err, syscall.EBUSY) {
 		return fault.Wrap(errImmovable, err)
@@ -83,23 +71,24 @@ func (d *destination) exchange() error {
 	return err
 }
 
-// exchangeDirectories takes the exchange back if old has become a file or a link since
-// it was looked at. The system would exchange those too, and they would be removed.
-func exchangeDirectories(staged, old confine.Entry) error {
+// exchangeDirectories takes the exchange back unless old is still a directory. The system
+// would exchange a file or a link too, and it would be removed.
+func (d *destination) exchangeDirectories(staged, old confine.Entry) error {
 	if err := staged.Exchange(old); err != nil {
 		return err
 	}
-	switch taken, _ := staged.Lstat(); taken.Kind {
-	case sys.Symlink:
-		return cmp.Or(staged.Exchange(old), errLinkThere)
-	case sys.Regular, sys.Special:
-		return cmp.Or[error](staged.Exchange(old), syscall.EEXIST)
+	taken, err := staged.Lstat()
+	switch {
+	case errors.Is(err, fs.ErrNotExist), taken.Kind == sys.Directory: // A sweep may have removed it.
+		return nil
+	case taken.Kind == sys.Symlink:
+		err = errLinkThere
+	case err == nil:
+		err = syscall.EEXIST
 	}
-	return nil
-}
-
-// oldTreeLeft is the error for an old tree that cannot be removed. It does not wrap
-// the cause, which would be taken for a refusal of the request.
-func (d *destination) oldTreeLeft(cause error) error {
-	return d.fail(fmt.Errorf("the new tree is in place, but a part of the old one is left: %s", cause.Error()))
+	if failed := staged.Exchange(old); failed != nil {
+		d.staging = "" // It names what must not be removed.
+		return fmt.Errorf("the new tree is in place, and what was there has a temporary name: %w", asServersFault(failed))
+	}
+	return err
 }

@@ -39,6 +39,7 @@ type stage struct {
 	bytes, names int64
 
 	batches
+	stripped
 
 	buf          []byte
 	implied      map[string]bool // directories that are counted, but not yet listed
@@ -58,7 +59,7 @@ func openStage(d *destination, o Options) (*stage, error) {
 }
 
 func (s *stage) close() {
-	s.stopBatches()
+	s.writers.Wait() // None may write while the staging directory is removed.
 	_ = s.dir.Close()
 	_ = s.root.Close()
 }
@@ -75,7 +76,7 @@ func (s *stage) add(m *member) error {
 	if err != nil {
 		return err
 	}
-	if s.isExcluded(clean) {
+	if s.isExcluded(name, clean) {
 		return s.exclude(m)
 	}
 	if containment.IsTemporary(name) { // A merge could put it in the place of a Put's file.
@@ -85,6 +86,9 @@ func (s *stage) add(m *member) error {
 		if err := m.load(name != ""); err != nil {
 			return err
 		}
+	}
+	if err := s.checkStripped(m, name, clean); err != nil {
+		return err
 	}
 	if m.kind == directory && s.implied[name] {
 		delete(s.implied, name)
@@ -130,13 +134,14 @@ func (s *stage) add(m *member) error {
 }
 
 // open makes name, which must exist, the open directory.
-func (s *stage) open(name string) (err error) {
+func (s *stage) open(name string) error {
 	if name == s.dirName {
 		return nil
 	}
 	dir := s.root
 	if name != "." {
-		if dir, err = s.root.OpenRoot(name); err != nil {
+		s.keepOpen(s.root, ".") // This frees the descriptors of the last one first.
+		if err := s.orAlone(func() (err error) { dir, err = s.root.OpenRoot(name); return err }); err != nil {
 			return err
 		}
 	}
@@ -168,11 +173,13 @@ func (s *stage) enter(name string) error {
 	}
 	s.dest.staged++
 	s.implied[strings.Clone(name)] = true
-	dir, err := s.dir.OpenChild(base)
-	if err == nil {
-		s.keepOpen(dir, name)
-	}
-	return err
+	return s.orAlone(func() error {
+		dir, err := s.dir.OpenChild(base)
+		if err == nil {
+			s.keepOpen(dir, name)
+		}
+		return err
+	})
 }
 
 // aboutParents rewords a failure to pass through the parents of a member. It must
@@ -199,7 +206,7 @@ func (s *stage) create(name string, try func(base string) error) error {
 	if err := s.enter(parent); err != nil {
 		return err
 	}
-	switch err := try(base); {
+	switch err := s.orAlone(func() error { return try(base) }); {
 	case err == nil:
 		s.dest.staged++
 		return nil

@@ -194,7 +194,7 @@ func tarMember(h *tar.Header, content io.Reader, o *Options) *member {
 		mode: fs.FileMode(h.Mode) & fs.ModePerm, mtime: h.ModTime,
 		body: content, size: h.Size,
 	}
-	m.path, m.refusal = o.decode(h.Name)
+	m.path, m.refusal = o.decode(h.Name, false)
 	if h.Mode&modeSticky != 0 {
 		m.mode |= fs.ModeSticky
 	}

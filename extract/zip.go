@@ -35,6 +35,7 @@ var methodNames = map[uint16]string{
 
 var (
 	errNoDirectory = fault.Because(ErrFormat, "it is truncated or corrupt: its central directory cannot be read")
+	errSplit       = fault.Because(ErrFormat, "it is one part of a split zip; join the parts first, as zip -s 0 does")
 
 	le = binary.LittleEndian
 )
@@ -78,8 +79,9 @@ func readZip(in *input, size int64, o *Options, yield func(*member) bool) error 
 	if found == sniff.Zip && !listsFirstMember(in, zr) || found != sniff.Zip && isInsideMember(in, zr) {
 		return in.explain(errNoDirectory)
 	}
+	isForeign := hasCodePage(zr.File)
 	for _, f := range zr.File {
-		if !yieldZipMember(in, f, o, yield) {
+		if !yieldZipMember(in, f, zipMember(&f.FileHeader, o, isForeign), o, yield) {
 			break
 		}
 	}
@@ -115,8 +117,7 @@ func (z *zipFile) ReadAt(p []byte, off int64) (int, error) {
 	return n, err
 }
 
-func yieldZipMember(in *input, f *zip.File, o *Options, yield func(*member) bool) bool {
-	m := zipMember(&f.FileHeader, o)
+func yieldZipMember(in *input, f *zip.File, m *member, o *Options, yield func(*member) bool) bool {
 	if m.refusal != nil || m.kind == directory {
 		return yield(m)
 	}

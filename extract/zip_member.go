@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"math"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -29,10 +30,17 @@ var (
 	errOnWindows = fault.Because(containment.ErrEscapes, `the name is absolute or has a ".." component on Windows`)
 )
 
+// hasCodePage reports whether the names without the UTF-8 flag are in a code page. A zip has
+// only one, and a name in it can happen to be valid UTF-8, as 图片 is in GBK.
+func hasCodePage(files []*zip.File) bool {
+	return slices.ContainsFunc(files, func(f *zip.File) bool { return f.Flags&flagUTF8 == 0 && !utf8.ValidString(f.Name) })
+}
+
 // zipMember reads what the central directory says about a member.
-func zipMember(h *zip.FileHeader, o *Options) *member {
+func zipMember(h *zip.FileHeader, o *Options, hasCodePage bool) *member {
 	m := &member{name: zipName(h), mtime: zipTime(h), size: int64(min(h.UncompressedSize64, math.MaxInt64))}
-	name, err := o.decode(m.name)
+	m.isForeign = hasCodePage && h.Flags&flagUTF8 == 0
+	name, err := o.decode(m.name, m.isForeign && m.name == h.Name)
 	if m.path, m.refusal = name, err; err != nil {
 		return m
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
+	"github.com/containment/containment/internal/afterstrip"
 	"github.com/containment/containment/internal/fault"
 )
 
@@ -29,7 +30,7 @@ func init() {
 			flags.BoolVar(&o.Merge, "merge", false, "add to DIR if it exists, replacing files; takes links only if DIR is empty")
 			flags.BoolVar(&o.Replace, "replace", false, "exchange DIR for the new tree in one step, and remove all that it held")
 			var excluded patterns
-			flags.Func("exclude", "leave out what matches `PATTERN`: a name at any depth or, with a slash, a path\nfrom the top of ARCHIVE, before -strip; may be repeated", func(text string) error {
+			flags.Func("exclude", "leave out what matches `PATTERN`: a name at any depth or, with a slash, a path\nfrom the top of ARCHIVE or of DIR; may be repeated", func(text string) error {
 				err := excluded.add(text)
 				o.Exclude = excluded.match
 				return err
@@ -40,6 +41,8 @@ func init() {
 			})
 			skip := flags.Bool("skip", false, "leave out and print the links, devices and unknown members that would be refused")
 			flags.BoolVar(&o.PlainModes, "plain-modes", false, "use the modes 0644 and 0755, less the umask, in place of the archive's")
+			flags.BoolVar(&o.ExactModes, "exact-modes", false, "keep the archive's modes without applying the umask, as tar -p does")
+			flags.BoolVar(&o.NoSync, "no-sync", false, "do not wait for the disk, for a tree that a power cut may lose")
 			flags.IntVar(&o.StripComponents, "strip", 0, "drop `N` leading components from each name")
 			flags.IntVar(&o.MaxEntries, "max-entries", 0, "refuse more than `N` entries (default 500000)")
 			flags.Int64Var(&o.MaxBytes, "max-bytes", 0, "refuse more than `N` bytes of content (default 4 GiB)")
@@ -54,6 +57,9 @@ func extractTo(c console, archive, dir string, o extract.Options, skip bool) int
 	}
 	if o.Merge && o.Replace {
 		return c.fail(exitUsage, errors.New("-merge and -replace cannot be combined"))
+	}
+	if o.ExactModes && o.PlainModes {
+		return c.fail(exitUsage, errors.New("-exact-modes and -plain-modes cannot be combined"))
 	}
 	in, source := c.in, fs.FS(nil)
 	if fi, err := os.Stat(archive); archive != "-" && err == nil && fi.IsDir() {
@@ -71,11 +77,8 @@ func extractTo(c console, archive, dir string, o extract.Options, skip bool) int
 		defer func() { _ = f.Close() }()
 		in = f
 	}
-	if _, err := os.Lstat(filepath.FromSlash(strings.TrimRight(dir, "/"))); err == nil && !o.Merge && !o.Replace {
-		return c.fail(exitRefused, fmt.Errorf("%s exists; -merge adds to a directory, and -replace replaces one", dir))
-	}
-	if fi, err := os.Stat(dir); err == nil && !fi.IsDir() && o.Replace {
-		return c.fail(exitRefused, fmt.Errorf("%s exists, and -replace replaces only a directory", dir))
+	if err := checkExisting(dir, sourcePath(archive, in), o); err != nil {
+		return c.fail(exitRefused, err)
 	}
 	root, name, err := openAbove(dir)
 	if err != nil {
@@ -85,6 +88,7 @@ func extractTo(c console, archive, dir string, o extract.Options, skip bool) int
 
 	ctx, stop := cancelOnSignals()
 	defer stop()
+	ctx = afterstrip.WithExclude(ctx, o.Exclude)
 	line := progress{console: c}
 	var foreign foreignNames
 	o.Progress = func(name string, bytes int64) {
@@ -117,7 +121,7 @@ func extractTo(c console, archive, dir string, o extract.Options, skip bool) int
 
 var optionFlags = strings.NewReplacer(
 	"Options.AllowLinks", "-links", "Options.Merge", "-merge", "Options.Skip", "-skip",
-	"Options.MaxEntries", "-max-entries", "Options.MaxBytes", "-max-bytes",
+	"Options.MaxEntries", "-max-entries", "Options.MaxBytes", "-max-bytes", "Options.StripComponents", "-strip", "Options.Exclude", "-exclude",
 	"wrap the reader in a decompressor for it", "decompress it and pipe it in",
 )
 

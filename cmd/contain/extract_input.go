@@ -2,11 +2,9 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"compress/gzip"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -33,7 +31,7 @@ func unpack(ctx context.Context, root *containment.Root, dir string, in io.Reade
 			_, err := io.Copy(w, blocking)
 			return err
 		})
-	} else if isZip(f) {
+	} else if sniff.IsZip(f) {
 		return extract.Zip(ctx, root, dir, f, f.Size(), o)
 	}
 
@@ -59,29 +57,6 @@ func restOfFile(in io.Reader) (rest *io.SectionReader, ok bool) {
 		}
 	}
 	return nil, false
-}
-
-// isZip reports whether f starts as a zip does, or starts in no known way and ends
-// as a zip does. Self-extractors, Python's zipapps and Java's jmods are of the
-// second kind. A read that fails here fails again later, where it is reported.
-func isZip(f *io.SectionReader) bool {
-	head := make([]byte, sniff.HeadSize)
-	n, _ := f.ReadAt(head, 0)
-	if format := sniff.Detect(head[:n]); format != sniff.Unknown {
-		return format == sniff.Zip
-	}
-	const endSize = 22                          // The end record closes with the length of its comment.
-	tail := make([]byte, min(f.Size(), 65<<10)) // That comment can have 64 KiB.
-	n, _ = f.ReadAt(tail, f.Size()-int64(len(tail)))
-	at := bytes.LastIndex(tail[:n], []byte("PK\x05\x06"))
-	if at < 0 || at+endSize > n {
-		return false
-	}
-	// With more after it, the zip may be a member of another archive. But a Windows
-	// program has its signature there: up to 7 bytes of padding, a length and this type.
-	const signatureType = "\x00\x02\x02\x00"
-	end := at + endSize + int(binary.LittleEndian.Uint16(tail[at+endSize-2:]))
-	return end == n || end < n && bytes.Contains(tail[end:min(end+15, n)], []byte(signatureType))
 }
 
 // pipeFrom returns a reader of what write produces on another goroutine. The reader

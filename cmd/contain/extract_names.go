@@ -62,15 +62,7 @@ func decoderFor(charset string) (func(string) (string, error), error) {
 	if encoding == nil {
 		return nil, errors.New("unknown character set; give its IANA name, such as cp437, cp866, windows-1252, Shift_JIS, GBK, Big5 or EUC-KR")
 	}
-	decoder := encoding.NewDecoder()
-	return func(raw string) (string, error) {
-		// A decoder puts U+FFFD for what it cannot read, and so could make two names one.
-		name, err := decoder.String(raw)
-		if err == nil && strings.ContainsRune(name, utf8.RuneError) {
-			err = fmt.Errorf("it is not %s", charset)
-		}
-		return name, err
-	}, nil
+	return encoding.NewDecoder().String, nil
 }
 
 // foreignNames counts the stored names that are not UTF-8.

@@ -9,7 +9,7 @@
 //   - portable_*.go, which rests on os.Root, on Windows, wasm and the rest.
 //
 // All three use the rename_*.go files, which hold one system call each. The last
-// two share other_metadata.go and stat_as_typed.go. Windows keeps a file's access with
+// two share other_*.go and stat_as_typed.go. Windows keeps a file's access with
 // acl_windows.go, in place of acl_none.go and create_other.go.
 package confine
 
@@ -57,12 +57,13 @@ var (
 		Link(to Entry) error
 		Rename(to Entry) error
 		Remove() error
-		RemoveAll() error
+		IsMountPoint() (bool, error)
 		Chmod(mode fs.FileMode) error
 		Lchown(uid, gid int) error
 		Chtimes(atime, mtime time.Time) error
 
 		renameAtomically(to Entry, how atomicRename) error
+		removeAll(force bool) error
 		sibling(name string) Entry
 		enter() (Entry, error)
 		list() (inside Entry, dir *os.File, err error)

@@ -238,8 +238,19 @@ func (e Entry) Remove() error {
 
 func isBusy(err error) bool { return errors.Is(err, sys.ErrBusy) }
 
-// RemoveAll removes e and all below it.
-func (e Entry) RemoveAll() error { return e.result(e.dir.RemoveAll(e.name)) }
+// removeAll is not that of os.Root, which enters mounts.
+func (e Entry) removeAll(force bool) error {
+	inside, below, first := e.removeOrList(force)
+	if below == nil {
+		return firstLasting(nil, first)
+	}
+	_ = inside.file.Close() // Each level then holds one descriptor.
+	for _, name := range below.left {
+		first = firstLasting(first, inside.sibling(name).removeAll(force))
+	}
+	inside.close()
+	return firstLasting(first, e.Remove())
+}
 
 // Lchown changes the owner, of a link too.
 func (e Entry) Lchown(uid, gid int) error { return e.result(e.dir.Lchown(e.name, uid, gid)) }

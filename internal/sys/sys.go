@@ -29,6 +29,9 @@ func (id ID) Known() bool { return id.ino != 0 || id.inoHigh != 0 }
 // Is reports whether both IDs are known and equal.
 func (id ID) Is(other ID) bool { return id == other && id.Known() }
 
+// SameDevice reports whether both IDs have one device number.
+func (id ID) SameDevice(other ID) bool { return id.dev == other.dev }
+
 // Kind is the type of a directory entry.
 type Kind uint8
 

@@ -73,7 +73,7 @@ func (f *Fault) During(call func()) {
 		listener, err = listenOnThread(f.calls)
 		if installed <- err; err == nil {
 			call()
-			_, _ = unix.Getpgid(0)
+			_, _, _ = unix.Syscall(unix.SYS_GETPGID, 0, 0, 0) // unix.Getpgid would keep the collector waiting.
 		}
 	}()
 	if err := <-installed; err != nil {

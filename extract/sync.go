@@ -1,0 +1,110 @@
+package extract
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"path"
+	"sync"
+	"sync/atomic"
+
+	"github.com/containment/containment/internal/confine"
+)
+
+const (
+	// Syncing the whole file system is about twice as fast for a large tree. But it waits
+	// for the data of every other program too, so up to this many entries are synced one by one.
+	maxSingleSyncs = 1000
+
+	// A file system commits the files whose syncs overlap together.
+	syncHelpers = 32
+)
+
+// syncStaged puts the staged tree on the disk.
+func (d *destination) syncStaged() error {
+	return d.sync(d.staged, func(flush func(name string, isDir bool) error) error {
+		return d.home.WalkDir(d.staging, func(name string, e fs.DirEntry, err error) error {
+			select {
+			case <-d.ctx.Done():
+				return d.ctx.Err()
+			default:
+			}
+			if err != nil || !e.IsDir() && !e.Type().IsRegular() { // A link is synced with its directory.
+				return err
+			}
+			if err = flush(name, e.IsDir()); errors.Is(err, fs.ErrPermission) && !e.IsDir() {
+				if fi, _ := e.Info(); fi != nil && !confine.CanOpenToFlush(fi.Mode()) {
+					return nil // It was synced before it was closed.
+				}
+			}
+			return err
+		})
+	})
+}
+
+// syncChanged puts the directories with new entries on the disk, and the parents of the
+// destination, which may be new.
+func (d *destination) syncChanged() error {
+	for dir := path.Dir(d.name); dir != "."; dir = path.Dir(dir) {
+		d.changed[dir] = true
+	}
+	return d.sync(len(d.changed), func(flush func(name string, isDir bool) error) error {
+		for dir := range d.changed {
+			err := flush(dir, true)
+			if errors.Is(err, fs.ErrPermission) { // A directory that cannot be read has no sync of its own.
+				_, err = (*confine.Root)(d.home).SyncFileSystem()
+			}
+			if unlessGone(err) != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// sync makes home durable, and so many entries below it, for each of which list calls flush.
+func (d *destination) sync(entries int, list func(flush func(name string, isDir bool) error) error) error {
+	if d.noSync {
+		return nil
+	}
+	home := (*confine.Root)(d.home)
+	if entries > maxSingleSyncs {
+		if done, err := home.SyncFileSystem(); done || err != nil {
+			return err
+		}
+	}
+	return patiently(syncHelpers, func(helpers int) error {
+		var (
+			running sync.WaitGroup
+			failed  atomic.Pointer[error]
+			busy    = make(chan struct{}, helpers+1)
+		)
+		// Only this goroutine opens files, since its thread may act as another user.
+		err := list(func(name string, isDir bool) error {
+			busy <- struct{}{}
+			f, err := home.OpenToFlush(name, isDir)
+			if f == nil {
+				<-busy
+				return err
+			}
+			running.Go(func() {
+				if err := cmp.Or(confine.Flush(f), f.Close()); err != nil {
+					failed.Store(&err)
+				}
+				<-busy
+			})
+			if helpers == 0 {
+				running.Wait()
+			}
+			return nil
+		})
+		running.Wait()
+		// A failed sync comes first, so that it is never repeated: the second would succeed.
+		if failure := failed.Load(); failure != nil {
+			return asServersFault(*failure)
+		} else if err != nil {
+			return err
+		}
+		return home.SyncTop()
+	})
+}
