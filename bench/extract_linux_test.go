@@ -6,13 +6,44 @@ import (
 	"errors"
 	"io"
 	"os"
+	"os/exec"
 	"path"
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/containment/containment/extract"
+	"github.com/containment/containment/internal/test/testenv"
 )
 
 func init() { unpackers = append(unpackers, namedUnpacker{"bare-calls", withBareCalls}) }
+
+// BenchmarkDurableExtract needs a TMPDIR on a real disk. Each run starts with nothing
+// left to write back, except for the 200 MB that another program has just written in the
+// case that says so.
+func BenchmarkDurableExtract(b *testing.B) {
+	needGNUTar(b)
+	contenders := []namedUnpacker{
+		{"containment", withExtract(nil)},
+		{"GNU-tar-and-sync", func(b *testing.B, archive *os.File, base string) error {
+			return errors.Join(withGNUTar()(b, archive, base), exec.Command("sync", "-f", base).Run())
+		}},
+		{"NoSync", withExtract(&extract.Options{NoSync: true})},
+	}
+	run := func(b *testing.B, archive, last string, dirty []byte) {
+		other := testenv.Dir(b) + "/other"
+		timeUnpackers(b, archive, last, contenders, func() {
+			testenv.Must(b, errors.Join(os.RemoveAll(other), exec.Command("sync", "-f", archive).Run(), os.WriteFile(other, dirty, 0o644)))
+		})
+	}
+	small, last := sourceTree(b, 20)
+	b.Run("files-20", func(b *testing.B) { run(b, small, last, nil) })
+	b.Run("files-20-beside-200MB", func(b *testing.B) { run(b, small, last, make([]byte, 200<<20)) })
+	b.Run("go-src-gzip", func(b *testing.B) {
+		archive, last := goSource(b)
+		run(b, archive, last, nil)
+	})
+}
 
 // withBareCalls shows the floor for a program that uses archive/tar on one
 // goroutine. For each file it makes the four system calls that no unpacker can do

@@ -64,12 +64,14 @@ func goSource(b *testing.B) (archive, last string) {
 // An unpacker makes the directory "out" in base.
 type unpacker func(b *testing.B, archive *os.File, base string) error
 
-func withExtract(b *testing.B, archive *os.File, base string) error {
-	root, err := containment.OpenRoot(base)
-	if err != nil {
-		return err
+func withExtract(o *extract.Options) unpacker {
+	return func(b *testing.B, archive *os.File, base string) error {
+		root, err := containment.OpenRoot(base)
+		if err != nil {
+			return err
+		}
+		return errors.Join(extract.Tar(b.Context(), root, "out", archive, o), root.Close())
 	}
-	return errors.Join(extract.Tar(b.Context(), root, "out", archive, nil), root.Close())
 }
 
 // withPlainLoop is the usual loop. It keeps no times, and checks nothing.
@@ -117,7 +119,7 @@ type namedUnpacker struct {
 }
 
 var unpackers = []namedUnpacker{
-	{"containment", withExtract},
+	{"containment", withExtract(nil)},
 	{"os.Root", withPlainLoop},
 	{"GNU-tar", withGNUTar()},
 	// These flags turn off the chown and chmod that GNU tar does as root.
@@ -130,7 +132,7 @@ func BenchmarkExtract(b *testing.B) {
 	for _, files := range []int{10_000, 100_000} {
 		b.Run(fmt.Sprint("files-", files), func(b *testing.B) {
 			archive, last := sourceTree(b, files)
-			timeUnpackers(b, archive, last, unpackers)
+			timeUnpackers(b, archive, last, unpackers, func() {})
 		})
 	}
 	b.Run("go-src-gzip", func(b *testing.B) {
@@ -138,7 +140,7 @@ func BenchmarkExtract(b *testing.B) {
 		archive, last := goSource(b)
 		timeUnpackers(b, archive, last, slices.DeleteFunc(slices.Clone(unpackers), func(c namedUnpacker) bool {
 			return c.name == "os.Root" || c.name == "bare-calls" // These read only a plain tar.
-		}))
+		}), func() {})
 	})
 }
 
@@ -148,7 +150,8 @@ func needGNUTar(b *testing.B) {
 	}
 }
 
-func timeUnpackers(b *testing.B, archive, last string, contenders []namedUnpacker) {
+// timeUnpackers calls prepare before each run, and does not time that.
+func timeUnpackers(b *testing.B, archive, last string, contenders []namedUnpacker, prepare func()) {
 	for _, c := range contenders {
 		b.Run(c.name, func(b *testing.B) {
 			if strings.HasPrefix(c.name, "GNU-tar") {
@@ -156,6 +159,7 @@ func timeUnpackers(b *testing.B, archive, last string, contenders []namedUnpacke
 			}
 			b.ReportAllocs()
 			base := store(b)
+			prepare()
 			for b.Loop() {
 				f, err := os.Open(archive)
 				testenv.Must(b, err)
@@ -163,6 +167,7 @@ func timeUnpackers(b *testing.B, archive, last string, contenders []namedUnpacke
 				b.StopTimer()
 				_, err = os.Stat(filepath.Join(base, "out", last))
 				testenv.Must(b, errors.Join(err, os.RemoveAll(base+"/out")))
+				prepare()
 				b.StartTimer()
 			}
 		})

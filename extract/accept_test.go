@@ -91,7 +91,7 @@ func TestModes(t *testing.T) {
 		"twice/ @500", "twice/ @751", "gone/ @711", "gone @600", "implied/f",
 	}
 	eachFormat(t, nil, func(t *testing.T, f format) {
-		for _, o := range []*extract.Options{nil, {Inspect: func(fs.FS) error { return nil }}} {
+		for _, o := range []*extract.Options{{ExactModes: true}, {ExactModes: true, Inspect: func(fs.FS) error { return nil }}} {
 			s := newStore(t, "usual/")
 			require.NoError(t, s.Mkdir("new", 0o777))
 			s.accepts(f, "out", f.pack(t, members...), o)

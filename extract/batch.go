@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/containment/containment/internal/confine"
+	"github.com/containment/containment/internal/spelling"
 )
 
 // Most of the time for a small file goes to the system calls that make it. So the small
@@ -61,16 +62,9 @@ type batches struct {
 }
 
 // foldedName returns a text that is equal for all names which a file system could take
-// for this one. It fails for a name that could have other spellings than by the case of
-// ASCII letters: Unicode's forms, short names, and the dots and spaces that FAT drops.
+// for this one. It fails for a name that could have other spellings than by letter case.
 func foldedName(name string) (key string, ok bool) {
-	for i := range len(name) {
-		c, isLast := name[i], i+1 == len(name) || name[i+1] == '/'
-		if c < ' ' || c >= '~' || c == '\\' || c == ':' || isLast && (c == '.' || c == ' ') {
-			return "", false
-		}
-	}
-	return strings.ToLower(name), true
+	return strings.ToLower(name), spelling.OnlyCases(name)
 }
 
 // makeWay waits for the batches, unless the member is independent of them.

@@ -74,7 +74,7 @@ func TestBzip2MembersShareMemory(t *testing.T) {
 	s, data := newStore(t), bzipZip(t, slices.Repeat(list{"x", string(bzipped(t, []byte("x")))}, members)...)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	require.NoError(t, asZip.unpack(t.Context(), s.Root, "out", data, &extract.Options{StripComponents: 1}))
+	require.NoError(t, asZip.unpack(t.Context(), s.Root, "out", data, &extract.Options{Exclude: func(string) bool { return true }}))
 	runtime.ReadMemStats(&after)
 	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(16<<20))
 }

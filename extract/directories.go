@@ -97,7 +97,7 @@ func (d *destination) finishDirectory(name string, mode fs.FileMode, mtime time.
 // directory must not be published as a readable one.
 func (d *destination) remake(name string, perm fs.FileMode) (err error) {
 	old := path.Join(path.Dir(name), confine.TempName())
-	if err := renameTemporary(d.home, name, old); err != nil {
+	if err := d.home.Rename(name, old); err != nil {
 		return err
 	}
 	defer func() { err = cmp.Or(err, d.home.RemoveAll(old)) }()

@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"github.com/containment/containment"
+	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/sys"
 )
@@ -41,7 +42,7 @@ func failure(name string, err error) error {
 		// os.IsExist sees only a bare errno, so the advice cannot be wrapped around it.
 		return fault.Path("Options.Merge is not set: "+op, name, syscall.EEXIST)
 	}
-	isMissing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, sys.ErrChanged)
+	isMissing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, sys.ErrChanged) || errors.Is(err, containment.ErrNoRoot)
 	if isMissing && !errors.As(err, new(*fault.SourceError)) {
 		err = errDisturbed
 	}
@@ -71,7 +72,7 @@ func lacksDescriptors(err error) bool {
 // patiently runs a step that can be repeated, with so many goroutines to help. If
 // descriptors run out, it runs the step without any, and waits for a busy server to free some.
 func patiently(helpers int, step func(helpers int) error) error {
-	return retry(lacksDescriptors, func() error {
+	return confine.Retry(lacksDescriptors, func() error {
 		defer func() { helpers = 0 }()
 		return step(helpers)
 	})

@@ -4,6 +4,7 @@ package extract_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 
@@ -41,6 +42,9 @@ func ExampleOptions_replaceByLink() {
 		must(extract.Tar(ctx, root, "releases/"+release, body, nil))
 		must(root.Symlink("releases/"+release, "next-"+release))
 		must(root.Rename("next-"+release, "current"))
+		top, err := root.Open(".")
+		must(err)
+		must(errors.Join(top.Sync(), top.Close())) // The link must be on the disk before the old release goes.
 	}
 	must(root.RemoveAll("releases/v1"))
 	fmt.Println(fs.Glob(root.FS(), "current/*"))

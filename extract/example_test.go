@@ -116,13 +116,16 @@ func ExampleOptions() {
 		StripComponents: 1,
 		Inspect: func(staged fs.FS) error {
 			_, err := fs.Stat(staged, "index.html")
+			if errors.Is(err, fs.ErrNotExist) {
+				return fmt.Errorf("%w: the site has no index.html", fs.ErrInvalid) // HTTPStatus gives 400.
+			}
 			return err
 		},
 	})
-	fmt.Println(errors.Is(err, fs.ErrNotExist))
+	fmt.Println(containment.HTTPStatus(err), err)
 	fmt.Println(fs.Glob(root.FS(), "*"))
 	// Output:
-	// true
+	// 400 inspect sites/blog: invalid argument: the site has no index.html
 	// [] <nil>
 }
 

@@ -144,7 +144,8 @@ type Options struct {
 	// method of a decoder from golang.org/x/text fits. Without it, they are kept byte for byte.
 	//
 	// A zip has one code page: if a name without the UTF-8 flag is not UTF-8, all names without
-	// that flag are converted. Otherwise each component that is not valid UTF-8 is.
+	// that flag are converted, unless they are ASCII. In a tar each name is judged by itself,
+	// and it is [containment.ErrInvalidName] if that would give one directory two names.
 	//
 	// DecodeName is called on the caller's goroutine before backslashes are read, and its
 	// result is checked as any name is. Its error is wrapped in [containment.ErrInvalidName],
@@ -250,7 +251,9 @@ func run(ctx context.Context, root *containment.Root, dir string, options *Optio
 		return failure(dir, err)
 	}
 	d, err := prepare(ctx, root, dir, o)
-	if err != nil {
+	if errors.Is(err, containment.ErrNoRoot) { // Later, that would be said of the staging directory.
+		return fault.Path(op, dir, err)
+	} else if err != nil {
 		return failure(dir, err)
 	}
 	defer func() { // This also runs when the caller's code panics.

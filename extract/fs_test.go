@@ -74,7 +74,7 @@ func TestFS(t *testing.T) {
 	needLinks(t)
 	s := newStore(t)
 	src := mapOf("./ @750", "d/ @555", "d/f = 1 @600", "empty/ @1777", "x @4755", "l -> d/f", "new @0", "newdir/ @0", "big = "+strings.Repeat("x", 200_000))
-	s.accepts(from(src), "a/out", nil, withLinks)
+	s.accepts(from(src), "a/out", nil, &extract.Options{AllowLinks: true, ExactModes: true})
 	s.holds("a/out", "d/", "d/f = 1", "empty/", "x", "l -> d/f", "new", "newdir/", "big = "+strings.Repeat("x", 200_000))
 	require.NoError(t, errors.Join(s.WriteFile("file", nil, 0o666), s.Mkdir("dir", 0o777)))
 	for name, want := range map[string]fs.FileMode{

@@ -39,6 +39,14 @@ func TestMerge(t *testing.T) {
 	s.holds("new/out", "f")
 }
 
+func TestMergeOfANameThatOnlyLooksTemporary(t *testing.T) {
+	s := newStore(t, "out/")
+	for _, version := range (list{"1", "2"}) {
+		require.NoError(t, asTar.unpack(t.Context(), s.Root, "out", tarOf(t, ".containment-notes.tmp = "+version), merging))
+		s.holds("out", ".containment-notes.tmp = "+version)
+	}
+}
+
 func TestMergeConflicts(t *testing.T) {
 	for _, c := range []struct {
 		there, member string
@@ -52,8 +60,6 @@ func TestMergeConflicts(t *testing.T) {
 		{"m -> ../..", "m/secret = x", containment.ErrSymlink, "extract m: "},
 		{"m -> .", "m/a = x", containment.ErrSymlink, "extract m: "},
 		{"m -> missing", "m = x", containment.ErrSymlink, "extract m: "},
-		{".containment-other.tmp/f", ".containment-other.tmp/f = x", fs.ErrExist, "a staging directory"},
-		{".containment-put.tmp", ".containment-put.tmp = x", fs.ErrExist, "a temporary file"},
 	} {
 		t.Run(c.there, func(t *testing.T) {
 			s := newStore(t, "out/a", "out/z", "out/"+c.there)

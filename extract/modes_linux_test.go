@@ -26,6 +26,27 @@ func TestStickyDirectoryIsNeverOpenWithoutItsBit(t *testing.T) {
 	assert.Equal(t, fs.ModeDir|fs.ModeSticky|0o777, s.info("out/tmp").Mode())
 }
 
+func TestUmaskApplies(t *testing.T) {
+	needModes(t)
+	defer extract.BatchAfter(0)()
+	defer syscall.Umask(syscall.Umask(0o077))
+	members := list{"./ @777", "d/ @1777", "d/small @666", "é @777"}
+	for _, f := range []format{asTar, asZip, from(mapOf(members...))} {
+		var data []byte
+		if f.pack != nil {
+			data = f.pack(t, members...)
+		}
+		s := newStore(t)
+		s.accepts(f, "masked", data, nil)
+		s.accepts(f, "exact", data, &extract.Options{ExactModes: true})
+		for name, mode := range map[string]fs.FileMode{".": fs.ModeDir | 0o777, "d": fs.ModeDir | fs.ModeSticky | 0o777, "d/small": 0o666, "é": 0o777} {
+			assert.Equal(t, mode&^0o077, s.info("masked/"+name).Mode(), name)
+			assert.Equal(t, mode, s.info("exact/"+name).Mode(), name)
+		}
+		s.refuses(fs.ErrInvalid, f, "both", data, &extract.Options{ExactModes: true, PlainModes: true})
+	}
+}
+
 func TestFilesBelongToTheCallersThread(t *testing.T) {
 	needModes(t)
 	testenv.NeedDescriptors(t)

@@ -1,7 +1,6 @@
 package extract
 
 import (
-	"cmp"
 	"errors"
 	"strings"
 	"unicode/utf8"
@@ -16,20 +15,21 @@ import (
 // It lies beside the archive's real top directory, and mirrors it.
 const finderMetadata = "__MACOSX"
 
-var errClimbs = fault.Because(containment.ErrEscapes, `the name has a ".." component`)
+var (
+	errClimbs      = fault.Because(containment.ErrEscapes, `the name has a ".." component`)
+	errTwoReadings = fault.Because(containment.ErrInvalidName,
+		"its directory is valid UTF-8 and a name in there is not, so decoding would split the directory in two; unpack the names as they are, or use a zip")
+)
 
-// decode applies Options.DecodeName to a name or a link's target. If isForeign says that the
-// text is not UTF-8, however it looks, it is decoded as a whole. Otherwise each component is
-// judged by itself, so that a directory has one name whatever lies below it.
+// decode applies Options.DecodeName to a name or a link's target. isForeign says that the
+// text is in a code page, even if it is valid UTF-8. Text that is too long stays as it is,
+// to be refused: a reader may have cut it short.
 func (o *Options) decode(raw string, isForeign bool) (string, error) {
-	// Text that is too long stays as it is, to be refused: a reader may have cut it short.
-	if o.DecodeName == nil || len(raw) > maxText || !isForeign && utf8.ValidString(raw) {
+	if o.DecodeName == nil || len(raw) > maxText {
 		return raw, nil
 	}
-	if dir, rest, ok := strings.Cut(raw, "/"); ok && !isForeign {
-		dir, errDir := o.decode(dir, false)
-		rest, errRest := o.decode(rest, false)
-		return dir + "/" + rest, cmp.Or(errDir, errRest)
+	if isASCII := utf8.RuneCountInString(raw) == len(raw); utf8.ValidString(raw) && (isASCII || !isForeign) {
+		return raw, nil
 	}
 	text, err := o.DecodeName(raw)
 	// The decoders of x/text put U+FFFD for what they cannot read, and so make two names one.
@@ -40,6 +40,22 @@ func (o *Options) decode(raw string, isForeign bool) (string, error) {
 		return raw, fault.Wrap(containment.ErrInvalidName, decodeError{err})
 	}
 	return text, nil
+}
+
+// checkSameReading fails if two members of a tar lie in one directory, and decoding has given
+// it two names. A stream cannot be searched for its code page beforehand, as a zip can.
+func checkSameReading(a, b *member) error {
+	if a.name == a.path && b.name == b.path {
+		return nil
+	}
+	rawA, rawB := strings.Split(a.name, "/"), strings.Split(b.name, "/")
+	textA, textB := strings.Split(a.path, "/"), strings.Split(b.path, "/")
+	for i := 0; i < min(len(rawA), len(rawB), len(textA), len(textB)) && rawA[i] == rawB[i]; i++ {
+		if textA[i] != textB[i] {
+			return errTwoReadings
+		}
+	}
+	return nil
 }
 
 // decodeError is an error from Options.DecodeName, whose text may hold the name.

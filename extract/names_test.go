@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/japanese"
+	"golang.org/x/text/encoding/simplifiedchinese"
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/extract"
@@ -119,6 +120,43 @@ func TestDecodeName(t *testing.T) {
 	s := newStore(t)
 	s.accepts(asTar, "out", tarOf(t, "\xe9 = 1", "h => \xe9"), &extract.Options{AllowLinks: true, DecodeName: latin1})
 	s.holds("out", "é = 1", "h = 1")
+}
+
+// In GBK, 图片 is valid UTF-8 and 文件 is not.
+func TestNameInACodePageThatLooksLikeUTF8(t *testing.T) {
+	const pictures, file = "\xcd\xbc\xc6\xac", "\xce\xc4\xbc\xfe"
+	s, o := newStore(t), &extract.Options{DecodeName: simplifiedchinese.GBK.NewDecoder().String}
+	zipped := func(names ...string) []byte {
+		return writeZip(t, func(w *zip.Writer) {
+			for _, name := range names {
+				addToZip(t, w, &zip.FileHeader{Name: name, NonUTF8: name != "naïve"}, "")
+			}
+		})
+	}
+	s.accepts(asZip, "gbk", zipped(pictures+"/", pictures+"/a", "naïve", pictures+"/"+file), o)
+	s.holds("gbk", "图片/", "图片/a", "naïve", "图片/文件")
+	s.accepts(asZip, "unflagged", zipped("图片/a"), o)
+	s.holds("unflagged", "图片/", "图片/a")
+
+	for _, members := range []list{{pictures + "/", pictures + "/" + file}, {"p/" + pictures + "/" + file, "p/" + pictures + "/a"}} {
+		assert.Contains(t, s.refuses(containment.ErrInvalidName, asTar, "split", tarOf(t, members...), o), "split the directory")
+	}
+	s.accepts(asTar, "tar", tarOf(t, file+"/", file+"/a", "naïve/a", pictures+"/"+file), o)
+	s.holds("tar", "文件/", "文件/a", "naïve/", "naïve/a", "图片/", "图片/文件")
+}
+
+func TestDecoderThatLosesBytes(t *testing.T) {
+	o := &extract.Options{AllowLinks: true, DecodeName: func(raw string) (string, error) {
+		return strings.ToValidUTF8(strings.ReplaceAll(raw, "\xe0", "à"), "\uFFFD"), nil
+	}}
+	eachFormat(t, list{"l -> x"}, func(t *testing.T, f format) {
+		s := newStore(t)
+		for _, members := range []list{{"caf\xe9.txt", "caf\xe8.txt"}, {"l -> caf\xe9"}, {"\uFFFD\xe9"}} {
+			s.refuses(containment.ErrInvalidName, f, "out", f.pack(t, members...), o)
+		}
+		s.accepts(f, "out", f.pack(t, "\uFFFD\xe0"), o)
+		s.holds("out", "\uFFFDà")
+	})
 }
 
 func TestDecodeNameComesBeforeBackslashes(t *testing.T) {

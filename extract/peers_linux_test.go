@@ -78,7 +78,7 @@ func sameAs(t *testing.T, f format, data []byte, strip int) *store {
 	} else {
 		program(t, theirs, "unzip", "-qo", "../archive")
 	}
-	require.NoError(t, f.unpack(t.Context(), s.Root, "ours", data, &extract.Options{AllowLinks: true, StripComponents: strip}))
+	require.NoError(t, f.unpack(t.Context(), s.Root, "ours", data, &extract.Options{AllowLinks: true, ExactModes: true, StripComponents: strip}))
 	linkTimes := f.name == "tar" && datesLinks(t) // unzip does not date links.
 	assert.Equal(t, describe(t, theirs, linkTimes), describe(t, filepath.Join(s.Name(), "ours"), linkTimes))
 	return s

@@ -8,8 +8,10 @@ import (
 	"path"
 	"runtime"
 	"strings"
+	"syscall"
 	"time"
 
+	"github.com/containment/containment"
 	"github.com/containment/containment/internal/confine"
 )
 
@@ -70,7 +72,7 @@ func (d *destination) seal() error {
 		return d.fail(err)
 	}
 	fresh := confine.TempName()
-	if err := renameTemporary(d.home, d.staging, fresh); err != nil {
+	if err := d.home.Rename(d.staging, fresh); err != nil {
 		return d.fail(err)
 	}
 	d.staging = fresh
@@ -133,7 +135,7 @@ func (d *destination) renameWithParents() error {
 	inner := outer + "/" + d.name
 	err := d.home.MkdirAll(path.Dir(inner), fs.ModePerm)
 	if err == nil {
-		err = renameTemporary(d.home, d.staging, inner)
+		err = d.home.Rename(d.staging, inner)
 	}
 	if err != nil {
 		return err
@@ -154,6 +156,18 @@ func (d *destination) renameWithParents() error {
 		_ = d.home.Rename(inner, d.staging) // A merge can still use it, or close removes it.
 	}
 	return err
+}
+
+// renameDirectory moves a directory to a name that must be free. Where that cannot
+// be atomic it looks first, and a race could at worst replace an empty directory.
+func renameDirectory(root *containment.Root, from, to string) error {
+	if err := root.RenameNew(from, to); !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	if _, err := root.Lstat(to); !errors.Is(err, fs.ErrNotExist) {
+		return cmp.Or[error](err, syscall.EEXIST)
+	}
+	return root.Rename(from, to)
 }
 
 // restrict gives a directory that has been moved a mode that would have kept it

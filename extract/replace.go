@@ -49,7 +49,7 @@ func (d *destination) exchange() error {
 	// is complete before it is seen, and the old one need not be touched.
 	if parent := path.Dir(d.name); parent != path.Dir(d.staging) {
 		beside := path.Join(parent, confine.TempName())
-		if err := renameTemporary(d.home, d.staging, beside); err != nil {
+		if err := d.home.Rename(d.staging, beside); err != nil {
 			return err
 		}
 		d.staging = beside

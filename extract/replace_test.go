@@ -199,11 +199,12 @@ func TestReplaceRace(t *testing.T) {
 	testenv.NeedRaces(t)
 	needExchange(t)
 	var archives [4][]byte
+	exact := &extract.Options{Replace: true, ExactModes: true}
 	for i := range archives {
 		archives[i] = tarOf(t, fmt.Sprint("./ @5", i, "0"), "ro/ @555", fmt.Sprint("ro/a = ", i), fmt.Sprint("b = ", i))
 	}
 	deployTo := func(s *store, dir string) func(int) {
-		return func(i int) { assert.NoError(t, asTar.unpack(t.Context(), s.Root, dir, archives[i], replacing)) }
+		return func(i int) { assert.NoError(t, asTar.unpack(t.Context(), s.Root, dir, archives[i], exact)) }
 	}
 	isOneWholeTree := func(s *store, dir string) {
 		version, err := s.ReadFile(dir + "/b")

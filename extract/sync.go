@@ -20,6 +20,9 @@ const (
 	syncHelpers = 32
 )
 
+// flushFile is a variable so that tests can make it fail on another goroutine.
+var flushFile = confine.Flush
+
 // syncStaged puts the staged tree on the disk.
 func (d *destination) syncStaged() error {
 	return d.sync(d.staged, func(flush func(name string, isDir bool) error) error {
@@ -88,7 +91,7 @@ func (d *destination) sync(entries int, list func(flush func(name string, isDir 
 				return err
 			}
 			running.Go(func() {
-				if err := cmp.Or(confine.Flush(f), f.Close()); err != nil {
+				if err := cmp.Or(flushFile(f), f.Close()); err != nil {
 					failed.Store(&err)
 				}
 				<-busy

@@ -3,6 +3,7 @@ package extract
 import (
 	"archive/tar"
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -77,7 +78,7 @@ func (s *tarStream) Read(p []byte) (int, error) {
 func (s *tarStream) readMembers(in *input, o *Options, yield func(*member) bool) error {
 	tr := tar.NewReader(s)
 	content := io.Reader(body{in, tr})
-	for {
+	for last := new(member); ; {
 		if ended, err := s.readEnd(); ended {
 			return err
 		}
@@ -91,6 +92,7 @@ func (s *tarStream) readMembers(in *input, o *Options, yield func(*member) bool)
 		unread := h.Size > 0
 		if h.Typeflag != tar.TypeXGlobalHeader && h.Typeflag != typeLabel {
 			m := tarMember(h, content, o)
+			m.refusal, last = cmp.Or(m.refusal, checkSameReading(last, m)), m
 			s.inContent, s.allowance = true, s.allowance+headerBytesEach
 			if !yield(m) {
 				return nil

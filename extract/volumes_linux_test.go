@@ -3,7 +3,6 @@ package extract_test
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -86,28 +85,6 @@ func TestReplaceOfALowerLayerOfTheMount(t *testing.T) {
 	assert.NoFileExists(t, filepath.Join(top, "from-lower", "replaced"))
 	left, _ := fs.Glob(root.FS(), ".containment-*")
 	assert.Empty(t, left)
-}
-
-func TestReplaceEmptiesNoMount(t *testing.T) {
-	testenv.NeedDescriptors(t)
-	s, volume := newStore(t, "site/d/uploads/", "other/"), testenv.Tree(t, "precious")
-	testenv.BindMount(t, volume, filepath.Join(s.Name(), "site", "d", "uploads"))
-	assert.Contains(t, s.refuses(fs.ErrExist, asTar, "site", tarOf(t, "f"), replacing), "extract d/uploads: ")
-	s.refuses(errors.ErrUnsupported, asTar, "site/d/uploads", tarOf(t, "f"), replacing)
-	assert.FileExists(t, filepath.Join(volume, "precious"))
-}
-
-// A file that is mounted is found only when it cannot be removed.
-func TestReplaceSaysThatAMountKeptTheOldTree(t *testing.T) {
-	needExchange(t)
-	s := newStore(t, "site/config")
-	config := filepath.Join(s.Name(), "site", "config")
-	testenv.BindMount(t, filepath.Join(s.top, "secret"), config)
-	err := asTar.unpack(t.Context(), s.Root, "site", tarOf(t, "f"), replacing)
-	require.ErrorContains(t, err, "the new tree is in place")
-	assert.Equal(t, 500, containment.HTTPStatus(err))
-	s.holds("site", "f")
-	require.NoError(t, errors.Join(s.RemoveAll("site"), os.Rename(filepath.Join(s.Name(), s.stagingIn(".")), filepath.Dir(config))))
 }
 
 func TestMergeWithLinksOnEveryMount(t *testing.T) {

@@ -327,6 +327,52 @@ func TestExtractExclude(t *testing.T) {
 	}
 }
 
+func TestExtractExcludeBeforeOrAfterStripping(t *testing.T) {
+	for _, c := range []struct{ top, strip, pattern, want string }{
+		{"p/", "1", "config/key", "config config/ok x x/config x/config/key"},
+		{"p/", "1", "p/config/key", "config config/ok x x/config x/config/key"},
+		{"p/", "1", "/config", "x x/config x/config/key"},
+		{"./", "1", "config/key", "config config/ok x x/config x/config/key"},
+		{"./p/", "2", "config/key", "config config/ok x x/config x/config/key"},
+		{"p/", "1", "other/key", "config config/key config/ok x x/config x/config/key"},
+	} {
+		out, archive := testenv.Dir(t)+"/out", tarball(t, c.top+"config/key", c.top+"config/ok", c.top+"x/config/key")
+		assert.Equal(t, outcome{}, contain(archive, "extract", "-strip", c.strip, "-exclude", c.pattern, "-", out), c)
+		assert.Equal(t, c.want, strings.Join(namesIn(t, out), " "), c)
+	}
+}
+
+func TestExtractReplacesNothingThatItStandsOn(t *testing.T) {
+	top := testenv.Tree(t, "app/build/f", "app/work/", "app/other/f", "alias -> app")
+	for _, name := range []string{"r.tar", "app/r.tar"} {
+		require.NoError(t, os.WriteFile(top+"/"+name, []byte(tarball(t, "index.html", "css/a.css")), 0o644))
+	}
+	before := testenv.Snapshot(t, top)
+	for _, c := range []struct{ cwd, source, dir, says string }{
+		{"app", "../r.tar", ".", "working directory"},
+		{"app/work", "../../r.tar", "..", "working directory"},
+		{"app/work", "../../r.tar", top + "/alias/", "working directory"},
+		{".", "app/build", "app", "the source"},
+		{".", "app", "app", "the source"},
+		{".", "alias/r.tar", "app", "the source"},
+	} {
+		t.Chdir(filepath.Join(top, c.cwd))
+		got := contain("", "extract", "-replace", c.source, c.dir)
+		assert.Equal(t, exitRefused, got.status, c)
+		assert.Contains(t, got.err, c.says, c)
+		assert.NotContains(t, contain("", "extract", c.source, c.dir).err, "-replace", c)
+	}
+	got := contain("", "extract", "-replace", "-strip", "1", "r.tar", "app/other")
+	assert.Equal(t, exitRefused, got.status)
+	assert.Contains(t, got.err, "see -strip or -exclude")
+	assert.Equal(t, before, testenv.Snapshot(t, top))
+
+	assert.Contains(t, contain("", "extract", "app/build", "app/other").err, "-replace replaces one")
+	if runtime.GOOS == "linux" {
+		assert.Equal(t, outcome{}, contain("", "extract", "-replace", "-no-sync", "-exact-modes", "app/build", "app/other"))
+	}
+}
+
 func TestExtractCharset(t *testing.T) {
 	top := testenv.Dir(t)
 	for charset, names := range map[string][2]string{
@@ -340,7 +386,7 @@ func TestExtractCharset(t *testing.T) {
 		assert.Equal(t, exitUsage, got.status)
 		assert.Contains(t, got.err, "such as cp437")
 	}
-	assert.Contains(t, contain(tarball(t, "a\xff"), "extract", "-charset", "Shift_JIS", "-", top+"/out").err, "it is not Shift_JIS")
+	assert.Contains(t, contain(tarball(t, "a\xff"), "extract", "-charset", "Shift_JIS", "-", top+"/out").err, "not in that character set")
 	assert.NoDirExists(t, top+"/out")
 }
 

@@ -83,8 +83,7 @@ func (s service) options() *extract.Options {
 	}
 }
 
-// checkTree is the last moment at which refusing costs nothing. Without it, a flat zip
-// with strip=1 would replace a site by nothing.
+// checkTree is the last moment at which refusing costs nothing.
 func checkTree(staged fs.FS) error {
 	if fi, err := fs.Stat(staged, "index.html"); errors.Is(err, fs.ErrNotExist) || err == nil && fi.IsDir() {
 		return errNoIndex

@@ -93,7 +93,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		status         int
 		says           string
 	}{
-		{"PUT", "blog?strip=1", flat, 400, "no file index.html"},
+		{"PUT", "blog?strip=1", flat, 400, "strip fewer components"},
 		{"PUT", "blog", zipOf(t, "index.html/f"), 400, "no file index.html"},
 		{"PUT", "blog", zipOf(t, "index.html", "../../secret"), 403, "escapes"},
 		{"PUT", "blog", flat[:len(flat)-1], 400, "truncated"},

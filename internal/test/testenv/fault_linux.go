@@ -114,8 +114,9 @@ func listenOnThread(calls map[uint32]string) (int, error) {
 	const load, ifEqual, answer = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, unix.BPF_RET | unix.BPF_K
 	allow, notify := unix.SockFilter{Code: answer, K: unix.SECCOMP_RET_ALLOW}, unix.SockFilter{Code: answer, K: unix.SECCOMP_RET_USER_NOTIF}
 	filter := []unix.SockFilter{
-		// The runtime wakes its poller by writing 8 bytes, and must neither wait nor fail there.
-		{Code: load}, {Code: ifEqual, K: unix.SYS_WRITE, Jf: 3}, {Code: load, K: 32}, {Code: ifEqual, K: 8, Jf: 1}, allow,
+		// Two sizes of write are let through. The runtime wakes its poller with 8 bytes, and
+		// package testing logs the files that were opened 4,096 bytes at a time.
+		{Code: load}, {Code: ifEqual, K: unix.SYS_WRITE, Jf: 4}, {Code: load, K: 32}, {Code: ifEqual, K: 8, Jt: 1}, {Code: ifEqual, K: 4096, Jf: 1}, allow,
 		{Code: load}, {Code: ifEqual, K: unix.SYS_GETPGID, Jf: 1}, notify,
 	}
 	for number := range calls {
