@@ -1,10 +1,15 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 type outcome struct {
@@ -48,4 +53,12 @@ func TestProgress(t *testing.T) {
 		assert.Contains(t, err.String(), `"at \x1b[2J"`)
 		assert.True(t, strings.HasSuffix(err.String(), "\r\x1b[K"))
 	}
+}
+
+func TestVersion(t *testing.T) {
+	info, ok := debug.ReadBuildInfo()
+	require.True(t, ok)
+	want := fmt.Sprintf("contain %s %s %s/%s\n", cmp.Or(info.Main.Version, "(unknown)"), info.GoVersion, runtime.GOOS, runtime.GOARCH)
+	assert.Equal(t, outcome{exitOK, want, ""}, contain("", "version"))
+	assert.Equal(t, exitUsage, contain("", "version", "x").status)
 }
