@@ -1,11 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
+	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -19,7 +20,7 @@ func init() {
 		args: "DIR",
 		summary: "List the links in DIR that lead out, loop or dangle.\n" +
 			"With -rule, also list names that break a rule. What cannot be read is listed\n" +
-			"too. Paths are relative to DIR, in no fixed order. Nothing is changed.",
+			"too. Paths are relative to DIR. Nothing is changed.",
 		min: 1, max: 1,
 		declare: func(flags *flag.FlagSet) func(console, []string) int {
 			var a auditor
@@ -50,13 +51,13 @@ type finding struct {
 	Reason      string `json:"reason"`
 }
 
-func (finding) isRecord() {}
-
-func newFinding(e listEntry, kind string, why error) finding {
-	f := finding{Path: cmp.Or(string(e.path), "."), Kind: kind, Target: e.target, Reason: fault.StripPath(why).Error()}
+func newFinding(path, target, kind string, why error) finding {
+	f := finding{Path: path, Kind: kind, Target: target, Reason: fault.StripPath(why).Error()}
 	f.PathBytes, f.TargetBytes = unlessUTF8(f.Path), unlessUTF8(f.Target)
 	return f
 }
+
+func (finding) isRecord() {}
 
 func (f finding) String() string {
 	link := ""
@@ -89,39 +90,38 @@ func (a *auditor) run(c console, dir string) int {
 		return c.fail(exitUsage, err)
 	}
 	defer func() { _ = root.Close() }()
-	top, err := root.With(containment.NoSymlinks())
-	if err != nil {
-		return c.fail(exitUsage, err)
-	}
-	tree := startListing(top)
-	defer tree.stop()
 
 	p := progress{console: c}
 	var entries, found, failed int64
 	counts := func() string { return fmt.Sprintf("entries: %d, findings: %d", entries, found) }
-	for e := range tree.all {
-		if e.name != "" {
+	err = root.WalkDir(".", func(path string, entry fs.DirEntry, listErr error) error {
+		if path = filepath.ToSlash(path); listErr == nil && path != "." {
 			entries++
 		}
-		findings, err := a.inspect(root, e)
+		findings, err := a.inspect(root, path, entry, listErr)
 		if err != nil {
 			failed++
 			p.clear()
-			c.warn(fmt.Sprintf("%s was not audited: %v", fault.Quote(cmp.Or(string(e.path), ".")), fault.StripPath(err)))
+			c.warn(fmt.Sprintf("%s was not audited: %v", fault.Quote(path), fault.StripPath(err)))
 		}
 		for _, f := range findings {
 			found++
 			p.clear()
-			if a.asJSON {
-				err = writeJSON(c.out, f)
-			} else {
-				_, err = fmt.Fprintln(c.out, f)
-			}
-			if err != nil {
-				return c.fail(exitUsage, err)
+			if err := writeRecord(c.out, f, a.asJSON); err != nil {
+				return err
 			}
 		}
-		p.update(func() string { return counts() + ", at " + string(e.path) })
+		if entries > 0 {
+			p.update(func() string { return counts() + ", at " + path })
+		}
+		unreadable := err != nil || slices.ContainsFunc(findings, func(f finding) bool { return f.Kind == "unreadable" })
+		if unreadable && listErr == nil && entry.IsDir() {
+			return fs.SkipDir // Its listing would report it again.
+		}
+		return nil
+	})
+	if err != nil {
+		return c.fail(exitUsage, err)
 	}
 	if p.clear(); c.terminal {
 		_, _ = fmt.Fprintln(c.err, counts())
@@ -135,24 +135,46 @@ func (a *auditor) run(c console, dir string) int {
 	return exitOK
 }
 
-// inspect returns what is wrong with one entry. Its error is a fault of this
-// process or machine, which says nothing about the entry.
-func (a *auditor) inspect(root *containment.Root, e listEntry) (found []finding, err error) {
-	if a.rules != 0 && e.name != "" {
-		if err := containment.CheckSegment(e.name, a.rules); err != nil {
-			found = append(found, newFinding(e, "invalid", err))
+// inspect returns what is wrong with one entry, or with a directory whose listing ended
+// in listErr. Its error is a fault of this process or machine, which says nothing about
+// the entry.
+func (a *auditor) inspect(root *containment.Root, path string, entry fs.DirEntry, listErr error) (found []finding, err error) {
+	kind, target, err := "unreadable", "", listErr
+	if listErr == nil && path != "." {
+		target, err = examine(root, path, entry)
+		if a.rules != 0 {
+			if err := containment.CheckSegment(entry.Name(), a.rules); err != nil {
+				found = append(found, newFinding(path, target, "invalid", err))
+			}
 		}
 	}
-	kind, err := "unreadable", e.err
-	if err == nil && e.target != "" {
+	if errors.Is(err, fs.ErrNotExist) && path != "." {
+		return found, nil // It was removed after it was listed.
+	}
+	if err == nil && target != "" {
 		// The verdict is a Root's own, so that the list is what the store will refuse.
-		_, err = root.Stat(string(e.path))
+		_, err = root.Stat(path)
 		kind = linkKind(err)
 	}
 	if err == nil || !isVerdict(err) {
 		return found, err
 	}
-	return append(found, newFinding(e, kind, err)), nil
+	return append(found, newFinding(path, target, kind, err)), nil
+}
+
+// examine returns the target of a link or a junction, and "" for any other entry.
+func examine(root *containment.Root, path string, entry fs.DirEntry) (string, error) {
+	switch {
+	case entry.Type()&(fs.ModeSymlink|fs.ModeIrregular) != 0:
+		// A junction is irregular. So are other reparse points, whose target "does not exist".
+		return root.Readlink(path)
+	case entry.IsDir():
+		// The listing meets every other error, but it works without the right to search.
+		if _, err := root.Lstat(path + "/."); errors.Is(err, fs.ErrPermission) {
+			return "", err
+		}
+	}
+	return "", nil
 }
 
 // linkKind names the reason why a link could not be followed.

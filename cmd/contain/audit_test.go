@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/fixture"
+	"github.com/containment/containment/internal/pathtext"
 	"github.com/containment/containment/internal/sys"
 	"github.com/containment/containment/internal/test/testenv"
 )
@@ -111,6 +113,7 @@ func TestAuditGoesOnPastUnreadable(t *testing.T) {
 	testenv.Chmod(t, filepath.Join(dir, "list-only"), 0o444)
 	testenv.Chmod(t, filepath.Join(dir, "search-only"), 0o111)
 	got := auditKinds(t, dir)
+	assert.Len(t, slices.Compact(slices.Clone(got)), len(got), "each is listed once")
 	assert.Subset(t, got, []string{"dangling a/gone", "dangling z/gone", "unreadable locked", "unreadable list-only", "unreadable search-only", "unreadable behind"})
 	assert.NotContains(t, got, "dangling fine")
 	assert.NotContains(t, contain("", "audit", dir).out, dir)
@@ -166,4 +169,67 @@ func TestAuditStopsWhenOutputFails(t *testing.T) {
 	assert.Equal(t, exitUsage, run(console{out: out, err: &stderr}, []string{"audit", "-rule", "plain", dir}))
 	assert.Equal(t, 1, writes)
 	assert.Contains(t, stderr.String(), io.ErrClosedPipe.Error())
+}
+
+func TestAuditBeyondPathMax(t *testing.T) {
+	if runtime.GOOS != "linux" || testenv.FoldsCase(t) {
+		t.Skip("needs a file system that takes a tree of any depth")
+	}
+	dir, long := testenv.Dir(t), strings.Repeat("d", 199)
+	levels := pathtext.MaxLen/200 + 1
+	at, err := os.OpenRoot(dir)
+	require.NoError(t, err)
+	for level := range levels + 2 {
+		if level == 30 {
+			require.NoError(t, at.Symlink(filepath.Dir(dir), "esc"))
+		}
+		require.NoError(t, at.Mkdir(long, 0o755))
+		next, err := at.OpenRoot(long)
+		require.NoError(t, err)
+		require.NoError(t, at.Close())
+		at = next
+	}
+	require.NoError(t, at.Close())
+
+	got := auditKinds(t, dir)
+	require.Len(t, got, 2)
+	assert.Contains(t, got, "unreadable "+strings.Repeat(long+"/", levels-2)+long)
+	// The portable back end walks by path, and cannot judge a link so far down.
+	link := strings.Repeat(long+"/", 30) + "esc"
+	assert.Subset(t, []string{"escapes " + link, "unreadable " + link, "unreadable " + strings.Repeat(long+"/", levels-2) + long}, got)
+}
+
+// auditWhile audits dir by the rule plain, and calls change once the first finding is printed.
+func auditWhile(t *testing.T, dir string, change func()) (printed string) {
+	var stderr strings.Builder
+	out := writerFunc(func(line []byte) (int, error) {
+		if printed == "" {
+			change()
+		}
+		printed += string(line)
+		return len(line), nil
+	})
+	require.Equal(t, exitRefused, run(console{out: out, err: &stderr}, []string{"audit", "-rule", "plain", dir}), stderr.String())
+	return printed
+}
+
+func TestAuditIgnoresWhatIsRemovedMeanwhile(t *testing.T) {
+	dir := testenv.Tree(t, "a b", "dir/c d", "link -> nowhere")
+	require.Equal(t, 3, strings.Count(auditWhile(t, dir, func() {}), "\n"))
+	printed := auditWhile(t, dir, func() {
+		require.NoError(t, os.RemoveAll(filepath.Join(dir, "dir")))
+		require.NoError(t, os.Remove(filepath.Join(dir, "link")))
+	})
+	assert.Equal(t, 1, strings.Count(printed, "\n"), printed)
+}
+
+func TestAuditEntersNoLinkSwappedIn(t *testing.T) {
+	top := testenv.Tree(t, "store/a b", "store/dir/", "out/secret name")
+	printed := auditWhile(t, filepath.Join(top, "store"), func() {
+		require.NoError(t, os.Remove(filepath.Join(top, "store/dir")))
+		testenv.Build(t, top, "store/dir -> ../out")
+		require.FileExists(t, filepath.Join(top, "store/dir/secret name"))
+	})
+	assert.Contains(t, printed, "unreadable  dir: ")
+	assert.NotContains(t, printed, "secret")
 }

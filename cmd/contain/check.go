@@ -42,6 +42,10 @@ type verdict struct {
 
 func (verdict) isRecord() {}
 
+func (v verdict) String() string {
+	return fmt.Sprintf("%-10s  %s: %s", v.Word, fault.Quote(v.Path), v.Reason)
+}
+
 // isVerdict reports whether err says something about a path. An unusable root, a
 // lack of descriptors and an I/O error do not: the path could not be judged.
 func isVerdict(err error) bool { return containment.HTTPStatus(err) < 500 }
@@ -80,10 +84,8 @@ func check(c console, base string, paths iter.Seq2[string, error], asJSON bool) 
 			warnIfMisread(c, path)
 			v, err = judge(base, path)
 		}
-		if err == nil && asJSON {
-			err = writeJSON(c.out, v)
-		} else if err == nil {
-			_, err = fmt.Fprintf(c.out, "%-10s  %s: %s\n", v.Word, fault.Quote(v.Path), v.Reason)
+		if err == nil {
+			err = writeRecord(c.out, v, asJSON)
 		}
 		if err != nil {
 			return c.fail(exitUsage, err)

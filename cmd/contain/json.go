@@ -12,6 +12,15 @@ import (
 // record is a value that a command prints with -json.
 type record interface{ isRecord() }
 
+// writeRecord prints r as JSON, or else as its String method does.
+func writeRecord(w io.Writer, r record, asJSON bool) error {
+	if asJSON {
+		return writeJSON(w, r)
+	}
+	_, err := fmt.Fprintln(w, r)
+	return err
+}
+
 // unlessUTF8 returns the bytes of text that a JSON string cannot hold, or nil.
 func unlessUTF8(text string) []byte {
 	if utf8.ValidString(text) {
