@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/containment/containment/internal/test/testenv"
 )
@@ -62,11 +63,18 @@ func TestCheckReadsLists(t *testing.T) {
 	for _, list := range []string{"store/a b\nsecret\n", "store/a b\nsecret", "\ufeffstore/a b\r\nsecret\r\n", "\nstore/a b\n\r\n\nsecret\n\n"} {
 		assert.Equal(t, want, checked(t, list), "%q", list)
 	}
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		// In UTF-16, U+010A has the byte of a line feed.
+		list, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String("store/\u010a\U0001F600\r\nsecret\r\n")
+		require.NoError(t, err)
+		assert.Equal(t, []string{"store/\u010a\U0001F600", "secret"}, checked(t, list))
+	}
+	assert.Equal(t, []string{"caf\xe9"}, checked(t, "\ufeffcaf\xe9\n"))
 	assert.Equal(t, []string{" store/f ", "caf\xe9"}, checked(t, " store/f \ncaf\xe9\n"))
 	assert.Equal(t, []string{"a\nb\r", "", "\ufeffc"}, checked(t, "a\nb\r\x00\x00\ufeffc\x00", "-0"))
 
 	for list, advice := range map[string]string{
-		"\xff\xfes\x00":             "UTF-16",
+		"s\x00t\x00":                "save it as UTF-8", // UTF-16 without its mark
 		"store/f\rsecret\r":         "line 1 holds a carriage return",
 		"store/f\nstore/f\x00x\x00": "line 2 holds NUL; use -0",
 	} {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
+	"github.com/containment/containment/internal/textfile"
 )
 
 // listed yields the paths that were given as arguments.
@@ -27,15 +28,15 @@ func listed(paths []string) iter.Seq2[string, error] {
 }
 
 // readPaths yields the paths of a list. With nul they are taken byte for byte.
-// Lines are taken as editors save them: a byte order mark, a carriage return
-// before the line feed and empty lines are dropped, and nothing else is.
+// Lines are taken as editors save them: they are decoded by package textfile, and
+// then a carriage return before the line feed and empty lines are dropped.
 func readPaths(c console, nul bool) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		r := bufio.NewReaderSize(c.in, 2*pathtext.MaxLen)
-		end := byte(0)
+		list, end := c.in, byte(0)
 		if !nul {
-			end = '\n'
+			list, end = textfile.NewReader(c.in), '\n'
 		}
+		r := bufio.NewReaderSize(list, 2*pathtext.MaxLen)
 		for n := 1; ; n++ {
 			path, readErr := readRecord(r, end)
 			var err error
@@ -76,12 +77,6 @@ func readRecord(r *bufio.Reader, end byte) (string, error) {
 
 // fromLine returns the path on the n-th line of a list.
 func fromLine(line string, n int) (string, error) {
-	if n == 1 {
-		if isUTF16(line) {
-			return "", errors.New("the list is UTF-16; save it as UTF-8")
-		}
-		line = strings.TrimPrefix(line, "\ufeff")
-	}
 	line = strings.TrimSuffix(line, "\r")
 	switch {
 	case strings.Contains(line, "\r"):
@@ -103,7 +98,7 @@ func warnIfMisread(c console, path string) {
 	switch {
 	case strings.ContainsAny(path, "\t\n\v\f\r\u0085\u2028\u2029"):
 		why = "holds a line break or a tab, and is taken as one path"
-	case strings.HasPrefix(path, "\ufeff") || isUTF16(path):
+	case strings.HasPrefix(path, "\ufeff"), strings.HasPrefix(path, "\xff\xfe"), strings.HasPrefix(path, "\xfe\xff"):
 		why = "starts with a byte order mark, which is taken as part of the path"
 	case quoted.MatchString(path):
 		why = "is in quotation marks, which are taken as part of the path"
@@ -113,9 +108,4 @@ func warnIfMisread(c console, path string) {
 	if _, err := os.Lstat(path); err != nil {
 		c.warn(fault.QuoteShort(path) + " " + why)
 	}
-}
-
-// isUTF16 reports whether text starts with a byte order mark of UTF-16.
-func isUTF16(text string) bool {
-	return strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff")
 }
