@@ -1,9 +1,9 @@
-// Contain checks paths against a root directory, and unpacks archives safely, from
-// the command line.
+// Contain checks paths against a root directory, unpacks archives safely, and tests
+// whether another program keeps untrusted paths inside a directory.
 //
 // Run "contain help" for its commands, and "contain COMMAND -h" for their flags.
 // The exit status is 0 if all is well, 1 if something was refused or found, and
-// 2 for wrong usage or an unusable root.
+// 2 if there is no answer, as for wrong usage or an unusable root.
 package main
 
 import (
@@ -46,7 +46,8 @@ func (c console) fail(status int, err error) int {
 type command struct {
 	args     string // as the usage line shows them
 	summary  string
-	min, max int // how many arguments; a negative max is no limit
+	min, max int  // how many arguments; a negative max is no limit
+	hasMode  bool // the first argument is a mode, which the flags follow
 	declare  func(*flag.FlagSet) func(c console, args []string) int
 }
 
@@ -77,12 +78,21 @@ func run(c console, args []string) int {
 	flags.SetOutput(io.Discard) // It would print a bad flag unquoted.
 	action := cmd.declare(flags)
 	help := func(w io.Writer) {
-		_, _ = fmt.Fprintf(w, "usage: contain %s [flags] %s\n\n%s\n", name, cmd.args, cmd.summary)
+		synopsis := "[flags] " + cmd.args
+		if cmd.hasMode {
+			synopsis = strings.Replace(cmd.args, " ", " [flags] ", 1)
+		}
+		_, _ = fmt.Fprintf(w, "usage: contain %s %s\n\n%s\n", name, synopsis, cmd.summary)
 		flags.SetOutput(w)
 		flags.PrintDefaults()
 	}
 	err := flags.Parse(args[1:])
-	if n := flags.NArg(); err == nil && (n < cmd.min || cmd.max >= 0 && n > cmd.max) {
+	args = flags.Args()
+	if err == nil && cmd.hasMode && len(args) > 0 {
+		err = flags.Parse(args[1:])
+		args = append(args[:1:1], flags.Args()...)
+	}
+	if n := len(args); err == nil && (n < cmd.min || cmd.max >= 0 && n > cmd.max) {
 		err = errors.New("wrong number of arguments; flags go before them")
 	}
 	switch {
@@ -93,7 +103,7 @@ func run(c console, args []string) int {
 		defer help(c.err)
 		return c.fail(exitUsage, err)
 	}
-	return action(c, flags.Args())
+	return action(c, args)
 }
 
 func usage(w io.Writer) {
