@@ -28,6 +28,9 @@ func seeded(t *testing.T, n int, check func(t *testing.T, pad string, data []byt
 	if testing.Short() || runtime.GOOS != "linux" || testenv.FoldsCase(t) {
 		n /= 10
 	}
+	if !testenv.Thorough { // ".ci/testenv long" runs them all.
+		n /= 6
+	}
 	if runtime.GOOS == "js" { // Each system call is a trip through the event loop of Node.js.
 		n /= 4
 	}

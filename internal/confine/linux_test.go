@@ -54,6 +54,9 @@ func TestUnderSeccomp(t *testing.T) {
 }
 
 func TestVeryDeepTreeWithFewDescriptors(t *testing.T) {
+	if testenv.Quick() {
+		t.Skip("is too slow for the quick loop")
+	}
 	if testenv.FoldsCase(t) {
 		t.Skip("this FUSE file system goes by whole paths")
 	}

@@ -50,7 +50,7 @@ func TestRemoveAllWhileADirectoryMoves(t *testing.T) {
 			_ = fixture.Build(top, entries[i])
 		}
 		allowed(t, root.RemoveAll("t"))
-		return n >= 200
+		return n >= 200 || testenv.Quick() && n >= 20
 	})
 	assert.Equal(t, before, testenv.Snapshot(t, top+"/out"))
 }

@@ -134,7 +134,7 @@ func controlLoses(t *testing.T, disturb func(), attempt func() (lost bool)) (att
 		attempts = min(max(3*n, 200), 3000)
 		return attempt()
 	})
-	if testing.Short() {
+	if testing.Short() || !testenv.Thorough { // ".ci/testenv long" makes them all.
 		return attempts / 5
 	}
 	return attempts
@@ -191,6 +191,9 @@ func TestRaces(t *testing.T) {
 			t.Run(name+"/"+opName, func(t *testing.T) {
 				if !sys.Descriptors && r.opts != nil && opName == "rename" {
 					t.Skip("this back end does not promise it")
+				}
+				if testenv.Quick() && opName != "read" {
+					t.Skip("is too slow for the quick loop")
 				}
 				r.run(t, op)
 			})

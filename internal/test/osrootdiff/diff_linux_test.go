@@ -107,6 +107,9 @@ func playAll(t *testing.T, open opener) map[trial]outcome {
 }
 
 func TestEveryDifferenceIsListed(t *testing.T) {
+	if testenv.Quick() {
+		t.Skip("is too slow for the quick loop")
+	}
 	theirs, kernel := playAll(t, openTheirs), playAll(t, openPlain)
 	compare := func(t *testing.T) {
 		left := playAll(t, openOurs)

@@ -134,7 +134,7 @@ func Child(t *testing.T, arg string) *exec.Cmd {
 		self = "/proc/self/exe" // Another user may be unable to reach the real path.
 	}
 	name, _, _ := strings.Cut(t.Name(), "/")
-	cmd := exec.Command(self, "-test.run=^"+name+"$", "-test.v")
+	cmd := exec.Command(self, "-test.run=^"+name+"$", "-test.v", fmt.Sprint("-test.short=", testing.Short()))
 	cmd.Env = append(os.Environ(), ChildVar+"="+arg)
 	return cmd
 }

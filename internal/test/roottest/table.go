@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -19,22 +20,27 @@ import (
 type Twins struct {
 	Root           *containment.Root
 	Guarded, Loose string
+
+	unchanged map[string]string // the snapshot of Loose, if it is known
 }
 
 // Agree demands that op on name does through Root what op on same does without.
-func (w Twins) Agree(t *testing.T, op Operation, name, same string) {
+// It returns the snapshot that both trees then have.
+func (w Twins) Agree(t *testing.T, op Operation, name, same string) map[string]string {
 	t.Helper()
 	got, gotErr := op.Do(w.Root, name)
 	want, wantErr := op.Do(Plain(w.Loose+"/store"), same)
 	require.Equal(t, Errno(wantErr), Errno(gotErr), "%s(%q): %v, not %v", op.Name, name, gotErr, wantErr)
 	require.Equal(t, want, got, "%s(%q)", op.Name, name)
-	require.Equal(t, testenv.Snapshot(t, w.Loose), testenv.Snapshot(t, w.Guarded), "%s(%q)", op.Name, name)
+	state := testenv.Snapshot(t, w.Loose)
+	require.Equal(t, state, testenv.Snapshot(t, w.Guarded), "%s(%q)", op.Name, name)
 	if gotErr != nil {
 		require.NotContains(t, gotErr.Error(), w.Guarded)
 		require.NotErrorIs(t, gotErr, containment.ErrUnresolved)
 		require.NotErrorIs(t, gotErr, containment.ErrEscapes)
 		require.NotErrorIs(t, gotErr, sys.ErrChanged)
 	}
+	return state
 }
 
 // Refuses demands that op on name fails with want and changes nothing.
@@ -43,7 +49,10 @@ func (w Twins) Refuses(t *testing.T, op Operation, name string, want error) {
 	_, err := op.Do(w.Root, name)
 	require.ErrorIs(t, err, want, "%s(%q)", op.Name, name)
 	require.NotContains(t, err.Error(), w.Guarded+"/store")
-	require.Equal(t, testenv.Snapshot(t, w.Loose), testenv.Snapshot(t, w.Guarded), "%s(%q)", op.Name, name)
+	if w.unchanged == nil {
+		w.unchanged = testenv.Snapshot(t, w.Loose)
+	}
+	require.Equal(t, w.unchanged, testenv.Snapshot(t, w.Guarded), "%s(%q)", op.Name, name)
 }
 
 // A nameCase is a name, the links that it needs, and what every method must make
@@ -126,16 +135,16 @@ func (c nameCase) unsupported(t *testing.T, op Operation) string {
 	return ""
 }
 
-func (c nameCase) run(t *testing.T) {
+func (c nameCase) run(t *testing.T, operations []Operation) {
 	entries := []string{"store/f", "store/spare", "store/a/b/f", "store/empty/", "out/secret"}
 	for _, link := range c.links {
 		entries = append(entries, "store/"+link)
 	}
 	w := Twins{Guarded: testenv.Tree(t, entries...), Loose: testenv.Tree(t, entries...)}
-	start := testenv.Snapshot(t, w.Loose)
+	w.unchanged = testenv.Snapshot(t, w.Loose)
 	require.Equal(t, "out/secret", Content(t, w.Guarded+"/store/../out/secret"))
 
-	for _, op := range Operations {
+	for _, op := range operations {
 		if why := c.unsupported(t, op); why != "" {
 			t.Run(op.Name, func(t *testing.T) { t.Skip(why) })
 			continue
@@ -143,18 +152,19 @@ func (c nameCase) run(t *testing.T) {
 		root, err := containment.OpenRoot(w.Guarded+"/store", c.opt)
 		require.NoError(t, err)
 		w.Root = root
+		state := w.unchanged
 		switch {
 		case c.all != nil:
 			w.Refuses(t, op, c.name, c.all)
 		case c.final != nil && (op.Follows || op.Name == "NoFollow" && errors.Is(c.final, containment.ErrSymlink)):
 			w.Refuses(t, op, c.name, c.final)
 		case c.same != "":
-			w.Agree(t, op, c.name, c.same)
+			state = w.Agree(t, op, c.name, c.same)
 		default:
-			w.Agree(t, op, c.name, c.name)
+			state = w.Agree(t, op, c.name, c.name)
 		}
 		require.NoError(t, root.Close())
-		if !maps.Equal(start, testenv.Snapshot(t, w.Loose)) {
+		if !maps.Equal(w.unchanged, state) {
 			for _, top := range []string{w.Guarded, w.Loose} {
 				require.NoError(t, os.RemoveAll(top))
 				require.NoError(t, fixture.Build(top, entries...))
@@ -163,10 +173,15 @@ func (c nameCase) run(t *testing.T) {
 	}
 }
 
-// RunMethodTable puts every name of a table through every operation.
+// RunMethodTable puts every name of a table through every operation. In the quick
+// loop, each name meets a few of them, and each operation still meets several names.
 func RunMethodTable(t *testing.T) {
 	testenv.NoLeaks(t)
-	for _, c := range nameCases {
-		t.Run(c.name, c.run)
+	batches := [][]Operation{Operations}
+	if testenv.Quick() {
+		batches = slices.Collect(slices.Chunk(Operations, 3))
+	}
+	for i, c := range nameCases {
+		t.Run(c.name, func(t *testing.T) { c.run(t, batches[i%len(batches)]) })
 	}
 }

@@ -17,6 +17,13 @@ import (
 // Wine is set in the test environment that runs the Windows build under Wine.
 var Wine bool
 
+// Thorough is set in every environment of .ci/testenv. Without it, the costly tests try
+// only some of their cases, so that "go test" stays quick.
+var Thorough = os.Getenv("CONTAINMENT_TEST_ENV") != ""
+
+// Quick reports whether this is the quick loop: "go test -short" outside .ci/testenv.
+func Quick() bool { return testing.Short() && !Thorough }
+
 // Dir returns the real path of a new directory.
 func Dir(t testing.TB) string {
 	t.Helper()
