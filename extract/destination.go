@@ -53,10 +53,11 @@ type destination struct {
 	sealed  bool // it was found complete
 
 	// These describe what has been published.
-	changed  map[string]bool // the directories of the store that have new entries
-	top      *os.File        // the staged tree's top, if its mode must wait until it is published
-	renamed  bool            // staging has become the destination
-	replaced bool            // staging now names the old tree
+	published bool
+	changed   map[string]bool // the directories of the store that have new entries
+	top       *os.File        // the staged tree's top, if its mode must wait until it is published
+	renamed   bool            // staging has become the destination
+	replaced  bool            // staging now names the old tree
 }
 
 // prepare checks dir and makes the staging directory.
@@ -248,8 +249,11 @@ func (d *destination) close() error {
 		return nil
 	}
 	err := d.removeTemporary(d.staging)
-	if d.replaced {
+	switch {
+	case d.replaced:
 		return d.inPlaceBut("a part of the old one is left", err)
+	case d.published:
+		return d.inPlaceBut("its staging directory is left", err)
 	}
 	return d.fail(err)
 }

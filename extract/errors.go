@@ -14,13 +14,20 @@ import (
 
 var (
 	// ErrLimit is the error for an archive that goes beyond MaxEntries or MaxBytes,
-	// or beyond a fixed limit: a name of 256 components, a name or link target of
-	// 4,095 bytes, or headers, names and link chains that are out of all proportion
-	// to the members. It also matches fs.ErrInvalid.
+	// or beyond one of these fixed limits. It also matches fs.ErrInvalid.
+	//
+	//   - A name or a link's target has 4,095 bytes, and a name 256 components.
+	//   - The names of all directories and links, and the base names of all files, have
+	//     64 MiB, or 128 bytes for each of MaxEntries if that is more.
+	//   - A tar's headers and padding have 16 MiB, plus 8 KiB for each member.
+	//   - A zip's central directory has 16 MiB, plus 256 bytes for each of MaxEntries.
+	//   - The members of a zip, which can share their data, read it twice over.
+	//   - One link takes 4,096 steps through targets, and all take 131,072 plus 64 for each.
 	ErrLimit = fault.Sentinel("archive exceeds a limit", fs.ErrInvalid)
 
 	// ErrFormat is the error for input that is truncated, corrupt or in another
-	// format. Its text says what was found. It also matches fs.ErrInvalid.
+	// format, and for a member below an earlier file or in the place of a directory
+	// that has members. Its text says what was found. It also matches fs.ErrInvalid.
 	ErrFormat = fault.Sentinel("invalid archive", fs.ErrInvalid)
 )
 

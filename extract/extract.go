@@ -98,18 +98,28 @@ type Options struct {
 
 	// AllowLinks admits symbolic links that never leave the destination in the
 	// finished tree, and hard links to earlier members. A symbolic link may dangle.
+	//
+	// A hard link to a symbolic link becomes a second symbolic link, which is checked in its
+	// own place. On Windows, a link that comes before its target is made as a link to a file.
 	AllowLinks bool
 
 	// Merge lets the destination exist, and lets it be ".". Files replace files, and
 	// directories that exist keep their modes. Links are admitted only if AllowLinks
 	// is set and the destination is missing or empty, because a new link can change
-	// where an old one leads.
+	// where an old one leads. The lost+found of a new volume does not count as content, but
+	// another call's staging directory does.
 	//
-	// Conflicts are found before anything is moved: a link in the way, a file against
-	// a directory, or a directory that cannot be written to. From then on the context
-	// is ignored, and only each file is atomic. A failure in the middle leaves some
-	// files new and the rest old, each of them whole. No link appears before all that
-	// it passes through.
+	// Conflicts are found before anything is moved: a link in the way, a file against a
+	// directory, a directory that cannot be written to, another user's file in a sticky
+	// directory, or a mount or btrfs subvolume that would change. From then on the context
+	// is ignored, and only each file is atomic. A failure in the middle, which says so,
+	// leaves some files new and the rest old, each of them whole. No link appears before all
+	// that it passes through, and a failure takes the links back. Merges of different files
+	// can run at the same time.
+	//
+	// The staging directory is made inside the destination, so that can be a mount point, and
+	// new files get the group that it gives them. If the destination cannot be written to, the
+	// staging directory is made beside it, and the merge can still add to directories below.
 	Merge bool
 
 	// Replace lets the destination be a directory that exists. The finished tree is
@@ -136,7 +146,7 @@ type Options struct {
 	// may be asked about one name many times, always on the caller's goroutine.
 	//
 	// A bad name or corrupt content still refuses the archive, and what is left out
-	// counts toward the limits. A temporary name is refused only if it is not left out,
+	// counts toward the limits. A hard link to it is refused. A temporary name is refused only if it is not left out,
 	// so [containment.IsTemporary] as Exclude admits the backup of a store that was in use.
 	Exclude func(name string) bool
 
@@ -174,7 +184,9 @@ type Options struct {
 	// Skip is called on the caller's goroutine. It gets the member's name as the
 	// archive spells it, which is untrusted text, and the error that would be
 	// returned. Relative links are judged in the finished tree, so the calls for
-	// those come after the last member.
+	// those come after the last member. So a link that passes through a refused one is refused
+	// too, and a member that it replaced is not restored. An absolute link is left out at once,
+	// and a link that points to it is kept, and dangles.
 	Skip func(name string, refusal error) bool
 
 	// PlainModes ignores the archive's modes, except for the owner's execute bit.
@@ -198,8 +210,15 @@ type Options struct {
 // The archive may be plain, or compressed with gzip or bzip2. For any other
 // compression, wrap r in a decompressor, as the example shows.
 //
-// Tar reads r to its end, and refuses further data after the archive. Canceling ctx
-// does not interrupt a Read that blocks.
+// It reads the V7, ustar, GNU and pax formats. A directory named "/" stands for dir itself.
+//
+// Tar reads r to its end, and refuses an archive that may have lost members: one with further
+// data after it, and a plain one without its end marker. It also refuses a pax global header
+// that sets a name, a link's target or a size, which other programs would apply to every member.
+//
+// A bare io.ErrUnexpectedEOF from r, which is how net/http reports an upload that was cut short,
+// counts as a truncated archive. A reader that keeps returning nothing is io.ErrNoProgress.
+// Canceling ctx does not interrupt a Read that blocks.
 func Tar(ctx context.Context, root *containment.Root, dir string, r io.Reader, o *Options) error {
 	return run(ctx, root, dir, o, func(o *Options, yield func(*member) bool) error {
 		return readTar(&input{ctx: ctx, stream: r}, o, yield)
@@ -210,8 +229,17 @@ func Tar(ctx context.Context, root *containment.Root, dir string, r io.Reader, o
 // compressed with Deflate or bzip2, and a prefix such as a self-extractor may come
 // before them.
 //
-// Backslashes separate the names in an archive that was made on Windows. Members
-// without Unix permissions get those of a new file or directory.
+// Members without Unix permissions get those of a new file or directory. A UTF-8 name and an
+// NTFS time are preferred where a member has them.
+//
+// Backslashes separate the names in an archive that says it was made on Windows, as those of git
+// archive and jar do on Unix too. In Shift JIS, Big5 and GBK, that byte can be the second half of a
+// character. So in a name that is neither UTF-8 nor decoded, a backslash after a byte above 127
+// is a separator only if the bytes before it are whole characters in all three.
+//
+// These zips are [ErrFormat], although some programs read them: a part of a split one, one that is
+// cut off just after a zip that it holds, a Zip64 archive with a script put in front, and one whose
+// member has the flag for a data descriptor but no descriptor.
 func Zip(ctx context.Context, root *containment.Root, dir string, r io.ReaderAt, size int64, o *Options) error {
 	err := run(ctx, root, dir, o, func(o *Options, yield func(*member) bool) error {
 		return readZip(&input{ctx: ctx, file: r}, size, o, yield)
@@ -231,6 +259,9 @@ func Zip(ctx context.Context, root *containment.Root, dir string, r io.ReaderAt,
 // content does not count toward MaxBytes. Links need an fs.ReadLinkFS. Each name of a
 // hard link becomes a file of its own. A mode of 0 means that of a new file or directory,
 // and an embed.FS needs PlainModes, since it calls everything read-only.
+//
+// For a source that others can change, use [containment.Root.FS], since os.DirFS would follow a link
+// that is swapped in. Holes are filled.
 //
 // The copy is no snapshot of a source that changes. Most sources cannot open a name that
 // is not UTF-8. For a zip, call [Zip]: the fs.FS of a zip.Reader silently cleans the

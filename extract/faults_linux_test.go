@@ -63,6 +63,10 @@ func TestEachFaultLeavesAWholeTree(t *testing.T) {
 					fallthrough
 				case strings.Contains(text, "the new tree is in place"):
 					assert.Equal(t, "new", roottest.Read(s.Root, c.dir+"/d/f"), f)
+				case strings.Contains(text, "the merge stopped halfway"):
+					assert.Contains(t, []map[string]string{before, after}, got, f)
+				case strings.Contains(text, "extract d: ") && f.Errno == syscall.EIO && c.name == "Merge":
+					assert.Equal(t, before, got, f) // The removal of a probe is what may have failed.
 				default:
 					assert.Equal(t, before, got, "%v: %v", f, err)
 					assert.False(t, hasTemporary, "%v: %v", f, err)

@@ -3,6 +3,7 @@ package extract
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -48,9 +49,9 @@ func (d *destination) mergeStaged() error {
 	if len(d.links) == 0 {
 		moved, err := m.walk(m.move)
 		if err == nil && moved < checked {
-			return d.fail(errDisturbed)
+			err = d.fail(errDisturbed)
 		}
-		return err
+		return halfway(err)
 	}
 
 	// The links were judged in the staged tree alone. Each merge keeps its staging
@@ -60,7 +61,16 @@ func (d *destination) mergeStaged() error {
 	} else if occupied {
 		return d.fail(errFilled)
 	}
-	return m.moveWithLinks()
+	return halfway(m.moveWithLinks())
+}
+
+// halfway adds to the error of a merge that it had begun to move files.
+func halfway(err error) error {
+	var at *fs.PathError
+	if errors.As(err, &at) {
+		at.Err = fmt.Errorf("the merge stopped halfway: %w", at.Err)
+	}
+	return err
 }
 
 func (m *merge) from(name string) string { return path.Join(m.staging, name) }
@@ -251,5 +261,5 @@ func (m *merge) probe(dir string) error {
 	} else if err != nil {
 		return err
 	}
-	return m.home.Remove(there)
+	return m.removeTemporary(there)
 }

@@ -31,6 +31,7 @@ func (d *destination) publish() error {
 	if err := place(); err != nil {
 		return err
 	}
+	d.published = true
 	finished, synced := d.finishTop(), d.syncChanged()
 	if synced != nil && d.replaced {
 		d.staging = "" // The old tree stays, since it may be the only one on the disk.
