@@ -92,15 +92,24 @@ func (p *policy) decide(path string, use usage) (*decision, error) {
 // absolute checks the text of a request's path, and starts it at the project if
 // it is relative.
 func (p *policy) absolute(path string) (string, error) {
-	switch err := pathtext.Check(path); {
+	switch err := cmp.Or(checkNotation(path), pathtext.Check(path)); {
 	case err != nil:
 		return "", err
-	case expand.StartsAtHome(path):
-		return "", errTilde
 	case filepath.IsAbs(path):
 		return path, nil
 	}
 	return p.underProject(path)
+}
+
+// checkNotation refuses a path that would be taken as relative, though it was not meant to be.
+func checkNotation(path string) error {
+	switch {
+	case expand.StartsAtHome(path):
+		return errTilde
+	case expand.IsForeign(path):
+		return errNotation
+	}
+	return nil
 }
 
 // underProject makes a relative path absolute.
@@ -179,14 +188,20 @@ func (d *decision) resolve(typed string) error {
 	if err := d.denied(); err != nil {
 		return err
 	}
+	// The real path of "new/." is that of "new", which must not become a file.
+	isMissing := d.end().kind == sys.Missing
+	d.slash = d.slash || w.Slash || isMissing && !pathtext.EndsInEntry(typed)
+	if isMissing && d.use != useRename { // checkMove knows what kind of entry arrives there.
+		if err := d.here().ifKind.refusalAs(d.slash || d.use == useMkdir); err != nil {
+			return err
+		}
+	}
 	if err := cmp.Or(d.checkAccess(failure == nil), failure); err != nil {
 		return err
 	}
 	if d.use.unlinks() && !pathtext.EndsInEntry(typed) {
 		return pathtext.ErrDotEntry
 	}
-	// The real path of "new/." is that of "new", which must not become a file.
-	d.slash = d.slash || w.Slash || d.end().kind == sys.Missing && !pathtext.EndsInEntry(typed)
 	return nil
 }
 
@@ -290,8 +305,14 @@ func (d *decision) checkPassed(s walk.Step) error {
 func (d *decision) closeLinks(all bool) {
 	for last := len(d.links) - 1; last >= 0 && (all || d.links[last].left == 0); last-- {
 		if due := d.links[last].due; len(due) > 0 && len(d.verdicts) > 0 {
-			v := d.here()
-			v.due, v.unsure = v.due.union(due), true
+			// A line applies to the project alone, and a "!" opens nothing under another name.
+			v, steps := d.here(), d.policy.deny.steps
+			lent := due.without(func(i int) bool {
+				return v.due.has(i) || steps[i].rule.file != nil && (!v.inProject || steps[i].rule.negated)
+			})
+			if len(lent) > 0 {
+				v.due, v.unsure = v.due.union(lent), true
+			}
 		}
 		d.links = d.links[:last]
 	}
@@ -361,13 +382,15 @@ func checkMove(from, to *decision) error {
 	if rule := cmp.Or(a.leadsTo, b.leadsTo); rule != nil {
 		return rule.errOnTheWay()
 	}
+	kind := from.end().kind
+	if kind == sys.Missing {
+		return cmp.Or(a.ifKind.refusalAs(from.slash), error(syscall.ENOENT))
+	}
+	if err := b.ifKind.refusalAs(kind == sys.Directory); err != nil || kind == sys.Regular {
+		return err
+	}
 	for _, step := range a.due.union(b.due) {
-		switch {
-		case from.end().kind == sys.Regular:
-			return nil
-		case from.end().kind == sys.Missing:
-			return syscall.ENOENT
-		case a.unsure || b.unsure || !a.due.has(step) || !b.due.has(step):
+		if a.unsure || b.unsure || !a.due.has(step) || !b.due.has(step) {
 			return from.policy.deny.steps[step].rule.errOnTheWay()
 		}
 	}

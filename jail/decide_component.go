@@ -23,6 +23,11 @@ type verdict struct {
 	deniedBelow *denial // the first denial of a path, or of a component below a root
 	temporary   bool    // a component below the root has a name that Put reserves
 
+	// ifKind is set if the component is denied as one kind of entry and not as the other.
+	// That matters if it is missing, or if another takes its place.
+	ifKind    byKind
+	inProject bool
+
 	due     dueSteps  // the steps of Deny that are due in it
 	leadsTo *denyRule // a rule that names it as a directory on its way, or nil
 	unsure  bool      // due may hold steps that come only from a link or from another spelling
@@ -75,6 +80,9 @@ func (j *verdictPath) addVerdict(typed string) {
 		// Deny ignores the components of the project's own path, even inside another root.
 		v.deniedBelow, v.due = nil, p.deny.onlyPaths(v.due)
 	}
+	if p.deny.inProject != nil && j.endsIn(p.project.root) != different {
+		v.inProject, v.due = true, v.due.union(p.deny.inProject)
+	}
 	v.temporary = !v.isRoot && (v.temporary || j.mayBeTemporary())
 	j.verdicts = append(j.verdicts, v)
 }
@@ -126,10 +134,10 @@ func (j *verdictPath) applyDeny(v *verdict, typed string) *denial {
 	if other := j.otherSpelling(v.due, typed, m); other != typed {
 		also := deny.advance(v.due, other)
 		v.unsure = v.unsure || !slices.Equal(m.due, also.due)
-		if m.denies == nil && other != end.name {
+		if m.denies == (byKind{}) && other != end.name {
 			what = "another spelling of a component"
 		}
-		m = denyMatch{denies: cmp.Or(m.denies, also.denies), leadsTo: cmp.Or(m.leadsTo, also.leadsTo), due: m.due.union(also.due)}
+		m = deny.either(m, also)
 	}
 	for _, way := range j.policy.deniedWays[end.id] {
 		if j.compare(&j.realPath, j.last(), &way.dir, way.dir.last()) != different {
@@ -140,9 +148,15 @@ func (j *verdictPath) applyDeny(v *verdict, typed string) *denial {
 			m.due = m.due.sorted()
 		}
 	}
-	switch v.due, v.leadsTo = m.due, m.leadsTo; {
-	case m.denies != nil:
-		return &denial{what, m.denies}
+	parent := v.ifKind.dir // It may be missing, and was not known to be a directory.
+	if v.due, v.leadsTo, v.ifKind = m.due, m.leadsTo, m.denies; m.denies.both() {
+		v.ifKind = byKind{}
+	}
+	switch rule := m.denies.as(end.kind == sys.Directory); {
+	case parent != nil:
+		return &denial{"a component", parent}
+	case rule != nil && (end.kind != sys.Missing || m.denies.both()):
+		return &denial{what, rule}
 	case end.unlisted:
 		return &denial{}
 	}
@@ -154,11 +168,11 @@ func (j *verdictPath) applyDeny(v *verdict, typed string) *denial {
 // of the name as it was typed.
 func (j *verdictPath) otherSpelling(due dueSteps, typed string, m denyMatch) string {
 	plain, dir := withoutIgnored(typed), j.last()-1
-	if j.end().kind != sys.Missing || plain == typed || m.denies != nil || m.excepted {
+	if j.end().kind != sys.Missing || plain == typed || m.denies.both() || slices.Contains(j.policy.deny.exceptions, typed) {
 		return j.end().name
 	}
 	also := j.policy.deny.advance(due, plain)
-	if (also.denies != nil || !slices.Equal(also.due, m.due)) && j.mayHaveAliases(&j.realPath, dir) && !j.findsOnly(&j.realPath, dir, plain, typed) {
+	if (also.denies != byKind{} || !slices.Equal(also.due, m.due)) && j.mayHaveAliases(&j.realPath, dir) && !j.findsOnly(&j.realPath, dir, plain, typed) {
 		return plain
 	}
 	return typed
@@ -188,6 +202,14 @@ func (j *verdictPath) denied() error {
 		return v.deniedBelow.err()
 	}
 	return j.here().denied.err()
+}
+
+// refusalAs returns the refusal of an entry of the given kind, or nil.
+func (k byKind) refusalAs(isDir bool) error {
+	if rule := k.as(isDir); rule != nil {
+		return rule.refuse("a component matches")
+	}
+	return nil
 }
 
 // inside reports whether the path ends in a root or in something admitted. For a

@@ -1,6 +1,7 @@
 package jail
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -10,35 +11,43 @@ import (
 	"github.com/containment/containment/internal/spelling"
 )
 
-// A denyList is Config.Deny with its exceptions. A pattern is matched widely and
-// an exception narrowly, so that a doubt always ends in a refusal.
+// A denyList is Config.Deny with its exceptions, and the lines of Config.IgnoreFiles.
+// What denies is matched widely and what opens is matched narrowly, so that a doubt
+// always ends in a refusal.
 //
-// Each reading of a pattern is a rule, with a step for each component. A path is
-// matched from the top down: advance takes the steps that are due in a directory
-// and the name of an entry, and returns the steps that are due in that entry. With
-// the rules "*.pem" and "/app/config/prod.yml", the step "prod.yml" is due only in
+// Each line, and each reading of a pattern, is a rule with a step for each component.
+// A path is matched from the top down: advance takes the steps that are due in a
+// directory and the name of an entry, and returns the steps that are due in that entry.
+// With the rules "*.pem" and "/app/config/prod.yml", the step "prod.yml" is due only in
 // /app/config, and "*.pem" is due everywhere.
 type denyList struct {
-	steps      []denyStep // the steps of one rule follow each other
-	everywhere dueSteps   // the first steps of the rules that start at any depth
-	atTop      dueSteps   // the first steps of the other rules
+	steps      []denyStep // in the order of their rules: those of Deny, and then file by file
+	everywhere dueSteps   // the first steps of the rules of Deny that start at any depth
+	atTop      dueSteps   // the first steps of its other rules
+	inProject  dueSteps   // the first steps of the lines
+	negated    dueSteps   // all steps of the lines with "!"
 	exceptions []string
 	anyCase    []glob // withoutNegations of the steps that have a negated class
 }
 
 type denyRule struct {
-	entry    string // as it was written in Deny
+	entry    string // as it was written in Deny or in its file
 	isPath   bool   // it starts at the top, and not at any depth
 	isSecret bool   // entry is a host path, which a client must not see
+
+	file    *rootRule // the ignore file of which it is a line, or nil
+	line    int
+	negated bool
+	dirOnly bool
 }
 
 type denyStep struct {
-	glob
-	rule     *denyRule
 	anyDepth bool // "**" came before it, so it stays due in every directory below
 	isPlain  bool // it has no wildcard
 	isLast   bool
 	isSole   bool // it is a whole rule, for one component at any depth
+	glob
+	rule *denyRule
 }
 
 // dueSteps is a sorted set of indexes into denyList.steps. It is never changed in place.
@@ -51,6 +60,10 @@ func (s dueSteps) has(step int) bool {
 	return found
 }
 
+func (s dueSteps) without(drop func(step int) bool) dueSteps {
+	return slices.DeleteFunc(slices.Clone(s), drop)
+}
+
 func (s dueSteps) sorted() dueSteps {
 	slices.Sort(s)
 	return slices.Compact(s)
@@ -58,32 +71,51 @@ func (s dueSteps) sorted() dueSteps {
 
 // add appends a rule, and returns the index of its first step.
 func (d *denyList) add(rule *denyRule, parts []string) int {
-	first, anyDepth := len(d.steps), false
+	first, anyDepth, isLine := len(d.steps), false, rule.file != nil
 	for i, part := range parts {
 		isLast := i == len(parts)-1
 		if part == denylist.AnyDepth && !isLast {
 			anyDepth = true
 			continue
 		}
-		d.steps = append(d.steps, denyStep{newGlob(part), rule, anyDepth, !denylist.HasWildcard(part), isLast, len(parts) == 1 && !rule.isPath})
-		if wide := withoutNegations(part); wide != part {
-			d.anyCase = append(d.anyCase, newGlob(wide))
+		if rule.negated {
+			d.negated = append(d.negated, len(d.steps))
+		} else if wide := withoutNegations(part); wide != part {
+			d.anyCase = append(d.anyCase, newGlob(wide, isLine))
 		}
+		d.steps = append(d.steps, denyStep{anyDepth, !denylist.HasWildcard(part), isLast, len(parts) == 1 && !rule.isPath, newGlob(part, isLine), rule})
 		anyDepth = false
 	}
-	if rule.isPath {
+	switch {
+	case isLine:
+		d.inProject = append(d.inProject, first)
+	case rule.isPath:
 		d.atTop = append(d.atTop, first)
-	} else {
+	default:
 		d.everywhere = append(d.everywhere, first)
 	}
 	return first
 }
 
-// A denyMatch is what Deny makes of one entry.
+// byKind holds the rule that denies an entry if it is a directory, and the one that
+// denies it if it is anything else, a link included. Only a line that ends in "/" can
+// make one of them nil and not the other.
+type byKind struct{ dir, file *denyRule }
+
+func (k byKind) as(isDir bool) *denyRule {
+	if isDir {
+		return k.dir
+	}
+	return k.file
+}
+
+func (k byKind) both() bool { return k.dir != nil && k.file != nil }
+
+// A denyMatch is what the rules make of one name in one directory.
 type denyMatch struct {
-	denies   *denyRule // the rule that denies the entry, or nil
+	denies   byKind
 	leadsTo  *denyRule // a rule that names the entry as a directory on its way, or nil
-	excepted bool      // only an exception kept a rule from denying it
+	excepted bool      // an exception or a line with "!" kept a rule from denying it
 	due      dueSteps  // the steps that are due in it
 }
 
@@ -102,10 +134,11 @@ func (d *denyList) advance(due dueSteps, name string) (m denyMatch) {
 		}
 	}
 	for _, i := range due {
-		if steps[i].matches(&folded) {
+		step := &steps[i]
+		if step.matches(&folded) && (!step.rule.negated || step.opens(&folded)) {
 			d.take(&m, i, name)
 		}
-		if steps[i].anyDepth {
+		if step.anyDepth {
 			staying++
 		}
 	}
@@ -113,6 +146,7 @@ func (d *denyList) advance(due dueSteps, name string) (m denyMatch) {
 		m.due = due // This is the usual case, and needs no allocation.
 		return m
 	}
+	m.due = slices.Grow(m.due, staying)
 	for _, i := range due {
 		if steps[i].anyDepth {
 			m.due = append(m.due, i)
@@ -126,13 +160,37 @@ func (d *denyList) advance(due dueSteps, name string) (m denyMatch) {
 func (d *denyList) take(m *denyMatch, i int, name string) {
 	switch step := &d.steps[i]; {
 	case !step.isLast:
-		if m.due = append(m.due, i+1); step.isPlain {
+		if m.due = append(m.due, i+1); step.isPlain && !step.rule.negated {
 			m.leadsTo = step.rule
+		}
+	case step.rule.file != nil:
+		if m.takeLine(&m.denies.dir, step.rule); !step.rule.dirOnly {
+			m.takeLine(&m.denies.file, step.rule)
 		}
 	case (step.isSole || !step.isPlain) && d.excepts(name): // A path that is spelled out has no exceptions.
 		m.excepted = true
-	case m.denies == nil, step.rule.isPath && !m.denies.isPath: // A path is denied even above a root.
-		m.denies = step.rule
+	case m.denies.file == nil, step.rule.isPath && !m.denies.file.isPath: // A path is denied even above a root.
+		m.denies = byKind{step.rule, step.rule}
+	}
+}
+
+// takeLine lets line overrule the earlier lines of its own file, and nothing else.
+func (m *denyMatch) takeLine(denies **denyRule, line *denyRule) {
+	switch earlier := *denies; {
+	case earlier != nil && earlier.file != line.file:
+	case !line.negated:
+		*denies = line
+	case earlier != nil:
+		*denies, m.excepted = nil, true
+	}
+}
+
+// either returns the strictest match for an entry that has one of two names.
+func (d *denyList) either(a, b denyMatch) denyMatch {
+	return denyMatch{
+		denies:  byKind{cmp.Or(a.denies.dir, b.denies.dir), cmp.Or(a.denies.file, b.denies.file)},
+		leadsTo: cmp.Or(a.leadsTo, b.leadsTo),
+		due:     a.due.union(b.due).without(func(i int) bool { return d.negated.has(i) && a.due.has(i) != b.due.has(i) }),
 	}
 }
 
@@ -145,9 +203,29 @@ func (d *denyList) excepts(name string) bool {
 	return matched(name) && (matched(withoutIgnored(name)) || slices.Contains(d.exceptions, name))
 }
 
-// doubts reports whether Deny could treat name differently from a similar spelling.
+// opens is excepts for a step of a line with "!".
+func (s *denyStep) opens(name *foldedName) bool {
+	var plain foldedName
+	plain.set(withoutIgnored(name.text))
+	return s.matchesExactly(name) && (s.isPlain || s.matchesExactly(&plain))
+}
+
+// doubts reports whether the rules could treat name differently from a similar spelling.
 // Only the directory can tell which entry such a name finds.
 func (d *denyList) doubts(name string) bool {
+	if excepted := d.excepts(name); excepted || d.negated != nil {
+		var typed foldedName
+		typed.set(name)
+		opens := func(i int) bool { return d.steps[i].matches(&typed) && d.steps[i].opens(&typed) }
+		if slices.ContainsFunc(d.negated, opens) || excepted && slices.ContainsFunc(d.steps, func(s denyStep) bool { return s.matches(&typed) }) {
+			return true
+		}
+	}
+	return d.mayMiss(name)
+}
+
+// mayMiss reports whether a step that does not match name could match a similar spelling.
+func (d *denyList) mayMiss(name string) bool {
 	if len(d.steps) == 0 {
 		return false
 	}
@@ -155,15 +233,14 @@ func (d *denyList) doubts(name string) bool {
 	if !spelling.OnlyCases(name) {
 		plain = norm.NFD.String(plainSpelling(name))
 	}
-	excepted := d.exceptions != nil && d.excepts(name)
-	if plain == name && !excepted && d.anyCase == nil {
+	if plain == name && d.anyCase == nil {
 		return false
 	}
 	var typed, other foldedName
 	typed.set(name)
 	other.set(plain)
-	for i := range d.steps {
-		if matched := d.steps[i].matches(&typed); matched && excepted || !matched && plain != name && d.steps[i].matches(&other) {
+	for i := 0; plain != name && i < len(d.steps); i++ {
+		if d.steps[i].matches(&other) && !d.steps[i].matches(&typed) {
 			return true
 		}
 	}
@@ -174,5 +251,5 @@ func (d *denyList) doubts(name string) bool {
 
 // onlyPaths returns the steps in due that belong to rules which start at the top.
 func (d *denyList) onlyPaths(due dueSteps) dueSteps {
-	return slices.DeleteFunc(slices.Clone(due), func(i int) bool { return !d.steps[i].rule.isPath })
+	return due.without(func(i int) bool { return !d.steps[i].rule.isPath })
 }

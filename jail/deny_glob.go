@@ -9,62 +9,77 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/containment/containment/internal/denylist"
 )
 
 // A glob is a path.Match pattern for one component. It matches a name as that is
 // spelled, and also in any other letter case or normalization. That takes two more
 // forms, because fold turns "ß" into two letters, which a "?" would no longer match.
 type glob struct {
-	// Every ASCII name that matches has these characters and ends, in lower case. They
-	// rule most names out without the cost of path.Match.
+	// Every name that matches has these bytes and ends, once it is folded. They rule
+	// most names out without the cost of path.Match.
 	needs      charSet
 	start, end string
 
-	text    string
-	letters string // for names from foldLetters
-	folded  string // for names from fold
+	text     string
+	letters  string // for names from foldLetters
+	folded   string // for names from fold
+	bytewise bool   // "?" and a class match one byte, as in Git, and not one character
 }
 
-// A charSet has a bit for each character, which several characters may share.
+// A charSet has a bit for each byte, which several bytes may share.
 type charSet uint64
 
-var charBits = func() (bits [256]charSet) {
-	for c := range bits {
-		bits[c] = 1 << (foldLetter(rune(c)) % 61)
+func charsOf(text string) (set charSet) {
+	for i := range len(text) {
+		c := text[i]
+		set |= 1 << ((c ^ c&64>>1) % 64) // Small letters share no bit with digits and marks.
 	}
-	return bits
-}()
+	return set
+}
 
 // A foldedName is a name in the forms that a glob needs.
 type foldedName struct {
 	text, letters, folded string
 	isASCII               bool
-	has                   charSet // every bit, unless the name is ASCII
+	has                   charSet
 }
 
 func (n *foldedName) set(name string) {
-	var has charSet
-	var highBits byte
-	for _, c := range []byte(name) {
-		has, highBits = has|charBits[c], highBits|c
-	}
-	if n.text, n.has, n.isASCII = name, has, highBits < utf8.RuneSelf; n.isASCII {
-		n.letters = strings.ToLower(name)
-		n.folded = n.letters
-	} else {
-		n.letters, n.folded, n.has = foldLetters(name), fold(name), ^charSet(0)
+	n.text, n.letters, n.isASCII = name, foldLetters(name), isASCII(name)
+	if n.folded, n.has = n.letters, charsOf(n.letters); !n.isASCII {
+		n.folded = fold(name)
+		n.has |= charsOf(n.folded)
 	}
 }
 
 func (g *glob) matches(n *foldedName) bool { return g.needs&^n.has == 0 && g.matchesSomeForm(n) }
 
 func (g *glob) matchesSomeForm(n *foldedName) bool {
-	if n.isASCII && (!strings.HasPrefix(n.letters, g.start) || !strings.HasSuffix(n.letters, g.end)) {
+	if !g.hasEnds(n.letters) && (n.isASCII || !g.hasEnds(n.folded)) {
 		return false
 	}
 	// A negated class needs the first form: "[^a-z]*" matches "README", and not "readme".
-	return matches(g.text, n.text) || matches(g.letters, n.letters) || matches(g.folded, n.folded) ||
-		!n.isASCII && strings.ContainsAny(g.text, "?^") && matches(g.text, oneCharacterPerByte(n.text))
+	return g.match(g.text, n.text) || g.match(g.letters, n.letters) || g.match(g.folded, n.folded) ||
+		!n.isASCII && !g.bytewise && strings.ContainsAny(g.text, "?^") && matches(g.text, oneCharacterPerByte(n.text))
+}
+
+// matchesExactly reports whether g matches n as that is spelled, and would also if letter
+// case were ignored. The second test matters only for a negated class.
+func (g *glob) matchesExactly(n *foldedName) bool {
+	return g.match(g.text, n.text) && g.match(g.letters, n.letters)
+}
+
+func (g *glob) hasEnds(name string) bool {
+	return strings.HasPrefix(name, g.start) && strings.HasSuffix(name, g.end)
+}
+
+func (g *glob) match(form, name string) bool {
+	if g.bytewise && !isASCII(name) {
+		name = denylist.Bytewise(name)
+	}
+	return matches(form, name)
 }
 
 // oneCharacterPerByte returns name as Git sees it, for which "??" matches "é".
@@ -83,20 +98,18 @@ func oneCharacterPerByte(name string) string {
 // Anywhere else they are strays from a paste. The expression sees each as a NUL.
 var invisibleWord = regexp.MustCompile(`\*\\?\x00+\*|^[\\\x00]*[*?][*?\\\x00]*$`)
 
-func newGlob(text string) glob {
-	g := glob{text: text, letters: foldPattern(text, foldLetters), folded: foldPattern(norm.NFC.String(text), fold)}
-	if invisibleWord.MatchString(replaceInvisible(text, 0)) {
-		g.folded = g.letters
+func newGlob(text string, bytewise bool) glob {
+	g := glob{text: text, letters: foldPattern(text, foldLetters), bytewise: bytewise}
+	if g.folded = g.letters; !isASCII(text) && !invisibleWord.MatchString(replaceInvisible(text, 0)) {
+		g.folded = foldPattern(norm.NFC.String(text), fold)
 	}
-	if !isASCII(text) {
-		return g
+	if lower := g.letters; lower == g.folded && utf8.ValidString(text) {
+		g.start, g.end = lower[:strings.IndexAny(lower+"*", `*?[\`)], lower[strings.LastIndexAny(lower, `*?]\`)+1:]
+		g.needs = charsOf(rewrite(lower, unchanged, func(string) string { return "" })) &^ charsOf(`*?\`)
 	}
-	lower := strings.ToLower(text)
-	g.start, g.end = lower[:strings.IndexAny(lower+"*", `*?[\`)], lower[strings.LastIndexAny(lower, `*?]\`)+1:]
-	beforeClass, _ := cutBefore(lower, '[')
-	for _, c := range []byte(beforeClass + g.end) {
-		if c != '*' && c != '?' && c != '\\' {
-			g.needs |= charBits[c]
+	if bytewise && !isASCII(text) {
+		for _, form := range []*string{&g.text, &g.letters, &g.folded} {
+			*form = rewrite(*form, denylist.Bytewise, unchanged)
 		}
 	}
 	return g
@@ -105,29 +118,34 @@ func newGlob(text string) glob {
 // withoutNegations returns text with "?" in the place of each negated class. The
 // result matches every name that text matches in some letter case.
 func withoutNegations(text string) string {
-	var b strings.Builder
-	for text != "" {
-		var plain, class string
-		plain, text = cutBefore(text, '[')
-		if class, text = cutBefore(text, ']'); strings.HasPrefix(class, "[^") {
-			class, text = "?", text[1:]
+	return rewrite(text, unchanged, func(class string) string {
+		if strings.HasPrefix(class, "[^") {
+			return "?"
 		}
-		b.WriteString(plain + class)
-	}
-	return b.String()
+		return class
+	})
 }
 
 // foldPattern folds all of a pattern but its classes, which it widens instead.
 func foldPattern(text string, foldText func(string) string) string {
+	return rewrite(text, foldText, widenClass)
+}
+
+// rewrite passes the classes of a pattern through one function, and the rest through another.
+func rewrite(text string, onPlain, onClass func(string) string) string {
 	var b strings.Builder
 	for text != "" {
-		var plain, class string
-		plain, text = cutBefore(text, '[')
-		class, text = cutBefore(text, ']')
-		b.WriteString(foldText(plain) + class + foldedMembers(class))
+		plain, rest := cutBefore(text, '[')
+		class, rest := cutBefore(rest, ']')
+		if b.WriteString(onPlain(plain)); class != "" {
+			b.WriteString(onClass(class + "]"))
+		}
+		text = strings.TrimPrefix(rest, "]")
 	}
 	return b.String()
 }
+
+func unchanged(text string) string { return text }
 
 // cutBefore cuts a pattern before the first c that is not escaped, or at its end.
 func cutBefore(text string, c byte) (before, rest string) {
@@ -142,23 +160,20 @@ func cutBefore(text string, c byte) (before, rest string) {
 	return text, ""
 }
 
-// foldedMembers returns the folded letters that class, given without its "]",
-// must list too. Folding its text instead would turn "A-z" into "a-z".
-func foldedMembers(class string) string {
-	if class == "" {
-		return ""
-	}
-	listed := "[\x00" + strings.TrimPrefix(class[1:], "^") + "]" // The NUL keeps a second "^" a member.
+// widenClass adds to a class the folded forms of its letters. Folding its text instead
+// would turn "A-z" into "a-z".
+func widenClass(class string) string {
+	listed := "[\x00" + strings.TrimPrefix(class[1:], "^") // The NUL keeps a second "^" a member.
 	var members []rune
-	highest := slices.Max([]rune(class))
+	highest := slices.Max([]rune(class[:len(class)-1]))
 	for _, cased := range unicode.CaseRanges {
 		for r := rune(cased.Lo); r <= min(rune(cased.Hi), highest); r++ {
-			if folded := foldLetter(r); matches(listed, string(r)) && !matches(listed, string(folded)) {
+			if folded := foldLetter(r); folded != r && matches(listed, string(r)) && !matches(listed, string(folded)) {
 				members = append(members, folded)
 			}
 		}
 	}
-	return string(members)
+	return class[:len(class)-1] + string(members) + "]"
 }
 
 func matches(pattern, name string) bool {

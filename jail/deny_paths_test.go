@@ -132,6 +132,28 @@ func TestDeniedPathThatCannotBeLookedUp(t *testing.T) {
 	b.refuses(jail.ErrDenied, allOps, "../shut/d/key")
 }
 
+// Once the obstacle has gone, the link leads to a place that New could not find.
+func TestObstacleOnTheWayToADeniedPathStays(t *testing.T) {
+	testenv.NeedLiteralDots(t)
+	for _, c := range []struct{ target, obstacle, lands string }{
+		{"stage/live", "proj/stage", "stage/live"},
+		{"stage/live", "proj/stage -> stage", "stage/live"},
+		{"hop/live", "proj/stage -> hop", "stage/live"},
+		{"stage/../live", "proj/other", "live"},
+	} {
+		b := newJail(t, jail.Config{Deny: list("conf/token")}, "proj/conf -> "+c.target, "proj/hop -> stage", c.obstacle, "proj/mine/live/token", "proj/free")
+		attempt := func(j *jail.Jail) error {
+			_, _, _ = j.Remove("stage"), j.MkdirAll("stage", 0o755), j.MkdirAll(c.lands, 0o755)
+			_ = j.Put(c.lands+"/token", strings.NewReader("new"), 0o644)
+			return failure(os.Stat(b.host("proj/conf/token")))
+		}
+		b.refuses(jail.ErrDenied, unlinkOps, "stage")
+		assert.Error(t, attempt(b.Jail), c)
+		assert.NoError(t, b.Remove("free"))
+		assert.NoError(t, attempt(jailed(t, b.top, jail.Config{}).Jail), "the control, %v", c)
+	}
+}
+
 func TestDeniedPathInAProjectThatIsMadeAgain(t *testing.T) {
 	needMovableRoots(t)
 	b := newJail(t, jail.Config{Deny: list("config/prod.yml")}, "proj/config/prod.yml", "proj/f")

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path"
 	"runtime"
 	"strings"
@@ -51,7 +50,7 @@ func TestPatternsAsPeopleWriteThem(t *testing.T) {
 		".env # all of *.* (x)": {".env", "a.b"},
 		"# keys/certs [old":     {"", "keys certs"},
 		"#*#":                   {"#a#", "a"},
-		".env.[!e]*":            {".env.local .env.example", ".env"},
+		".env.[!e]*":            {".env.local .env.!", ".env .env.example"},
 		".env.[^e]*":            {".env.local", ".env.example"},
 		".env[._-]*":            {".env.a .env_a .env-a", ".env .envrc"},
 		"[]a]x":                 {"]x ax", "bx"},
@@ -88,6 +87,10 @@ func TestPatternsAsPeopleWriteThem(t *testing.T) {
 		"${KEYS}.txt":           {"private/keys.txt", "private/keys"},
 		"*.$$$":                 {"a.$$$", "a.$$"},
 		"Copy of *.doc":         {"", "Copy a.doc"},
+		`\^a\$`:                 {"^a$", "a"},
+		"*.c++":                 {"a.c++", "a.c"},
+		"Copy(1)":               {"Copy(1)", "1"},
+		"app/(admin)/*.ts":      {"app/(admin)/a.ts", "app/admin/a.ts"},
 		"*,v":                   {"a,v", "a v"},
 		"~$*":                   {"~$a.doc", "a.doc"},
 	} {
@@ -111,6 +114,9 @@ func TestPatternsThatWouldProtectLessThanTheySeemTo(t *testing.T) {
 		".env\n*.pem": "more than one line", ".env\r*.pem": "more than one line", "*.pem,*.key": "list", ".env;.envrc": "list", "d/[": "not closed", `keys\`: `"/"`,
 		"a**/b": "alone", "*/../x": `".."`, "/": "whole project", ".": "whole project", strings.Repeat("{a,b}", 40): "256", strings.Repeat("a", 5000): "4096",
 		"*.pem *.key": "list", ".env .env.local": "list", ".env*,": "list", "'.env', 'id_rsa'": "list", "- .env": "list",
+		"Read(./.env)": "another tool", "Edit(secrets)": "another tool", "Deny(*.pem)": "another tool", "glob:*.pem": "another tool",
+		`^\.env$`: "regular", `\.env$`: "regular", "^secrets/": "regular", `.*\.pem`: "regular", `key\d+`: "regular", "id_.+": "regular", "key[0-9]+": "regular", "(?i)secret": "regular",
+		"file:///src/app/.env": "URL", "FILE:/src/app/.env": "URL", "s3://bucket/key": "URL",
 		`"my keys"/a`: "quotes", `%USERPROFILE%\.ssh`: "$NAME", strings.Repeat("{a,b}", 8) + strings.Repeat("x", 100): "16 KiB",
 	} {
 		_, err := jail.New(jail.Config{Root: root, Deny: list(pattern)})
@@ -120,6 +126,52 @@ func TestPatternsThatWouldProtectLessThanTheySeemTo(t *testing.T) {
 	}
 	for pattern, hint := range map[string]string{"$JAIL_UNSET/key": "unset", "~bob/.ssh": "./~"} {
 		assert.ErrorContains(t, failure(jail.New(jail.Config{Root: root, Deny: list(pattern)})), hint)
+	}
+}
+
+func TestValueOfAVariableIsNoPattern(t *testing.T) {
+	top := tree(t, "keys[1]/a.pem", "keys[1]/a.pub", "keys1/a.pem")
+	t.Setenv("KEYS", top+"/keys[1]")
+	b := jailed(t, top, jail.Config{Unconfined: true, Deny: list("$KEYS/*.pem")})
+	b.reachable("../keys[1]/a.pem")
+	b.refuses(jail.ErrDenied, readOps, "../keys[1]/a.pem")
+	b.reads("../keys[1]/a.pub", "keys[1]/a.pub")
+	b.reads("../keys1/a.pem", "keys1/a.pem")
+}
+
+func TestMissingEntriesThatAreNotWrittenAsPaths(t *testing.T) {
+	testenv.NeedUnix(t)
+	top := tree(t, "proj/.git/", "proj/a,b/f", "proj/end /f")
+	stray := list(".git\r", ".git\n", ".git ", " .git", "\ufeff.git", "file://"+top+"/proj/.git", `C:\app\.git`, "C:/app/.git")
+	for i, entry := range append(stray, `".git"`, "'.git'", ".git,vendor", ".git:vendor", ".git;", "- .git", "!.git", ".git # history", `^\.git$`, "Edit(./.git)", `.git\hooks`, "%APP%/.git") {
+		for _, c := range []jail.Config{{ReadOnly: list(entry)}, {InstructionDirs: list(entry)}, {IgnoreFiles: list(entry)}} {
+			c.Root, c.Literal = top+"/proj", i < len(stray)
+			_, err := jail.New(c)
+			assert.ErrorIs(t, err, containment.ErrBadRoot, entry)
+			assert.ErrorContains(t, err, "plain path", entry)
+		}
+	}
+	assert.ErrorContains(t, failure(jail.New(jail.Config{Root: top, Deny: list(`C:\app\.env`)})), "another system")
+	b := jailed(t, top, jail.Config{ReadOnly: list("a,b", "end ", "My Notes/Copy(1)", "app/(admin)", "it's", "c++", "@types", "C#")})
+	b.refuses(jail.ErrReadOnly, writeOps[:1], "a,b/f", "end /f", "My Notes/Copy(1)", "app/(admin)/f", "it's", "C#")
+}
+
+func TestRequestInAnotherNotation(t *testing.T) {
+	b := newJail(t, jail.Config{})
+	b.refuses(containment.ErrInvalidName, writeOps[5:7], "file:///src/app/f", "https://example.com/f")
+	testenv.NeedUnix(t)
+	foreign := list(`C:\Users\u\p`, "C:/Users/u/p", "c:", "file:/src/f", `\\server\share`, `.\src\f`, `..\f`, `~\f`, `%USERPROFILE%\f`)
+	b.refuses(containment.ErrInvalidName, allOps, foreign...)
+	for _, path := range foreign {
+		assert.ErrorContains(t, b.MkdirAll(path, 0o755), `"./"`)
+		require.NoError(t, b.MkdirAll("./"+path, 0o755))
+		assert.ErrorIs(t, failure(b.Stat(path)), containment.ErrInvalidName, "the fast path")
+	}
+	for _, path := range b.walked(".") {
+		assert.NoError(t, failure(b.Stat(path)))
+	}
+	for _, name := range list("a:b", "12:30", "notes:", "file:a", `a\b`, "%20") {
+		b.writes(name, "proj/"+name)
 	}
 }
 
@@ -174,21 +226,12 @@ func TestReadOnlyEntriesThatLookLikePatterns(t *testing.T) {
 // Each generated pattern is the .gitignore of a directory of its own, and the Deny of
 // a jail on that directory.
 func TestWhateverGitIgnoresIsDenied(t *testing.T) {
-	if _, err := exec.LookPath("git"); err != nil || runtime.GOOS == "windows" {
-		t.Skip("needs git, and Unix's names")
-	}
+	needGit(t)
 	count := 2500
 	if testing.Short() {
-		count = 300
+		count = 100
 	}
 	r := rand.New(rand.NewPCG(22, 1))
-	join := func(from []string, most int, separator string) string {
-		parts := make([]string, 1+r.IntN(most))
-		for i := range parts {
-			parts[i] = from[r.IntN(len(from))]
-		}
-		return strings.Join(parts, separator)
-	}
 	// The first pieces mean the same to Git and to the jail.
 	exact := list("a", "a", "b", "ab", "/", "/", "*", "?", "[ab]", "[^a]", "/**/", "-")
 	pieces := append(list("A", "**", "**/", ".", "[!a]", "[a-]", "[]a]", "[^a-z]", "[", "]", "!", `\`, " ", "\t", "\r", "#", "{", ",", "}", "é", "~", "$", "(", ")", "[[:alpha:]]"), exact...)
@@ -200,25 +243,18 @@ func TestWhateverGitIgnoresIsDenied(t *testing.T) {
 		if i%3 == 0 {
 			from, called = exact, names[:9]
 		}
-		patterns[i] = join(from, 5, "")
+		patterns[i] = pick(r, from, 5, "")
 		require.NoError(t, os.Mkdir(fmt.Sprint(top, "/", i), 0o755))
 		require.NoError(t, os.WriteFile(fmt.Sprint(top, "/", i, "/.gitignore"), []byte(patterns[i]+"\n"), 0o644))
 		for range 40 {
-			name := join(called, 3, "/")
+			name := pick(r, called, 3, "/")
 			paths[i] = append(paths[i], name)
 			fmt.Fprintf(&asked, "%d/%s\x00%d/%s/a\x00", i, name, i, name)
 		}
 	}
-	git := func(args ...string) string {
-		cmd := exec.Command("git", args...)
-		cmd.Dir, cmd.Stdin, cmd.Env = top, strings.NewReader(asked.String()), list("GIT_CONFIG_NOSYSTEM=1", "HOME="+top)
-		out, err := cmd.Output()
-		require.NoError(t, err)
-		return string(out)
-	}
-	git("init", "-q")
+	git(t, top, "", "init", "-q")
 	ignored := map[string]bool{}
-	for name := range strings.SplitSeq(git("-c", "core.ignoreCase=false", "check-ignore", "--no-index", "--stdin", "-z"), "\x00") {
+	for name := range strings.SplitSeq(git(t, top, asked.String(), "-c", "core.ignoreCase=false", "check-ignore", "--no-index", "--stdin", "-z"), "\x00") {
 		ignored[name] = true
 	}
 

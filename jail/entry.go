@@ -72,20 +72,25 @@ func (j *Jail) RemoveAll(path string) error {
 				files, name, pass, emptied, done = dir, ".", j.removeBelow, true, sys.ErrChanged
 			}
 		}
-		if err := pass(files, name, r.due, 0, func(*containment.Root, string) error { return nil }); err != nil {
+		top := denyMatch{denies: r.ifKind, due: r.due}
+		if err := pass(files, name, top, 0, func(*containment.Root, string) error { return nil }); err != nil {
 			return err
 		}
-		return cmp.Or(pass(files, name, r.due, 0, (*containment.Root).Remove), done)
+		return cmp.Or(pass(files, name, top, 0, (*containment.Root).Remove), done)
 	})
 	return fault.Path("removeall", path, unlessMissing(err))
 }
 
 // removeTree checks all that is below name, and calls op on each entry after
 // those below it. RemoveAll runs it twice, first with an op that does nothing.
-func (j *Jail) removeTree(parent *containment.Root, name string, due dueSteps, depth int, op operation) error {
+func (j *Jail) removeTree(parent *containment.Root, name string, m denyMatch, depth int, op operation) error {
 	fi, err := parent.Lstat(name)
-	if err == nil && fi.IsDir() {
-		err = j.removeBelow(parent, name, due, depth, op)
+	switch {
+	case err != nil:
+	case fi.IsDir():
+		err = j.removeBelow(parent, name, m, depth, op)
+	case m.denies.file != nil:
+		err = m.denies.file.refuse("an entry below it matches")
 	}
 	if err == nil {
 		err = op(parent, name)
@@ -93,7 +98,10 @@ func (j *Jail) removeTree(parent *containment.Root, name string, due dueSteps, d
 	return unlessMissing(err)
 }
 
-func (j *Jail) removeBelow(parent *containment.Root, name string, due dueSteps, depth int, op operation) error {
+func (j *Jail) removeBelow(parent *containment.Root, name string, m denyMatch, depth int, op operation) error {
+	if m.denies.dir != nil {
+		return m.denies.dir.refuse("an entry below it matches")
+	}
 	if depth > maxDepth {
 		return errTooDeep
 	}
@@ -114,11 +122,8 @@ func (j *Jail) removeBelow(parent *containment.Root, name string, due dueSteps, 
 	}
 	entries, err := dir.ReadDir(".")
 	for i := 0; err == nil && i < len(entries); i++ {
-		m := j.policy.deny.advance(due, entries[i].Name())
-		if m.denies != nil {
-			return m.denies.refuse("an entry below it matches")
-		}
-		err = j.removeTree(dir, entries[i].Name(), m.due, depth+1, op)
+		name := entries[i].Name()
+		err = j.removeTree(dir, name, j.policy.deny.advance(m.due, name), depth+1, op)
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/containment/containment/internal/fault"
@@ -13,6 +14,8 @@ import (
 var (
 	errTilde = fault.Because(fault.ErrInvalidName,
 		`a leading "~" is not expanded to the home directory; give an absolute path, or "./~" for an entry of that name`)
+	errNotation = fault.Because(fault.ErrInvalidName,
+		`it starts like a URL or a path of Windows; give a plain path of this system, or put "./" before an entry of that name`)
 	errAdmitted      = fault.Because(ErrReadOnly, "it was admitted for reading only; list its directory in Writable to allow this")
 	errHoldsReadOnly = fault.Because(ErrReadOnly, "it holds the place of a read-only root; take that out of ReadOnly to allow this")
 	errTemporary     = fault.Because(ErrDenied, "a component has a name that is reserved for temporary files; choose another name")
@@ -80,12 +83,27 @@ func (d *denial) cause() string {
 	if d.rule == nil {
 		return "Deny, since its directory does not say which entry it is"
 	}
+	if d.rule.file != nil {
+		return d.rule.place()
+	}
 	return "the pattern " + d.rule.entry
+}
+
+// place names the line of an ignore file that r is, and shows no host path.
+func (r *denyRule) place() string {
+	name := r.file.Entry
+	if !filepath.IsLocal(name) || strings.ContainsAny(name[:1], "~$") {
+		name = filepath.Base(name)
+	}
+	return "line " + strconv.Itoa(r.line) + ` of "` + fault.QuoteShort(name) + `"`
 }
 
 // refuse words a refusal whose reason starts with how, and ends with the pattern.
 func (r *denyRule) refuse(how string) error {
 	pattern := ` the pattern "` + fault.QuoteShort(r.entry) + `"`
+	if r.file != nil {
+		return fault.Because(ErrDenied, how+pattern+" in "+r.place()+"; to allow this, change that line or drop the file from IgnoreFiles")
+	}
 	if r.isSecret {
 		pattern = " a pattern for a path on the host"
 	}
@@ -97,6 +115,10 @@ func (r *denyRule) refuse(how string) error {
 // "home" must not learn the rest.
 func (r *denyRule) errOnTheWay() error {
 	const how = "it lies on the way to what matches"
+	if r.file != nil {
+		// The client has guessed no part of the line, and may be unable to read its file.
+		return fault.Because(ErrDenied, how+" "+r.place()+"; to allow this, change that line or drop the file from IgnoreFiles")
+	}
 	if strings.HasPrefix(r.entry, "/") {
 		return fault.Because(ErrDenied, how+` a pattern that starts with "/"; to allow this, drop that from Deny`)
 	}

@@ -28,7 +28,7 @@ func QuickAndFullAnswers(text, name string) (quick, full bool) {
 	}
 	var folded foldedName
 	folded.set(name)
-	g := newGlob(text)
+	g := newGlob(text, false)
 	bare := glob{text: g.text, letters: g.letters, folded: g.folded}
 	return !g.matches(&folded), !bare.matches(&folded)
 }

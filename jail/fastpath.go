@@ -4,9 +4,9 @@ import (
 	"errors"
 	"io/fs"
 	"runtime"
+	"slices"
 	"strings"
 
-	"github.com/containment/containment/internal/expand"
 	"github.com/containment/containment/internal/sys"
 	"github.com/containment/containment/internal/walk"
 )
@@ -29,7 +29,7 @@ func (r *request) tryFastRead(path string, op operation) (answered bool, err err
 		return false, nil
 	}
 	var isPlain bool
-	if r.due, isPlain = j.policy.deny.isPlain(dir.due, name); !isPlain || !dir.isInPlace() {
+	if r.due, isPlain = j.policy.deny.isPlain(dir.due, name); !isPlain || r.lists && j.policy.deny.opensByPath(r.due) || !dir.isInPlace() {
 		return false, nil
 	}
 	err = op(dir.dir, name)
@@ -39,7 +39,7 @@ func (r *request) tryFastRead(path string, op operation) (answered bool, err err
 // splitAtRoot returns the root that path starts with, if any, and the rest.
 func (p *policy) splitAtRoot(path string) (*heldDir, string) {
 	// On Windows, a name of any form may be the short name of a denied entry.
-	if runtime.GOOS == "windows" || path == "" || len(path) > sys.PathMax() || expand.StartsAtHome(path) {
+	if runtime.GOOS == "windows" || path == "" || len(path) > sys.PathMax() || checkNotation(path) != nil {
 		return nil, ""
 	}
 	if path[0] != '/' {
@@ -57,7 +57,8 @@ func (p *policy) splitAtRoot(path string) (*heldDir, string) {
 }
 
 // isPlain reports whether every component of name can be taken as it is spelled,
-// below a directory in which the given steps are due. It returns those due in name.
+// below a directory in which the given steps are due, and whatever kind of entry it is.
+// It returns the steps that are due in name.
 func (d *denyList) isPlain(due dueSteps, name string) (dueSteps, bool) {
 	for c := range strings.SplitSeq(name, "/") {
 		if c == "" || c == "." {
@@ -68,9 +69,15 @@ func (d *denyList) isPlain(due dueSteps, name string) (dueSteps, bool) {
 			return nil, false
 		}
 		m := d.advance(due, c)
-		if due = m.due; m.denies != nil || len(d.steps) > 0 && isOpaque(c) || d.doubts(c) {
+		if due = m.due; m.denies != (byKind{}) || m.excepted || len(d.steps) > 0 && isOpaque(c) || d.mayMiss(c) {
 			return nil, false
 		}
 	}
 	return due, true
+}
+
+// opensByPath reports whether a line with "!" is due because of how a directory was spelled.
+// The walker then finds out whether that is the name which the directory really has.
+func (d *denyList) opensByPath(due dueSteps) bool {
+	return slices.ContainsFunc(d.negated, func(i int) bool { return due.has(i) && !d.inProject.has(i) })
 }

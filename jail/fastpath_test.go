@@ -35,6 +35,8 @@ func FuzzFastPath(f *testing.F) {
 	config := randomConfig
 	config.Root, config.Literal = top+"/proj", true
 	config.Deny, config.DenyExcept = list("secret", "*.pub", "cafe*", "d/d/f", "ro/*/f", "**/d/new"), list("a.pub")
+	config.IgnoreFiles = list("../ignore")
+	require.NoError(f, os.WriteFile(top+"/ignore", []byte("later/\n/d/d/*\n!/d/d/m\nsp*\n!sp*/\n"), 0o644))
 	var jails [2]*jail.Jail
 	for i := range jails {
 		j, err := jail.New(config)
@@ -58,8 +60,8 @@ func FuzzFastPath(f *testing.F) {
 }
 
 func FuzzClearlyAllows(f *testing.F) {
-	for _, pattern := range list(".env", "*.PEM", "id_*.key", "a?c", `\*x`, `x\]`, `x\\`, "[a-c]x", "x[]*-a]", `x[\]]y`, "paßwd", "\u212aey", "*", "*EN*", "*a*e*") {
-		for _, name := range list("", ".ENV", ".env.", ".env::$DATA", "ENV~1", "a.pem", "pem", "ID_.KEY", "ABC", "*X", "X]", `x\`, "Bx", "x]y", "passwd", "key", "main.go") {
+	for _, pattern := range list(".env", "*.PEM", "id_*.key", "a?c", `\*x`, `x\]`, `x\\`, "[a-c]x", "x[]*-a]", `x[\]]y`, "paßwd", "\u212aey", "*", "*EN*", "*a*e*", "密*", "É?", "*[Cc]a[c]he") {
+		for _, name := range list("", ".ENV", ".env.", ".env::$DATA", "ENV~1", "a.pem", "pem", "ID_.KEY", "ABC", "*X", "X]", `x\`, "Bx", "x]y", "passwd", "key", "main.go", "密钥", "e\u0301a", "\u212aEY", "ſ.Cache") {
 			f.Add(pattern, name)
 		}
 	}

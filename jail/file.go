@@ -11,6 +11,7 @@ import (
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/confine"
 	"github.com/containment/containment/internal/fault"
+	"github.com/containment/containment/internal/sys"
 )
 
 // Open opens a regular file for reading. Anything else is
@@ -35,12 +36,21 @@ func (j *Jail) OpenFile(path string, flag int, perm fs.FileMode) (f *os.File, er
 	case noFollow:
 		use = useNoFollow
 	}
-	err = j.do(path, use, func(files *containment.Root, name string) (err error) {
+	f, _, err = j.open(path, use, req)
+	return f, fault.Path("open", path, err)
+}
+
+func (j *Jail) open(path string, use usage, req confine.Request) (f *os.File, size int64, err error) {
+	r := request{jail: j}
+	err = r.do(path, use, func(files *containment.Root, name string) (err error) {
+		if r.ifKind.file != nil {
+			return confine.NotRegular(sys.Directory) // It was one, and a file in its place is denied.
+		}
 		req.Name = name
-		f, _, err = (*confine.Root)(files).Open(req)
+		f, size, err = (*confine.Root)(files).Open(req)
 		return err
 	})
-	return f, fault.Path("open", path, err)
+	return f, size, err
 }
 
 // ReadFile returns the content of a regular file. It refuses what [Jail.Open]
@@ -52,12 +62,7 @@ func (j *Jail) ReadFile(path string) ([]byte, error) {
 
 // readFile reads once the request has ended, so that a large file holds up no rename.
 func (j *Jail) readFile(path string) ([]byte, error) {
-	var f *os.File
-	var size int64
-	err := j.do(path, useRead, func(files *containment.Root, name string) (err error) {
-		f, size, err = (*confine.Root)(files).Open(confine.Request{Name: name, Want: confine.WantRegular})
-		return err
-	})
+	f, size, err := j.open(path, useRead, confine.Request{Want: confine.WantRegular})
 	if err != nil {
 		return nil, err
 	}
@@ -157,17 +162,19 @@ func (j *Jail) ReadDir(path string) ([]fs.DirEntry, error) {
 }
 
 func (j *Jail) readDir(path string) (entries []fs.DirEntry, err error) {
-	r := request{jail: j}
+	r := request{jail: j, lists: true}
 	err = r.do(path, useRead, func(files *containment.Root, name string) (err error) {
 		if dir := r.openAndAllowRenames(files, name); dir != nil {
 			defer func() { _ = dir.Close() }()
 			files, name = dir, "."
 		}
 		entries, err = files.ReadDir(name)
-		return err
+		return cmp.Or(err, r.ifKind.refusalAs(true))
 	})
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return j.policy.deny.advance(r.due, e.Name()).denies != nil }), nil
+	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
+		return j.policy.deny.advance(r.due, e.Name()).denies.as(e.IsDir()) != nil
+	}), nil
 }

@@ -73,6 +73,7 @@ func (l *loader) run() {
 		}
 	})
 	l.loadDeny()
+	l.each("IgnoreFiles", c.IgnoreFiles, l.addIgnoreFile)
 	if l.errs != nil {
 		return
 	}
@@ -238,16 +239,18 @@ func (l *loader) addWritable(source, entry string, conf configuredPath) *heldDir
 	return d
 }
 
-var errPattern = errors.New(`it does not exist and looks like a pattern, of which only a final "/**" is read; ` +
-	`list each path or its directory, hide names with Deny, or set Literal to mean it as typed`)
+// checkMissing refuses an entry that is missing because it was not written as a path. It
+// would load, and protect nothing.
+func (l *loader) checkMissing(conf configuredPath) error {
+	i := slices.IndexFunc(conf.components, func(c component) bool { return c.kind == sys.Missing })
+	if i < 1 {
+		return nil
+	}
+	return denylist.CheckMissing(filepath.ToSlash(conf.between(i-1, conf.last())), l.config.Literal)
+}
 
 func (l *loader) addReadOnly(source, entry string, conf configuredPath) {
-	isPattern := func(c component) bool { return c.kind == sys.Missing && denylist.LooksLikePattern(c.name) }
-	if !l.config.Literal && slices.ContainsFunc(conf.components, isPattern) {
-		l.fail(source, entry, errPattern)
-		return
-	}
-	if err := l.holdNearest(&conf.realPath); err != nil {
+	if err := cmp.Or(l.checkMissing(conf), l.holdNearest(&conf.realPath)); err != nil {
 		l.fail(source, entry, err)
 		return
 	}
@@ -267,7 +270,7 @@ func (l *loader) addReadOnly(source, entry string, conf configuredPath) {
 	}
 	l.protect(r, conf)
 	for _, path := range conf.unlinked {
-		l.readOnly = append(l.readOnly, &rootRule{Root: r.Root, path: path, role: linkItself})
+		l.readOnly = append(l.readOnly, &rootRule{Root: r.Root, path: path, role: onlyProtects})
 	}
 }
 

@@ -1,6 +1,8 @@
 package jail
 
 import (
+	"errors"
+	"io/fs"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -9,6 +11,7 @@ import (
 	"github.com/containment/containment/internal/denylist"
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/sys"
+	"github.com/containment/containment/internal/walk"
 )
 
 // loadDeny turns Deny and DenyExcept into a denyList. It runs once the roots are held.
@@ -56,7 +59,7 @@ func (l *loader) denyPath(entry string, r denylist.Reading) error {
 	default:
 		rule.isSecret = !strings.ContainsAny(entry[:1], "~$")
 	}
-	conf, parts, err := l.followAsFarAsPossible(dir, r.Parts)
+	conf, parts, err := l.followAsFarAsPossible(rule, dir, r.Parts)
 	if err != nil {
 		return err
 	}
@@ -76,12 +79,21 @@ func (l *loader) denyPath(entry string, r denylist.Reading) error {
 
 // followAsFarAsPossible follows dir. The names that cannot be looked up, such as those
 // in a directory that the process may not search, move to the front of parts.
-func (l *loader) followAsFarAsPossible(dir string, parts []string) (configuredPath, []string, error) {
+//
+// A client that cleared the way could make them lead to a place that no rule names. So
+// what stopped the walk must stay: a file or a loop joins via, and a missing entry is denied.
+func (l *loader) followAsFarAsPossible(rule *denyRule, dir string, parts []string) (configuredPath, []string, error) {
+	var obstacles []realPath
 	for {
 		conf, err := l.follow(dir)
 		parent, name := filepath.Split(strings.TrimRightFunc(dir, isSeparator))
 		if err == nil || sys.IsServerFault(err) || treeChanged(err) || name == "" || name == ".." {
+			conf.via = append(conf.via, obstacles...)
 			return conf, parts, err
+		}
+		obstacles = append(append(obstacles, conf.via...), conf.realPath)
+		if conf.last() > 0 && conf.end().kind == sys.Missing && errors.Is(walk.OSCause(err), fs.ErrNotExist) {
+			l.denyBelow(rule, conf.realPath, nil)
 		}
 		if dir = parent; name != "." {
 			parts = append([]string{denylist.Escape(name)}, parts...)

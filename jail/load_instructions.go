@@ -14,11 +14,14 @@ func (l *loader) inWritable(path realPath) bool {
 	return slices.ContainsFunc(l.listedWritable, func(dir realPath) bool { return l.liesIn(&path, &dir) != different })
 }
 
-// passesWritableLink reports whether a link in a writable root decides where rt
-// leads.
+// passesWritableLink reports whether a link in a writable root decides where conf leads.
 func (l *loader) passesWritableLink(conf configuredPath) bool {
+	return slices.ContainsFunc(l.listedWritable, func(root realPath) bool { return l.passesLinkIn(conf, root) })
+}
+
+func (l *loader) passesLinkIn(conf configuredPath, root realPath) bool {
 	return slices.ContainsFunc(conf.via, func(path realPath) bool {
-		return len(path.components) > 0 && path.end().kind == sys.Symlink && l.inWritable(path)
+		return len(path.components) > 0 && path.end().kind == sys.Symlink && l.liesIn(&path, &root) != different
 	})
 }
 
@@ -60,8 +63,8 @@ func (l *loader) admitLinks(instructions configuredPath) {
 
 // admitLink admits the target of link if need be, or says why it may not.
 func (l *loader) admitLink(link string, due dueSteps) string {
-	if rule := l.deny.advance(due, filepath.Base(link)).denies; rule != nil {
-		return "it is denied by the pattern " + rule.entry
+	if rule := l.deny.advance(due, filepath.Base(link)).denies.file; rule != nil {
+		return "it is denied by " + (&denial{rule: rule}).cause()
 	}
 	conf, err := l.follow(link)
 	if sys.IsServerFault(err) || treeChanged(err) {

@@ -73,6 +73,47 @@ func TestDeniedPathUnderOtherSpellingsOnMounts(t *testing.T) {
 	})
 }
 
+// The same holds for an ignore file, whose "!" must not open another entry than it names.
+func TestIgnoredPathUnderOtherSpellingsOnMounts(t *testing.T) {
+	testenv.OnMounts(t, testenv.EveryMount, func(t *testing.T, top string) {
+		treeAt(t, top, "proj/build-output/f", "proj/d/build-output", "proj/"+composed+".key", "proj/Id_Secret", "proj/id_public", "proj/Docs/a.key", "proj/e/")
+		mount := testenv.MountOf(top)
+		if mount == testenv.ShortNames {
+			testenv.SetShortName(t, top+"/proj/build-output", "BUILD-~1")
+			testenv.SetShortName(t, top+"/proj/Id_Secret", "ID_SEC~1")
+		}
+		b := ignoring(t, top, jail.Config{}, "build-output/", "*.key", "id_*", "!id_[a-z]*", "!*~1", "!docs/*.key", "!*.key?")
+		paths := list("build-output/f", "BUILD-OUTPUT/f", "build-output./f", "BUILD-~1/f", decomposed+".KEY", composed+".key.", "ID_SEC~1")
+		if mount != testenv.FoldedCase { // It lists every name in lower case.
+			paths = append(paths, "id_secret", "docs/a.key")
+			entries, _ := b.ReadDir("docs")
+			assert.Empty(t, entries)
+		}
+		found := 0
+		for _, path := range paths {
+			if failure(os.Lstat(b.host("proj/"+path))) == nil {
+				found++
+				assert.ErrorIs(t, b.read(path), jail.ErrDenied, path)
+				assert.ErrorIs(t, b.put(path), jail.ErrDenied, path)
+			}
+		}
+		assert.Equal(t, mount == testenv.ShortNames || slices.Contains(testenv.FoldingMounts, mount), found > 1)
+		b.reads("id_public", "proj/id_public")
+		b.writes("d/build-output", "proj/d/build-output")
+
+		// Whether these work depends on the file system. None may make what is denied, or change the file.
+		before, _ := os.ReadFile(b.host("proj/.gitignore"))
+		for _, end := range list(".", " ") {
+			_, _, _ = b.MkdirAll("e/build-output"+end, 0o755), b.put("e/a.key"+end), b.put(".gitignore"+end)
+		}
+		_ = b.put(".GITIGNORE")
+		assert.NoDirExists(t, b.host("proj/e/build-output"))
+		assert.NoFileExists(t, b.host("proj/e/a.key"))
+		after, _ := os.ReadFile(b.host("proj/.gitignore"))
+		assert.Equal(t, before, after)
+	})
+}
+
 func TestDeniedPathThroughABindMount(t *testing.T) {
 	top := tree(t, "users/me/.ssh/id", "users/me/f", "data/", "keys/")
 	testenv.BindMount(t, top+"/users", top+"/data")
@@ -84,5 +125,6 @@ func TestDeniedPathThroughABindMount(t *testing.T) {
 	b.reachable("../data/me/.ssh/id", "../keys/id")
 	b.refuses(jail.ErrDenied, allOps, "../data/me/.ssh/id", "../keys/id")
 	b.reads("../data/me/f", "users/me/f")
+	ignoring(t, top, jail.Config{Root: "$TOP/users", Unconfined: true}, "/me/.ssh/").refuses(jail.ErrDenied, readOps, "../data/me/.ssh/id")
 	jailed(t, top, jail.Config{Root: "$TOP/data/me", Deny: list("$TOP/users/me/.ssh")}).refuses(jail.ErrDenied, allOps, ".ssh/id")
 }

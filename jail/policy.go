@@ -30,7 +30,7 @@ type policy struct {
 	unmatched []Unmatched
 
 	writable  []*rootRule
-	readOnly  []*rootRule // includes the roles linkItself and linkTarget
+	readOnly  []*rootRule // includes the roles onlyProtects and linkTarget
 	protected []protectedPath
 
 	held       map[sys.ID][]*heldDir  // several directories can have one number
@@ -61,9 +61,9 @@ type rootRule struct {
 type role uint8
 
 const (
-	configured role = iota // an entry of the Config
-	linkItself             // a link in a read-only entry, which must not be replaced but grants nothing
-	linkTarget             // the target of a link in an instruction directory
+	configured   role = iota // an entry of the Config
+	onlyProtects             // an ignore file, or a link in a read-only entry: it must not change, but grants nothing
+	linkTarget               // the target of a link in an instruction directory
 )
 
 // A protectedPath must stay as it is for a root's sake, so none of its components

@@ -270,3 +270,32 @@ func TestRenameOntoADeniedPathUnderASwap(t *testing.T) {
 		return err == nil && fi.Mode().IsRegular() && failure(os.Lstat(b.host("proj/file/prod.yml"))) == nil
 	})
 }
+
+func TestIgnoredPathUnderASwap(t *testing.T) {
+	b := ignoring(t, tree(t, "proj/config/a.key", "proj/work/a.key", "proj/link -> config"), jail.Config{}, "*.key", "!/work/a.key")
+	b.swap("proj/work", "proj/link")
+	race(t, func() {
+		data, _ := b.ReadFile("work/a.key")
+		assert.NotEqual(t, "proj/config/a.key", string(data))
+	}, func() bool {
+		path, _ := b.Resolve("work/a.key", jail.Read)
+		data, _ := os.ReadFile(path)
+		return string(data) == "proj/config/a.key"
+	})
+}
+
+// "build" may be used only as a file, and "src" only as a directory.
+func TestKindOfAnIgnoredEntryUnderASwap(t *testing.T) {
+	b := ignoring(t, tree(t, "proj/build", "proj/a/secret", "proj/src/", "proj/b"), jail.Config{}, "build/", "src", "!src/")
+	b.swap("proj/build", "proj/a")
+	b.swap("proj/src", "proj/b")
+	race(t, func() {
+		entries, _ := b.ReadDir("build")
+		assert.Empty(t, entries)
+		assert.Error(t, b.read("src"))
+	}, func() bool {
+		path, _ := b.Resolve("build", jail.Read)
+		entries, _ := os.ReadDir(path)
+		return len(entries) > 0
+	})
+}

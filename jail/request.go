@@ -19,10 +19,12 @@ import (
 // decision, so the request starts over.
 type request struct {
 	jail      *Jail
+	lists     bool      // it shows the entries of a directory
 	locked    bool      // the request holds jail.renaming
 	committed bool      // the caller's code has run, so the request cannot start over
 	decided   *decision // the latest decision
 	due       dueSteps  // the steps of Deny that are due where the path leads
+	ifKind    byKind    // what is denied there, should another kind of entry have been swapped in
 }
 
 // do runs op where path leads, if that use is allowed there. Inside the roots, it
@@ -63,7 +65,7 @@ func (r *request) decideAndDo(path string, use usage, op operation) error {
 			}
 			return confine.NotRegular(sys.Directory)
 		}
-		r.due = d.here().due
+		r.due, r.ifKind = d.here().due, d.here().ifKind
 		return d.act(d.nearestHeld(d.last()), d.last(), func(files *containment.Root, name string) error {
 			return op(files, d.withSlash(name))
 		})

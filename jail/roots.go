@@ -19,7 +19,8 @@ type Root struct {
 // An Unmatched is an entry of the configuration that matched nothing when [New]
 // ran. It is often a typing mistake. A read-only path that was missing is
 // protected all the same. A pattern of Deny is listed only if it cannot do what
-// it seems to, as with "!x".
+// it seems to, as with "!x". The same holds for a line of an ignore file, such as
+// "*.{pem,key}", whose Entry has the form FILE:LINE.
 type Unmatched struct {
 	Source string // the field of Config, or the name of the variable
 	Entry  string // the entry as it was written there, or the path of a link
@@ -70,8 +71,8 @@ func (j *Jail) Relaxations() []Relaxation {
 	return list
 }
 
-// Warn logs each of [Jail.Relaxations] as a warning, and each entry of Deny that
-// does not do what it seems to, such as "!x". It uses slog.Default if l is nil.
+// Warn logs each of [Jail.Relaxations] as a warning, and each [Unmatched] of Deny
+// and IgnoreFiles, since those hide less than they seem to. It uses slog.Default if l is nil.
 func (j *Jail) Warn(l *slog.Logger) {
 	if l == nil {
 		l = slog.Default()
@@ -82,7 +83,7 @@ func (j *Jail) Warn(l *slog.Logger) {
 	}
 	_, unmatched := j.Roots()
 	for _, u := range unmatched {
-		if u.Source == "Deny" {
+		if u.Source == "Deny" || u.Source == "IgnoreFiles" {
 			l.Warn("a pattern does not do what it seems to", "source", u.Source, "entry", fault.Quote(u.Entry), "detail", fault.Quote(u.Reason))
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/containment/containment"
-	"github.com/containment/containment/internal/expand"
 	"github.com/containment/containment/internal/fault"
 	"github.com/containment/containment/internal/pathtext"
 )
@@ -59,7 +58,7 @@ func (w *treeWalk) allows(name string, entry fs.DirEntry) bool {
 	if entry.IsDir() {
 		w.above = append(w.above, walkedDir{len(name), m.due})
 	}
-	return m.denies == nil
+	return m.denies.as(entry.IsDir()) == nil
 }
 
 func (w *treeWalk) run(files *containment.Root, top string) error {
@@ -71,6 +70,9 @@ func (w *treeWalk) run(files *containment.Root, top string) error {
 	return files.WalkDir(top, func(name string, entry fs.DirEntry, err error) error {
 		if entry == nil {
 			return err // The top cannot be described, and the request may still start over.
+		}
+		if refusal := w.ifKind.refusalAs(entry.IsDir()); name == top && refusal != nil {
+			return refusal
 		}
 		w.commit()
 		path := w.top
@@ -108,7 +110,7 @@ func (w *treeWalk) pathOf(top, name string) string {
 		name = strings.TrimLeftFunc(name[len(top):], isSeparator)
 	}
 	switch {
-	case w.top == "." && !expand.StartsAtHome(name):
+	case w.top == "." && checkNotation(name) == nil:
 		return name
 	case pathtext.EndsInSlash(w.top):
 		return w.top + name

@@ -1,5 +1,5 @@
-// Package denylist reads the patterns of a jail's Deny as people write them. It
-// only parses. Package jail does the matching, and contain doctor prints the result.
+// Package denylist reads the patterns of a jail's Deny as people write them, and the
+// lines of an ignore file as Git does. It only parses. Package jail does the matching.
 package denylist
 
 import (
@@ -58,12 +58,32 @@ var (
 
 const listHint = `it looks like a list; give each pattern an entry of its own, or put \ before the separator`
 
-// unsupported lists what would be taken as plain text, and so protect less than it
-// seems to. The expressions see a pattern with its escapes masked.
-var unsupported = []struct {
-	form *regexp.Regexp
+// A form is a way of writing that calls for a hint.
+type form struct {
+	*regexp.Regexp
 	hint string
-}{
+}
+
+// hintFor returns the hint of the first form that text has once its escapes are masked, or "".
+func hintFor(forms []form, text string) string {
+	masked := mask(text)
+	for _, f := range forms {
+		if f.MatchString(masked) {
+			return f.hint
+		}
+	}
+	return ""
+}
+
+// wrapped finds a path in the syntax of another tool, such as "Read(./.env)" or "glob:*.pem".
+var wrapped = regexp.MustCompile(`^(?:(?:Read|Edit|Write)\(.*\)|[A-Za-z]+\(.*[./*].*\))$|^(?:glob|path):`)
+
+// unsupported lists what would be taken as plain text, and so protect less than it
+// seems to.
+var unsupported = []form{
+	{regexp.MustCompile(`^\^|^\(\?|[\w)\]*]\$$|\.\*\x00\x00\w|[.\]\x00]\+|^(re|regexp?):`),
+		`regular expressions are not supported; write a pattern such as .env or *.pem, or put \ before a plain ^, $ or +`},
+	{wrapped, `it looks like a rule of another tool; write only the path or pattern, or \( for a parenthesis`},
 	{regexp.MustCompile(`[!@+*?]\(.*\)|\(.*\|.*\)`), `extended globs are not supported; write {a,b} for alternatives, use DenyExcept for !(x), or write \( for a parenthesis`},
 	{regexp.MustCompile(`\{-?\w+\.\.-?\w+(\.\.-?\d+)?\}`), `sequences are not supported; write [1-3] or {1,2,3}, or \{ for a brace`},
 	{regexp.MustCompile(`\{[^}]*,[^}]*$`), `a brace is not closed; close it, or write \{ for a brace`},
@@ -77,8 +97,9 @@ var errMalformed = bad(`a "[" is not closed, or a "\" ends a name; write \[ or \
 
 func bad(hint string) error { return fault.Because(path.ErrBadPattern, hint) }
 
-// Parse reads an entry of Deny in three ways: as path.Match does, as Git does, and as
-// it was probably meant. Unless literal is set, "~" and variables are expanded in a path.
+// Parse reads an entry of Deny in three ways: as a name with all its blanks and marks, as
+// Git does, and as it was probably meant. Unless literal is set, "~" and
+// variables are expanded in a path.
 func Parse(text string, literal bool) (Pattern, error) {
 	var p Pattern
 	meant := trimEnd(strings.TrimLeftFunc(text, isBlank), isBlank)
@@ -89,15 +110,14 @@ func Parse(text string, literal bool) (Pattern, error) {
 		return p, bad("it has more than one line; give each pattern an entry of its own")
 	}
 	_, err := path.Match(text, "")
-	isName := err == nil && text != "" && !strings.Contains(text, "/")
+	isName := err == nil && text != "" && !strings.Contains(text, "/") && !strings.Contains(mask(text), "[!")
 	if isName {
 		p.add(Reading{Parts: []string{text}})
 	}
 	if p.Negated = strings.HasPrefix(meant, "!") && !strings.HasPrefix(meant, "!("); p.Negated || meant == "" || comment.MatchString(meant) {
 		return p, nil
 	}
-	asGit := trimEnd(strings.TrimSuffix(text, "\r"), func(r rune) bool { return r == ' ' })
-	if err := p.addPath(asGit, true); err != nil && !errors.Is(err, errMalformed) {
+	if err := p.addPath(trimAsGit(text), true); err != nil && !errors.Is(err, errMalformed) {
 		return p, err
 	}
 	if err := p.addAsMeant(meant, literal); err != nil && (!isName || !errors.Is(err, errMalformed)) {
@@ -153,6 +173,9 @@ func trimEnd(text string, blank func(rune) bool) string {
 
 // mask overwrites each backslash and what it escapes, and keeps all offsets.
 func mask(text string) string {
+	if !strings.Contains(text, `\`) {
+		return text
+	}
 	return escaped.ReplaceAllStringFunc(text, func(pair string) string { return strings.Repeat("\x00", len(pair)) })
 }
 
@@ -188,10 +211,11 @@ func (p *Pattern) addAsMeant(text string, literal bool) error {
 		if size += len(text); size > maxExpanded {
 			return bad("its alternatives are longer than 16 KiB together; use a wildcard, or several entries")
 		}
-		for _, u := range unsupported {
-			if u.form.MatchString(mask(text)) {
-				return bad(u.hint)
-			}
+		if expand.IsForeign(text) && strings.Contains(text, ":") {
+			return bad("it is a URL, or a path of another system; write a plain path of this system")
+		}
+		if hint := hintFor(unsupported, text); hint != "" {
+			return bad(hint)
 		}
 		if err := p.addPath(text, true); err != nil {
 			return err
@@ -357,10 +381,3 @@ func rewriteClasses(name string) (string, error) {
 	}
 	return out + name, nil
 }
-
-// pathWildcard finds what looks like a pattern in a path. Brackets alone do not,
-// since web frameworks have directories such as "[id]", "[...slug]" and "post-[id]".
-var pathWildcard = regexp.MustCompile(`[*?]|[!@+]\(.*\)|\{.*(,|\.\.).*\}|[\pL\pN]\[.*\]|\[.*\][\pL\pN]|\[[!^].*\]|\[(\w-\w)+\]|\.\[\w+\]$`)
-
-// LooksLikePattern reports whether a name was probably meant as a pattern.
-func LooksLikePattern(name string) bool { return pathWildcard.MatchString(name) }

@@ -20,7 +20,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if _, err := path.Match(text, ""); err == nil && text != "" && !strings.Contains(text, "/") {
+		if _, err := path.Match(text, ""); err == nil && text != "" && !strings.Contains(text, "/") && !strings.Contains(text, "[!") {
 			require.Equal(t, denylist.Reading{Parts: []string{text}}, p.Readings[0], "the reading of path.Match")
 		}
 		for _, r := range p.Readings {

@@ -1,5 +1,5 @@
 // Package expand replaces "~" and variables in the paths that an operator gives to
-// a jail.
+// a jail, and recognizes the notations that a request must not use.
 package expand
 
 import (
@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"os/user"
+	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/containment/containment/internal/fault"
@@ -64,6 +66,18 @@ func Quoted(entry string, quote func(string) string) (string, error) {
 // StartsAtHome reports whether path is "~" or starts with "~/".
 func StartsAtHome(path string) bool {
 	return path == "~" || len(path) > 1 && path[0] == '~' && os.IsPathSeparator(path[1])
+}
+
+// foreign finds a URL, and what starts a path on Windows: a drive, a share, ".\" or "%NAME%\".
+var foreign = regexp.MustCompile(`^(?:(?i:file):/|[a-zA-Z][\w+.-]+://|[a-zA-Z]:(?:[/\\]|$)|(?:\\|\.\.?|~|%\w+%)\\)`)
+
+// IsForeign reports whether this system would take path for a relative one, though it is
+// written as a URL or as a path of Windows.
+func IsForeign(path string) bool {
+	if !strings.ContainsAny(path, `:\`) || !foreign.MatchString(path) {
+		return false
+	}
+	return filepath.Separator == '/' || strings.Index(path, ":") > 1 && filepath.VolumeName(path) == ""
 }
 
 // variableAt returns the name of a variable with which s starts, or "".
