@@ -92,9 +92,9 @@ func TestCacheThatIsReinstalled(t *testing.T) {
 }
 
 func TestDenyCoversTheWholePathOfWhatIsAdmitted(t *testing.T) {
-	b := newJail(t, jail.Config{AdmitCaches: true, Deny: list("private", ".npmrc")},
-		"private/node_modules/f", "c/node_modules/.npmrc", "c/node_modules/f")
-	b.refuses(jail.ErrDenied, readOps, "../private/node_modules/f", "../c/node_modules/.npmrc")
+	b := newJail(t, jail.Config{AdmitCaches: true, Deny: list("hidden", ".npmrc")},
+		"hidden/node_modules/f", "c/node_modules/.npmrc", "c/node_modules/f")
+	b.refuses(jail.ErrDenied, readOps, "../hidden/node_modules/f", "../c/node_modules/.npmrc")
 	assert.Empty(t, b.Relaxations())
 	entries, err := b.ReadDir(b.path("../c/node_modules"))
 	require.NoError(t, err)
@@ -156,13 +156,13 @@ func TestAdmissionsAreBounded(t *testing.T) {
 }
 
 func TestLinkedSkills(t *testing.T) {
-	b := newJail(t, jail.Config{InstructionDirs: list("~/skills", "~/none"), Deny: list("private")},
-		"home/user/skills/own/f", "repo/pdf/f", "repo/pdf/private", "repo/other/f", "repo/one.md", "repo/two.md", "repo/private/x/f", "home/user/secret",
+	b := newJail(t, jail.Config{InstructionDirs: list("~/skills", "~/none"), Deny: list("hidden")},
+		"home/user/skills/own/f", "repo/pdf/f", "repo/pdf/hidden", "repo/other/f", "repo/one.md", "repo/two.md", "repo/hidden/x/f", "home/user/secret",
 		"home/user/skills/pdf -> $TOP/repo/pdf", "home/user/skills/again -> pdf", "home/user/skills/one.md -> ../../../repo/one.md",
 		"home/user/skills/own/nested -> $TOP/repo/other", "repo/pdf/out -> ../other",
 		"home/user/skills/top -> /", "home/user/skills/home -> ..", "home/user/skills/homes -> ../..", "home/user/skills/tree -> $TOP",
-		"home/user/skills/dangling -> $TOP/repo/later", "home/user/skills/loop -> loop", "home/user/skills/denied -> $TOP/repo/private/x",
-		"home/user/skills/private -> $TOP/repo/other", "home/user/skills/via-project -> $TOP/proj/link", "proj/link -> ../repo/other")
+		"home/user/skills/dangling -> $TOP/repo/later", "home/user/skills/loop -> loop", "home/user/skills/denied -> $TOP/repo/hidden/x",
+		"home/user/skills/hidden -> $TOP/repo/other", "home/user/skills/via-project -> $TOP/proj/link", "proj/link -> ../repo/other")
 	const skills = "../home/user/skills/"
 	b.plant("home/user/skills/late -> $TOP/repo/other", "repo/later/f")
 	b.reads(skills+"own/f", "home/user/skills/own/f")
@@ -170,7 +170,7 @@ func TestLinkedSkills(t *testing.T) {
 	b.reads("../repo/pdf/f", "repo/pdf/f")
 	b.reads(skills+"one.md", "repo/one.md")
 	b.refuses(jail.ErrReadOnly, changeOps, skills+"own/f", skills+"pdf", skills+"pdf/f", skills+"pdf/new", "../repo/one.md")
-	b.refuses(jail.ErrDenied, readOps, skills+"pdf/private")
+	b.refuses(jail.ErrDenied, readOps, skills+"pdf/hidden")
 	b.refuses(containment.ErrEscapes, readOps, "../repo/two.md", "../repo", skills+"own/nested/f", skills+"pdf/out/f", skills+"late/f",
 		skills+"home/secret", skills+"homes", skills+"tree", skills+"top", skills+"dangling/f", skills+"denied/f", skills+"via-project/f")
 	assert.Equal(t, list("InstructionDirs read $TOP/home/user/skills", "InstructionDirs read $TOP/home/user/none",

@@ -2,6 +2,7 @@ package jail_test
 
 import (
 	"bytes"
+	"errors"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -107,6 +108,25 @@ func TestBadRoot(t *testing.T) {
 	b := jailed(t, top, jail.Config{Root: "proj/"})
 	t.Chdir(b.host("home"))
 	b.writes("f", "proj/f")
+}
+
+func TestMissingRootIsErrNoRoot(t *testing.T) {
+	top := tree(t, "file")
+	for root, isMissing := range map[string]bool{"missing": true, "missing/x": true, "file": false, "file/x": false, "$JAIL_UNSET": false} {
+		for _, c := range []jail.Config{{Root: top + "/" + root}, {Root: top, Writable: list(root)}} {
+			_, err := jail.New(c)
+			assert.ErrorIs(t, err, containment.ErrBadRoot, c)
+			assert.NotErrorIs(t, err, fs.ErrNotExist, c)
+			assert.Equal(t, isMissing, errors.Is(err, containment.ErrNoRoot), c)
+		}
+	}
+	needMovableRoots(t)
+	b := jailed(t, top, jail.Config{})
+	require.NoError(t, os.Remove(b.host("proj")))
+	for _, o := range writeOps {
+		assert.ErrorIs(t, o.do(b.Jail, "f"), containment.ErrNoRoot, o.name)
+		assert.ErrorIs(t, o.do(b.Jail, b.host("proj/d/f")), containment.ErrNoRoot, o.name)
+	}
 }
 
 func TestLinkedRoots(t *testing.T) {

@@ -25,6 +25,7 @@ const (
 	useWrite          // creates or changes a file
 	useNoFollow       // is useWrite, and does not follow a final link
 	useCreate         // creates a file, or fails if anything has its name
+	useParents        // creates the directories that useWrite would need
 	useMkdir          // creates directories
 	useRemove         // removes the entry itself
 	useRename         // moves or replaces the entry itself
@@ -32,11 +33,15 @@ const (
 
 func (u usage) reads() bool { return u == useRead || u == useReadLink }
 
-func (u usage) writesFile() bool { return u == useWrite || u == useNoFollow || u == useCreate }
+func (u usage) writesFile() bool {
+	return u == useWrite || u == useNoFollow || u == useCreate || u == useParents
+}
+
+func (u usage) makesDirs() bool { return u == useMkdir || u == useParents }
 
 func (u usage) unlinks() bool { return u == useRemove || u == useRename }
 
-func (u usage) followsFinalLink() bool { return u == useRead || u == useWrite || u == useMkdir }
+func (u usage) followsFinalLink() bool { return u == useRead || u == useWrite || u.makesDirs() }
 
 // A decision follows the walker through the path of one request.
 type decision struct {

@@ -81,7 +81,7 @@ func (j *verdictPath) addVerdict(typed string) {
 		v.deniedBelow, v.due = nil, p.deny.onlyPaths(v.due)
 	}
 	if p.deny.inProject != nil && j.endsIn(p.project.root) != different {
-		v.inProject, v.due = true, v.due.union(p.deny.inProject)
+		v.inProject, v.due = true, p.deny.inProject.union(v.due)
 	}
 	v.temporary = !v.isRoot && (v.temporary || j.mayBeTemporary())
 	j.verdicts = append(j.verdicts, v)
@@ -145,7 +145,8 @@ func (j *verdictPath) applyDeny(v *verdict, typed string) *denial {
 			for _, step := range way.steps {
 				deny.take(&m, step, end.name)
 			}
-			m.due = m.due.sorted()
+			slices.Sort(m.due)
+			m.due = slices.Compact(m.due)
 		}
 	}
 	parent := v.ifKind.dir // It may be missing, and was not known to be a directory.

@@ -2,6 +2,7 @@ package jail
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -24,8 +25,15 @@ type denyList struct {
 	steps      []denyStep // in the order of their rules: those of Deny, and then file by file
 	everywhere dueSteps   // the first steps of the rules of Deny that start at any depth
 	atTop      dueSteps   // the first steps of its other rules
-	inProject  dueSteps   // the first steps of the lines
+	inProject  dueSteps   // the first steps of the lines, except those in floating
 	negated    dueSteps   // all steps of the lines with "!"
+
+	// Most lines start at any depth of the project. Their first steps are due together, so
+	// the first of them stands for all, which keeps a dueSteps short. The others are filed by
+	// a bit of needs.ends, or last if they have none, so that a name meets only a few.
+	standsForAll dueSteps
+	floating     [65]dueSteps
+
 	exceptions []string
 	anyCase    []glob // withoutNegations of the steps that have a negated class
 }
@@ -42,18 +50,32 @@ type denyRule struct {
 }
 
 type denyStep struct {
+	glob
+	rule     *denyRule
 	anyDepth bool // "**" came before it, so it stays due in every directory below
 	isPlain  bool // it has no wildcard
 	isLast   bool
 	isSole   bool // it is a whole rule, for one component at any depth
-	glob
-	rule *denyRule
 }
 
 // dueSteps is a sorted set of indexes into denyList.steps. It is never changed in place.
 type dueSteps []int
 
-func (s dueSteps) union(other dueSteps) dueSteps { return slices.Concat(s, other).sorted() }
+func (s dueSteps) union(other dueSteps) dueSteps {
+	if len(other) == 0 {
+		return s
+	}
+	both := make(dueSteps, 0, len(s)+len(other))
+	for _, step := range other {
+		for ; len(s) > 0 && s[0] <= step; s = s[1:] {
+			if s[0] != step {
+				both = append(both, s[0])
+			}
+		}
+		both = append(both, step)
+	}
+	return append(both, s...)
+}
 
 func (s dueSteps) has(step int) bool {
 	_, found := slices.BinarySearch(s, step)
@@ -61,12 +83,13 @@ func (s dueSteps) has(step int) bool {
 }
 
 func (s dueSteps) without(drop func(step int) bool) dueSteps {
-	return slices.DeleteFunc(slices.Clone(s), drop)
-}
-
-func (s dueSteps) sorted() dueSteps {
-	slices.Sort(s)
-	return slices.Compact(s)
+	var kept dueSteps
+	for _, step := range s {
+		if !drop(step) {
+			kept = append(kept, step)
+		}
+	}
+	return kept
 }
 
 // add appends a rule, and returns the index of its first step.
@@ -83,12 +106,17 @@ func (d *denyList) add(rule *denyRule, parts []string) int {
 		} else if wide := withoutNegations(part); wide != part {
 			d.anyCase = append(d.anyCase, newGlob(wide, isLine))
 		}
-		d.steps = append(d.steps, denyStep{anyDepth, !denylist.HasWildcard(part), isLast, len(parts) == 1 && !rule.isPath, newGlob(part, isLine), rule})
+		d.steps = append(d.steps, denyStep{newGlob(part, isLine), rule, anyDepth, !denylist.HasWildcard(part), isLast, len(parts) == 1 && !rule.isPath})
 		anyDepth = false
 	}
-	switch {
+	switch step := &d.steps[first]; {
+	case isLine && step.anyDepth && d.standsForAll != nil:
+		bit := bits.TrailingZeros64(step.needs.ends)
+		d.floating[bit] = append(d.floating[bit], first)
 	case isLine:
-		d.inProject = append(d.inProject, first)
+		if d.inProject = append(d.inProject, first); step.anyDepth {
+			d.standsForAll = dueSteps{first}
+		}
 	case rule.isPath:
 		d.atTop = append(d.atTop, first)
 	default:
@@ -127,33 +155,35 @@ func (d *denyList) advance(due dueSteps, name string) (m denyMatch) {
 	}
 	var folded foldedName
 	folded.set(name)
-	steps, staying := d.steps, 0
-	for _, i := range d.everywhere {
-		if steps[i].matches(&folded) {
+	matched := d.matching(make(dueSteps, 0, 8), d.everywhere, &folded)
+	if matched = d.matching(matched, due, &folded); d.standsForAll != nil && due.has(d.standsForAll[0]) {
+		for ends := folded.has.ends; ends != 0; ends &= ends - 1 {
+			matched = d.matching(matched, d.floating[bits.TrailingZeros64(ends)], &folded)
+		}
+		matched = d.matching(matched, d.floating[64], &folded)
+		slices.Sort(matched) // The last line that matches decides.
+	}
+	for _, i := range matched {
+		if step := &d.steps[i]; !step.rule.negated || step.opens(&folded) {
 			d.take(&m, i, name)
 		}
 	}
-	for _, i := range due {
-		step := &steps[i]
-		if step.matches(&folded) && (!step.rule.negated || step.opens(&folded)) {
-			d.take(&m, i, name)
-		}
-		if step.anyDepth {
-			staying++
-		}
+	if isOver := func(i int) bool { return !d.steps[i].anyDepth }; slices.ContainsFunc(due, isOver) {
+		due = due.without(isOver)
 	}
-	if m.due == nil && staying == len(due) {
-		m.due = due // This is the usual case, and needs no allocation.
-		return m
-	}
-	m.due = slices.Grow(m.due, staying)
-	for _, i := range due {
-		if steps[i].anyDepth {
-			m.due = append(m.due, i)
-		}
-	}
-	m.due = m.due.sorted()
+	slices.Sort(m.due)
+	m.due = due.union(m.due) // Usually nothing has changed, and nothing is allocated.
 	return m
+}
+
+// matching appends to found those of the given steps that match name in some spelling.
+func (d *denyList) matching(found, steps dueSteps, name *foldedName) dueSteps {
+	for _, i := range steps {
+		if d.steps[i].matches(name) {
+			found = append(found, i)
+		}
+	}
+	return found
 }
 
 // take records in m that the entry name has matched step i. It appends to m.due, unsorted.
@@ -216,8 +246,8 @@ func (d *denyList) doubts(name string) bool {
 	if excepted := d.excepts(name); excepted || d.negated != nil {
 		var typed foldedName
 		typed.set(name)
-		opens := func(i int) bool { return d.steps[i].matches(&typed) && d.steps[i].opens(&typed) }
-		if slices.ContainsFunc(d.negated, opens) || excepted && slices.ContainsFunc(d.steps, func(s denyStep) bool { return s.matches(&typed) }) {
+		opens := func(i int) bool { return d.steps[i].opens(&typed) }
+		if slices.ContainsFunc(d.matching(nil, d.negated, &typed), opens) || excepted && slices.ContainsFunc(d.steps, func(s denyStep) bool { return s.matches(&typed) }) {
 			return true
 		}
 	}

@@ -17,9 +17,9 @@ import (
 // spelled, and also in any other letter case or normalization. That takes two more
 // forms, because fold turns "ß" into two letters, which a "?" would no longer match.
 type glob struct {
-	// Every name that matches has these bytes and ends, once it is folded. They rule
+	// Every name that matches has these traits and ends, once it is folded. They rule
 	// most names out without the cost of path.Match.
-	needs      charSet
+	needs      traits
 	start, end string
 
 	text     string
@@ -28,33 +28,47 @@ type glob struct {
 	bytewise bool   // "?" and a class match one byte, as in Git, and not one character
 }
 
-// A charSet has a bit for each byte, which several bytes may share.
-type charSet uint64
+// traits has a bit for each byte of a name, and one each for its first and its last byte.
+// Several bytes may share a bit.
+type traits struct{ ascii, other, ends uint64 }
 
-func charsOf(text string) (set charSet) {
-	for i := range len(text) {
-		c := text[i]
-		set |= 1 << ((c ^ c&64>>1) % 64) // Small letters share no bit with digits and marks.
+func (t *traits) add(bytes, start, end string) {
+	for _, c := range []byte(bytes) {
+		if c >= utf8.RuneSelf {
+			t.other |= 1 << (c % 64)
+		} else {
+			t.ascii |= 1 << ((c ^ c&64>>1) % 64) // Small letters share no bit with digits and marks.
+		}
 	}
-	return set
+	if start != "" {
+		t.ends |= 1 << (32 + start[0]%32)
+	}
+	if end != "" {
+		t.ends |= 1 << (end[len(end)-1] % 32)
+	}
+}
+
+func (t *traits) within(all *traits) bool {
+	return t.ascii&^all.ascii|t.other&^all.other|t.ends&^all.ends == 0
 }
 
 // A foldedName is a name in the forms that a glob needs.
 type foldedName struct {
 	text, letters, folded string
 	isASCII               bool
-	has                   charSet
+	has                   traits
 }
 
 func (n *foldedName) set(name string) {
 	n.text, n.letters, n.isASCII = name, foldLetters(name), isASCII(name)
-	if n.folded, n.has = n.letters, charsOf(n.letters); !n.isASCII {
+	n.has.add(n.letters, n.letters, n.letters)
+	if n.folded = n.letters; !n.isASCII {
 		n.folded = fold(name)
-		n.has |= charsOf(n.folded)
+		n.has.add(n.folded, n.folded, n.folded)
 	}
 }
 
-func (g *glob) matches(n *foldedName) bool { return g.needs&^n.has == 0 && g.matchesSomeForm(n) }
+func (g *glob) matches(n *foldedName) bool { return g.needs.within(&n.has) && g.matchesSomeForm(n) }
 
 func (g *glob) matchesSomeForm(n *foldedName) bool {
 	if !g.hasEnds(n.letters) && (n.isASCII || !g.hasEnds(n.folded)) {
@@ -98,6 +112,8 @@ func oneCharacterPerByte(name string) string {
 // Anywhere else they are strays from a paste. The expression sees each as a NUL.
 var invisibleWord = regexp.MustCompile(`\*\\?\x00+\*|^[\\\x00]*[*?][*?\\\x00]*$`)
 
+var withoutMarks = strings.NewReplacer("*", "", "?", "", `\`, "")
+
 func newGlob(text string, bytewise bool) glob {
 	g := glob{text: text, letters: foldPattern(text, foldLetters), bytewise: bytewise}
 	if g.folded = g.letters; !isASCII(text) && !invisibleWord.MatchString(replaceInvisible(text, 0)) {
@@ -105,7 +121,7 @@ func newGlob(text string, bytewise bool) glob {
 	}
 	if lower := g.letters; lower == g.folded && utf8.ValidString(text) {
 		g.start, g.end = lower[:strings.IndexAny(lower+"*", `*?[\`)], lower[strings.LastIndexAny(lower, `*?]\`)+1:]
-		g.needs = charsOf(rewrite(lower, unchanged, func(string) string { return "" })) &^ charsOf(`*?\`)
+		g.needs.add(rewrite(lower, withoutMarks.Replace, func(string) string { return "" }), g.start, g.end)
 	}
 	if bytewise && !isASCII(text) {
 		for _, form := range []*string{&g.text, &g.letters, &g.folded} {
@@ -133,6 +149,9 @@ func foldPattern(text string, foldText func(string) string) string {
 
 // rewrite passes the classes of a pattern through one function, and the rest through another.
 func rewrite(text string, onPlain, onClass func(string) string) string {
+	if !strings.Contains(text, "[") {
+		return onPlain(text)
+	}
 	var b strings.Builder
 	for text != "" {
 		plain, rest := cutBefore(text, '[')
@@ -165,9 +184,13 @@ func cutBefore(text string, c byte) (before, rest string) {
 func widenClass(class string) string {
 	listed := "[\x00" + strings.TrimPrefix(class[1:], "^") // The NUL keeps a second "^" a member.
 	var members []rune
-	highest := slices.Max([]rune(class[:len(class)-1]))
+	runes := []rune(class[1 : len(class)-1])
+	lowest, highest := slices.Min(runes), slices.Max(runes)
 	for _, cased := range unicode.CaseRanges {
-		for r := rune(cased.Lo); r <= min(rune(cased.Hi), highest); r++ {
+		if rune(cased.Lo) > highest {
+			break
+		}
+		for r := max(rune(cased.Lo), lowest); r <= min(rune(cased.Hi), highest); r++ {
 			if folded := foldLetter(r); folded != r && matches(listed, string(r)) && !matches(listed, string(folded)) {
 				members = append(members, folded)
 			}

@@ -27,6 +27,16 @@ func (j *Jail) MkdirAll(path string, perm fs.FileMode) error {
 	}))
 }
 
+// MkdirParents makes the directories that are missing above path, so that [Jail.Put] can
+// write there. The whole path is judged first: if Put would refuse it as outside the
+// roots, read-only or denied, nothing is made. As with containment.Root's MkdirParents,
+// the path is not cleaned, and the new directories are synced.
+func (j *Jail) MkdirParents(path string, perm fs.FileMode) error {
+	return fault.Path("mkdir", path, j.do(path, useParents, func(files *containment.Root, name string) error {
+		return files.MkdirParents(name, perm)
+	}))
+}
+
 // Remove removes a file, a link or an empty directory. It is judged by the entry
 // itself, not by where a link leads. A root cannot be removed, nor can a
 // directory or link through which one is reached: that is [ErrReadOnly] for a
@@ -39,6 +49,10 @@ func (j *Jail) Remove(path string) error {
 // to another on the same file system. For either path, it refuses what
 // [Jail.Remove] refuses. Denied entries below a directory move with it, and stay
 // denied. A rename that could uncover a denied path, or create one, is [ErrDenied].
+//
+// So with "config/prod.yml" in Deny, nothing is renamed from or to config. With
+// "src/**/*.key", a directory moves within src, but not into it or out of it. In the
+// same way, an ignore file with "*.key" keeps each directory in or out of the project.
 func (j *Jail) Rename(oldpath, newpath string) error {
 	r := request{jail: j}
 	return fault.Link("rename", oldpath, newpath, r.rename(oldpath, newpath, (*containment.Root).Rename))

@@ -33,7 +33,7 @@ func (r *rootRule) setting() string {
 }
 
 func errGone(r *rootRule) error {
-	return fault.Because(fault.ErrBadRoot, "the root that is set by "+fault.QuoteShort(r.Source)+
+	return fault.Because(fault.ErrNoRoot, "the root that is set by "+fault.QuoteShort(r.Source)+
 		" has been removed or moved since the jail was made, and no real directory stands in its place")
 }
 

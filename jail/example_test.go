@@ -22,7 +22,8 @@ func workspace() (project string, cleanup func()) {
 	if err == nil {
 		err = os.CopyFS(top, fstest.MapFS{
 			"app/main.go": {}, "app/.env": {}, "app/.env.example": {}, "app/.git/config": {},
-			"lib/lib.go": {Data: []byte("package lib")}, "other/node_modules/left-pad/index.js": {},
+			"app/.gitignore": {Data: []byte(".env*\n!.env.example\nbuild/\n")},
+			"lib/lib.go":     {Data: []byte("package lib")}, "other/node_modules/left-pad/index.js": {},
 		})
 	}
 	if err != nil {
@@ -58,6 +59,60 @@ func Example() {
 	// package lib <nil>
 	// true
 	// read .env: path is denied: a component matches the pattern ".env"; to allow this, drop that from Deny
+}
+
+func ExampleConfig_ignoreFiles() {
+	project, cleanup := workspace()
+	defer cleanup()
+
+	j, err := jail.New(jail.Config{
+		Root:        project,
+		ReadOnly:    []string{".git"},
+		IgnoreFiles: []string{".gitignore"},
+	})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer func() { _ = j.Close() }()
+	j.Warn(nil) // It logs a file that is missing, and each line that is a mistake.
+
+	// The file has the lines ".env*", "!.env.example" and "build/".
+	for _, path := range []string{".env", ".env.example", "build/app"} {
+		_, err := j.ReadFile(path)
+		fmt.Println(path, errors.Is(err, jail.ErrDenied))
+	}
+	fmt.Println(errors.Is(j.Remove(".gitignore"), jail.ErrReadOnly))
+	// Output:
+	// .env true
+	// .env.example false
+	// build/app true
+	// true
+}
+
+func ExampleJail_MkdirParents() {
+	project, cleanup := workspace()
+	defer cleanup()
+	j, err := jail.New(jail.Config{Root: project, Deny: []string{".env"}})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer func() { _ = j.Close() }()
+
+	for _, path := range []string{"docs/api/index.md", "deploy/.env"} {
+		err := j.MkdirParents(path, 0o755)
+		if err == nil {
+			err = j.Put(path, strings.NewReader("new"), 0o644)
+		}
+		fmt.Println(err == nil)
+	}
+	_, err = j.Stat("deploy")
+	fmt.Println(errors.Is(err, fs.ErrNotExist))
+	// Output:
+	// true
+	// false
+	// true
 }
 
 func ExampleJail_FS() {
@@ -119,6 +174,7 @@ func ExampleJail_WalkDir() {
 	fmt.Println(err)
 	// Output:
 	// .env.example
+	// .gitignore
 	// main.go
 	// <nil>
 }

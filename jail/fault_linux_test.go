@@ -1,6 +1,8 @@
 package jail_test
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"syscall"
 	"testing"
@@ -101,5 +103,103 @@ func TestRequestsWithoutEnoughDescriptors(t *testing.T) {
 			}
 		}
 		assert.Positive(t, failed)
+	})
+}
+
+// Each system call of a change fails in turn. What is refused without a fault must fail and
+// change nothing. What is allowed must either work or report the fault as the server's, and
+// must lose no file.
+func TestChangesWithEachCallFailing(t *testing.T) {
+	testenv.NeedDescriptors(t)
+	top := tree(t, "proj/ro/f", "proj/d/lock", "proj/conf/key", "proj/tree/sub/.env", "proj/a.key", "proj/pub.key", "proj/build/f", "proj/link -> conf", "proj/spare", "out/f")
+	b := ignoring(t, top, jail.Config{ReadOnly: list("ro", "d/lock"), Deny: list(".env", "conf/key")}, "*.key", "!pub.key", "build/")
+	require.NoError(t, os.Rename(b.host("proj/ro"), b.host("proj/was-ro"))) // Only its identity tells what it is.
+	changes := join(writeOps[5:7], writeOps[len(writeOps)-1:], writeOps[2:3], unlinkOps[:3], unlinkOps[5:])
+	refused := list("was-ro/f", "link/key", "d/lock", "a.key", "build/f", ".gitignore", "../out/f")
+	allowed := list("own/f", "own/new/f~1", "own")
+	if testing.Short() {
+		changes, refused, allowed = changes[:1], refused[:1], allowed[:1]
+	}
+	staysRefused := func(o op, path string) {
+		before := testenv.Snapshot(t, top)
+		testenv.EachFault(t, func(f *testenv.Fault) {
+			var err error
+			f.During(func() { err = o.do(b.Jail, path) })
+			require.Error(t, err, "%s %s: %v", o.name, path, f)
+			if status := containment.HTTPStatus(err); status != 403 {
+				require.ErrorIs(t, err, f.Errno, "%s %s: %v", o.name, path, f)
+				require.Equal(t, 500, status, "%s %s: %v", o.name, path, f)
+			}
+		})
+		require.Equal(t, before, testenv.Snapshot(t, top), "%s %s", o.name, path)
+	}
+	staysRefused(unlinkOps[1], "tree")
+	staysRefused(unlinkOps[2], "conf")
+	for _, o := range changes {
+		for _, path := range refused {
+			staysRefused(o, path)
+		}
+	}
+
+	for _, o := range changes {
+		for _, path := range allowed {
+			state := func() (files []string) {
+				for _, name := range list("own/f", "own/new/f~1", "own/new", "moved", "moved/f", "spare") {
+					data, err := os.ReadFile(b.host("proj/" + name))
+					files = append(files, fmt.Sprint(string(data), err))
+				}
+				return files
+			}
+			reset := func() []string {
+				require.NoError(t, errors.Join(os.RemoveAll(b.host("proj/own")), os.RemoveAll(b.host("proj/moved"))))
+				b.plant("proj/own/f", "proj/spare")
+				return state()
+			}
+			before := reset()
+			want, after := containment.HTTPStatus(o.do(b.Jail, path)), state()
+			testenv.EachFault(t, func(f *testenv.Fault) {
+				reset()
+				var err error
+				f.During(func() { err = o.do(b.Jail, path) })
+				if containment.HTTPStatus(err) == want {
+					require.Equal(t, after, state(), "%s %s: %v", o.name, path, f)
+					return
+				}
+				require.ErrorIs(t, err, f.Errno, "%s %s: %v", o.name, path, f)
+				require.Equal(t, 500, containment.HTTPStatus(err), "%s %s: %v", o.name, path, f)
+				for i, file := range state() {
+					require.Contains(t, list(before[i], after[i]), file, "%s %s: %v", o.name, path, f)
+				}
+			})
+		}
+	}
+}
+
+// New must fail, or make the jail that it would have made anyway.
+func TestNewWithEachCallFailing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs time for hundreds of jails")
+	}
+	testenv.NeedDescriptors(t)
+	top := tree(t, "proj/ro/f", "proj/real/key", "proj/conf -> real", "proj/pkg/", "proj/stage", "proj/stuck -> stage/live", "one/f", "skills/one -> ../one")
+	save(t, top+"/proj/pkg/ignore", "/token")
+	config := jail.Config{Root: top + "/proj", ReadOnly: list("ro"), Deny: list("conf/key", "stuck/key"), IgnoreFiles: list("pkg/ignore"), InstructionDirs: list("../skills")}
+	want, _ := jailed(t, top, config).Roots()
+	testenv.EachFault(t, func(f *testenv.Fault) {
+		var j *jail.Jail
+		var err error
+		if f.During(func() { j, err = jail.New(config) }); err != nil {
+			require.ErrorIs(t, err, f.Errno, f)
+			require.ErrorIs(t, err, containment.ErrBadRoot, f)
+			require.NotErrorIs(t, err, containment.ErrNoRoot, f)
+			return
+		}
+		defer func() { _ = j.Close() }()
+		roots, unmatched := j.Roots()
+		require.Equal(t, want, roots, f)
+		require.Empty(t, unmatched, f)
+		for path, refusal := range map[string]error{"real/key": jail.ErrDenied, "stage": jail.ErrDenied, "pkg/token": jail.ErrDenied, "ro/f": jail.ErrReadOnly, "pkg/ignore": jail.ErrReadOnly} {
+			require.ErrorIs(t, j.Remove(path), refusal, f)
+		}
 	})
 }

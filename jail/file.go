@@ -71,12 +71,14 @@ func (j *Jail) readFile(path string) ([]byte, error) {
 }
 
 // Put replaces a file with the content of src, atomically and durably, as
-// containment.Root's Put does. A refused call reads nothing from src and makes
-// no temporary file. An error from src can be found with errors.Is and errors.As.
+// containment.Root's Put does. Its directory must exist: see [Jail.MkdirParents].
+// A refused call reads nothing from src and makes no temporary file. An error from
+// src can be found with errors.Is and errors.As.
 //
-// The content goes first to a file named ".containment-*.tmp". No method of any
-// jail creates, changes or renames an entry with such a name, so Put publishes
-// only what it wrote. Remove can delete one, which makes its Put fail.
+// The content goes first to a file with a name for which containment.IsTemporary is
+// true. No method of any jail creates, changes or renames an entry with such a name or
+// with another spelling of it, such as CONTAI~1.TMP, so Put publishes only what it
+// wrote. Remove can delete one, which makes its Put fail.
 func (j *Jail) Put(path string, src io.Reader, perm fs.FileMode) error {
 	return j.PutFunc(path, perm, func(w io.Writer) error {
 		_, err := io.Copy(w, src)

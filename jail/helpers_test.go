@@ -152,6 +152,7 @@ var (
 		{"MkdirAll", func(j *jail.Jail, p string) error { return j.MkdirAll(p, 0o755) }},
 		{"PutFunc", func(j *jail.Jail, p string) error { return j.PutFunc(p, 0o644, func(io.Writer) error { return nil }) }},
 		{"Resolve Write", func(j *jail.Jail, p string) error { return failure(j.Resolve(p, jail.Write)) }},
+		{"MkdirParents", func(j *jail.Jail, p string) error { return j.MkdirParents(p, 0o755) }},
 	}
 	unlinkOps = []op{
 		{"Remove", (*jail.Jail).Remove},

@@ -9,8 +9,8 @@
 //
 // A [Config] with only Root set is the strictest jail. Its other fields add
 // roots, make parts of the project read-only, and deny names and paths such as
-// ".env" and "config/prod.yml".
-// [Jail.Roots] lists what a jail reaches.
+// ".env" and "config/prod.yml", or all that a .gitignore lists. [Jail.Roots] lists
+// what a jail reaches.
 //
 // Each refusal says which rule made it and which setting would allow it, so it
 // can be passed on to the client. Match it with errors.Is against [ErrReadOnly],
@@ -37,9 +37,9 @@ var (
 	// and for removing or replacing what leads to a read-only root.
 	ErrReadOnly = fault.Sentinel("path is read-only", fs.ErrPermission)
 
-	// ErrDenied is for a path that matches Config.Deny, for a change that could
-	// uncover or create such a path, and for writing to a name that [Jail.Put]
-	// reserves for its temporary files.
+	// ErrDenied is for a path that matches Config.Deny or Config.IgnoreFiles, for
+	// a change that could uncover or create such a path, and for writing to a name
+	// that [Jail.Put] reserves for its temporary files.
 	ErrDenied = fault.Sentinel("path is denied", fs.ErrPermission)
 )
 
@@ -65,6 +65,17 @@ func (a Access) String() string {
 
 // A Jail gives access to files under the rules of a [Config]. It is safe for
 // concurrent use, Close included. The zero Jail is closed and has no roots.
+//
+// A path is absolute, or relative to the project, and is never expanded. So that no
+// junk is made, one that starts with "~/" or is a URL is containment.ErrInvalidName,
+// as is "C:\x" except on Windows. "./" before such a path means it as typed.
+//
+// A jail holds each root open, and knows it through any link, bind mount or other
+// letter case. It also knows the root by its path: after "rm -rf build; mkdir build"
+// the new directory is the root, with the same access and the same read-only paths.
+// While no real directory stands in the place of a writable root, requests for it
+// fail with containment.ErrNoRoot, and a link there grants nothing. If that place lies
+// in another root, what the outer root allows treats it as an ordinary missing directory.
 type Jail struct {
 	policy *policy
 	closer confine.Closer
@@ -78,8 +89,9 @@ type Jail struct {
 // configured paths and at the path of the home directory, and searches no tree.
 //
 // The error joins an *fs.PathError for each bad entry, whose Op is the field or
-// the variable. Each matches containment.ErrBadRoot. If the system fails, with
-// EMFILE or EIO for example, New fails too and its error matches that cause.
+// the variable. Each matches containment.ErrBadRoot, and also containment.ErrNoRoot
+// if Root or a writable root does not exist. If the system fails, with EMFILE or
+// EIO for example, New fails too and its error matches that cause.
 func New(c Config) (*Jail, error) {
 	p, err := load(c)
 	if err != nil {

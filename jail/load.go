@@ -218,11 +218,12 @@ func (l *loader) markAllHeld() {
 func (l *loader) addWritable(source, entry string, conf configuredPath) *heldDir {
 	var d *heldDir
 	var err error
-	switch conf.end().kind {
-	case sys.Directory:
+	isFile := func(c component) bool { return c.kind != sys.Directory && c.kind != sys.Missing }
+	switch {
+	case conf.end().kind == sys.Directory:
 		d, err = l.hold(&conf.realPath, conf.last())
-	case sys.Missing:
-		err = syscall.ENOENT
+	case !slices.ContainsFunc(conf.components, isFile):
+		err = fault.BadRoot(syscall.ENOENT)
 	default:
 		err = fault.Wrap(fault.ErrBadRoot, syscall.ENOTDIR)
 	}

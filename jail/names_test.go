@@ -104,6 +104,9 @@ func TestDoubtfulNamesInADirectoryThatCannotBeListed(t *testing.T) {
 	top := tree(t, "proj/d/backup~1", "proj/d/plain", "proj/d/.env", "proj/d/Makefile")
 	b := jailed(t, top, jail.Config{Deny: list(".env", "*.pem"), DenyExcept: list("public.pem"), ReadOnly: list("d/Makefile")})
 	testenv.Chmod(t, top+"/proj/d", 0o333)
+	if sliceFailure(roottest.OpenRoot(t, top).ReadFile("proj/d/plain")) != nil {
+		t.Skip("needs a back end that can pass through a directory without reading it")
+	}
 	b.reads("d/plain", "proj/d/plain")
 	assert.ErrorIs(t, b.read("d/.env"), jail.ErrDenied)
 	assert.ErrorIs(t, b.put("d/Makefile"), jail.ErrReadOnly)

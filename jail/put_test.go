@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/iotest"
 
@@ -120,4 +121,32 @@ func TestPutDecidesAgainOnADoubtfulName(t *testing.T) {
 	}), sys.ErrRaces)
 	assert.NoFileExists(t, b.host("proj/moved/public.pem"))
 	b.writes("d/public.pem", "proj/d/public.pem")
+}
+
+func TestMkdirParents(t *testing.T) {
+	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
+		top := tree(t, "proj/d/e/", "proj/file", "sib/")
+		b := ignoring(t, top, jail.Config{Deny: list(".env"), ReadOnly: list("new/lock"), Writable: list("../sib")}, "build/")
+		mkdirParents := writeOps[len(writeOps)-1:]
+		b.refuses(jail.ErrDenied, mkdirParents, "x/y/.env", "x/build/f", "x/.containment-aaaaaaaaaaaaaaaa.tmp")
+		b.refuses(jail.ErrReadOnly, mkdirParents, "new/lock", "new/lock/f")
+		b.refuses(containment.ErrEscapes, mkdirParents, "../out/x/f")
+		b.refuses(containment.ErrInvalidName, mkdirParents, "x/y/\x00")
+		b.refuses(syscall.EISDIR, mkdirParents, "x/y/")
+		b.refuses(nil, mkdirParents, "f", "file", "d", "d/e/f", ".", "../sib")
+		assert.Error(t, b.MkdirParents("file/x/f", 0o755))
+		for _, path := range list("x/y/build", "../sib/x/f", "dir~1/x/f") {
+			require.NoError(t, b.MkdirParents(b.path(path), 0o755))
+			assert.NoFileExists(t, b.host("proj/"+path))
+			b.writes(path, "proj/"+path)
+		}
+
+		testenv.NeedLiteralDots(t)
+		b.plant("proj/link -> d/e", "proj/dangling -> far/f")
+		for path, lands := range map[string]string{"link/../made/f": "proj/d/made/f", "dangling": "proj/far/f"} {
+			require.NoError(t, b.MkdirParents(path, 0o755))
+			b.writes(path, lands)
+		}
+		assert.NoDirExists(t, b.host("proj/made"))
+	})
 }

@@ -45,7 +45,7 @@ func (r *request) do(path string, use usage, op operation) error {
 
 func (r *request) decideAndDo(path string, use usage, op operation) error {
 	return r.retry(func() error {
-		if use == useMkdir {
+		if use.makesDirs() {
 			r.holdOffRenames()
 		}
 		d, err := r.jail.policy.decide(path, use)
@@ -55,9 +55,9 @@ func (r *request) decideAndDo(path string, use usage, op operation) error {
 		case d.doubted && !r.locked:
 			r.holdOffRenames()
 			return sys.ErrChanged // Decide again, now that the answer will hold.
-		case d.doubted && use != useMkdir && d.lacksWhatItNeeds():
+		case d.doubted && !use.makesDirs() && d.lacksWhatItNeeds():
 			return syscall.ENOENT // If the name appeared now, it could be another entry's short name.
-		case use.writesFile() && d.end().kind == sys.Directory && !d.slash:
+		case use.writesFile() && !use.makesDirs() && d.end().kind == sys.Directory && !d.slash:
 			// A directory may lead to a read-only root. If a build removed it now,
 			// op would create a file in its place.
 			if use == useCreate {

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -20,7 +21,9 @@ func init() {
 			"It prints the roots as resolved, all that reaches beyond ROOT (by default the\n" +
 			"working directory), and each entry that matches nothing, which makes the exit\n" +
 			"status 1. It also shows how it read each pattern that is more than one name.\n" +
-			"The flags are the fields of jail.Config; repeat one to make a list.",
+			"The flags are the fields of jail.Config; repeat one to make a list.\n" +
+			"With -json, a line has the keys kind (root, relaxation, pattern, unmatched or\n" +
+			"note) and source and, where they apply, entry, path, access and detail.",
 		min: 0, max: 1,
 		declare: func(flags *flag.FlagSet) func(console, []string) int {
 			config := jail.Config{Root: "."}
@@ -32,12 +35,13 @@ func init() {
 			}
 			list(&config.Writable, "writable", "a further writable `directory`")
 			list(&config.ReadOnly, "read-only", "a read-only `path`")
-			list(&config.Deny, "deny", "a `pattern` for names or paths that are denied, as in a .gitignore")
+			list(&config.Deny, "deny", "a name or path that is denied, or a `pattern` for several")
 			flags.Func("deny-file", "a `file` with a pattern for -deny on each line", func(name string) error {
 				patterns, err := denylist.ReadFile(name)
 				config.Deny = append(config.Deny, patterns...)
 				return err
 			})
+			list(&config.IgnoreFiles, "ignore-file", "a `file` such as .gitignore, relative to ROOT: what Git would ignore by it is denied")
 			list(&config.DenyExcept, "deny-except", "a `pattern` for components that -deny lets through")
 			list(&config.InstructionDirs, "instruction-dir", "a read-only `directory` whose links admit their targets")
 			flags.StringVar(&config.EnvPrefix, "env-prefix", "", "also take roots from `PREFIX`_WRITABLE and PREFIX_READ_ONLY")
@@ -106,6 +110,12 @@ func diagnose(config jail.Config, roots []jail.Root, unmatched []jail.Unmatched)
 	}
 	lines = append(lines, relaxations...)
 	lines = append(lines, explainPatterns(config, roots[0].Path)...)
+	for _, entry := range config.IgnoreFiles {
+		isMissing := slices.ContainsFunc(unmatched, func(u jail.Unmatched) bool { return u.Source == "IgnoreFiles" && u.Entry == entry })
+		if entry != "" && !isMissing {
+			lines = append(lines, diagnosis{Kind: "pattern", Source: "IgnoreFiles", Entry: entry, Detail: "denies what Git would ignore by it, and is read-only"})
+		}
+	}
 	for _, u := range unmatched {
 		lines = append(lines, diagnosis{Kind: "unmatched", Source: u.Source, Entry: u.Entry, Detail: u.Reason})
 	}

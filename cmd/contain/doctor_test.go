@@ -138,3 +138,23 @@ func TestDoctorDoesNotCallAClosedProjectOpen(t *testing.T) {
 	got := contain("", "doctor", "-deny", "../../**/*", filepath.Join(testenv.Tree(t, "d/proj/"), "d", "proj"))
 	assert.Contains(t, got.out, "denies '../../**/*' from the project\n")
 }
+
+func TestDoctorTakesIgnoreFiles(t *testing.T) {
+	top := testenv.Tree(t, "proj/dir/")
+	t.Chdir(top)
+	require.NoError(t, os.WriteFile("proj/.gitignore", []byte("/*\n!/src/\nroutes/$id.tsx\n"), 0o644))
+	require.NoError(t, os.WriteFile("more", []byte("# keys\n*.{pem,key}\n./\x1b[2J]\n"), 0o644))
+	assert.Equal(t, exitOK, contain("", "doctor", "-ignore-file", ".gitignore", "proj").status)
+
+	got := contain("", "doctor", "-ignore-file", ".gitignore", "-ignore-file", "../more", "-ignore-file", "missing", "-read-only", "src", "-read-only", "dir", "proj")
+	assert.Equal(t, exitRefused, got.status)
+	assert.NotContains(t, got.out, "\x1b")
+	assert.Subset(t, doctorSays(top, got), []string{
+		"pattern IgnoreFiles .gitignore: denies what Git would ignore by it, and is read-only",
+		`unmatched IgnoreFiles ../more:2: "*.{pem,key}": Git takes braces as plain characters; give each alternative a line of its own`,
+		"unmatched IgnoreFiles missing: $TOP/proj/missing does not exist",
+		`unmatched ReadOnly dir: it is denied by line 1 of ".gitignore"`,
+	})
+	assert.NotContains(t, got.out, "missing: denies")
+	assert.Equal(t, exitUsage, contain("", "doctor", "-ignore-file", "dir", "proj").status)
+}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,8 +14,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/containment/containment/internal/test/testenv"
 )
 
 // TestMain lets the test binary stand in for the server.
@@ -24,6 +23,40 @@ func TestMain(m *testing.M) {
 		return
 	}
 	m.Run()
+}
+
+// tree makes a directory with the given entries: "dir/", "link -> target", or a file that
+// holds its own name.
+func tree(t *testing.T, entries ...string) string {
+	t.Helper()
+	top, err := filepath.EvalSymlinks(t.TempDir())
+	require.NoError(t, err)
+	for _, entry := range entries {
+		name, target, isLink := strings.Cut(entry, " -> ")
+		dir, file := filepath.Split(top + "/" + name)
+		require.NoError(t, os.MkdirAll(dir, 0o755))
+		switch {
+		case isLink:
+			if err := os.Symlink(target, dir+file); err != nil {
+				t.Skip("needs links:", err)
+			}
+		case file != "":
+			require.NoError(t, os.WriteFile(dir+file, []byte(name), 0o644))
+		}
+	}
+	return top
+}
+
+// snapshot returns every path below top, with the content of each file.
+func snapshot(t *testing.T, top string) map[string]string {
+	t.Helper()
+	state := map[string]string{}
+	require.NoError(t, filepath.WalkDir(top, func(path string, _ fs.DirEntry, err error) error {
+		data, _ := os.ReadFile(path)
+		state[path] = string(data)
+		return err
+	}))
+	return state
 }
 
 func server(t *testing.T, top string, env ...string) (*exec.Cmd, *strings.Builder) {
@@ -66,7 +99,7 @@ func (c client) call(refused bool, tool string, a args) string {
 }
 
 func TestTools(t *testing.T) {
-	top := testenv.Tree(t, "proj/.git/config", "proj/.env", "lib/f")
+	top := tree(t, "proj/.git/config", "proj/.env", "lib/f")
 	cmd, stderr := server(t, top, "AGENTTOOLS_READ_ONLY=$TOP/lib")
 	c := connect(t, cmd)
 	listed, err := c.ListTools(t.Context(), nil)
@@ -74,7 +107,9 @@ func TestTools(t *testing.T) {
 	assert.Len(t, listed.Tools, 6)
 
 	c.call(false, "write", args{"path": "src/new/a.txt", "content": "hello"})
-	c.call(false, "move", args{"from": "src/new/a.txt", "to": filepath.Join(top, "proj", "b.txt")})
+	c.call(false, "move", args{"from": "src/new/a.txt", "to": "src/x/y/a.txt"})
+	c.call(false, "move", args{"from": "src/x", "to": "src/z/x/"})
+	c.call(false, "move", args{"from": "src/z/x/y/a.txt", "to": filepath.Join(top, "proj", "b.txt")})
 	assert.JSONEq(t, `{"content": "hello"}`, c.call(false, "read", args{"path": "b.txt"}))
 	assert.JSONEq(t, `{"content": "lib/f"}`, c.call(false, "read", args{"path": "../lib/f"}))
 	assert.JSONEq(t, `{"entries": [".git/", "b.txt", "src/"]}`, c.call(false, "list", args{"path": "."}))
@@ -88,7 +123,7 @@ func TestTools(t *testing.T) {
 }
 
 func TestSearch(t *testing.T) {
-	top := testenv.Tree(t, "proj/.env", "proj/.env.example", "proj/d/key.pem", "out/f", "proj/d/out -> ../../out", "proj/link -> d")
+	top := tree(t, "proj/.git/config", "proj/.env", "proj/.env.example", "proj/d/key.pem", "out/f", "proj/d/out -> ../../out", "proj/link -> d")
 	for name, content := range map[string]string{
 		"d/crlf": "\ufeffone\r\ntwo proj\r\n", "d/binary": "proj\xff", "big": strings.Repeat("proj", maxRead), "many": strings.Repeat("x\n", maxMatches+1),
 		"long": strings.Repeat("y", 1000) + "needle" + strings.Repeat("é", 1000),
@@ -105,6 +140,7 @@ func TestSearch(t *testing.T) {
 		Matches: []match{{".env.example", 1, "proj/.env.example"}, {filepath.FromSlash("d/crlf"), 2, "two proj"}},
 		Skipped: []string{"big: " + errTooLarge.Error(), filepath.FromSlash("d/binary: ") + errNotText.Error()},
 	}, search(".", "proj"))
+	assert.Len(t, search(".git", "proj").Matches, 1)
 	assert.Empty(t, search(".", "out/f").Matches)
 	assert.Equal(t, []match{{filepath.FromSlash("d/crlf"), 1, "one"}}, search(filepath.FromSlash("d/crlf"), "one").Matches)
 	assert.Len(t, search("link", "two").Matches, 1)
@@ -117,10 +153,10 @@ func TestSearch(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	top := testenv.Tree(t, "proj/.git/config", "proj/.env", "proj/f", "out/f")
+	top := tree(t, "proj/.git/config", "proj/pkg/.git/config", "proj/.env", "proj/f", "out/f")
 	require.NoError(t, os.WriteFile(filepath.Join(top, "proj", "big"), make([]byte, maxRead+1), 0o644))
 	require.NoError(t, os.WriteFile(filepath.Join(top, "proj", "binary"), []byte{0xff}, 0o644))
-	before := testenv.Snapshot(t, top)
+	before := snapshot(t, top)
 	cmd, stderr := server(t, top)
 	c := connect(t, cmd)
 	for _, r := range []struct {
@@ -137,6 +173,11 @@ func TestRefusals(t *testing.T) {
 		{"write", args{"path": "../out/f", "content": "x"}, "AGENTTOOLS_WRITABLE"},
 		{"write", args{"path": ".git/hooks/pre-commit", "content": "x"}, "read-only"},
 		{"write", args{"path": "new/key.pem", "content": "x"}, "Deny"},
+		{"write", args{"path": "pkg/.git/config", "content": "x"}, "Deny"},
+		{"write", args{"path": "new/d/.git/hooks/pre-commit", "content": "x"}, "Deny"},
+		{"write", args{"path": "file:///src/f", "content": "x"}, "plain path"},
+		{"move", args{"from": "missing", "to": "new/f"}, "missing"},
+		{"move", args{"from": "f", "to": "new/.env"}, "Deny"},
 		{"search", args{"path": "../out", "text": "f"}, "outside every root"},
 		{"search", args{"path": ".", "text": ""}, "empty"},
 		{"move", args{"from": "f", "to": "big"}, "exists"},
@@ -148,35 +189,39 @@ func TestRefusals(t *testing.T) {
 		assert.NotContains(t, text, top)
 	}
 	require.NoError(t, c.Close())
-	assert.Equal(t, before, testenv.Snapshot(t, top))
+	assert.Equal(t, before, snapshot(t, top))
 	assert.Empty(t, stderr.String())
 }
 
 func TestBadConfigurationStopsTheServer(t *testing.T) {
-	cmd, stderr := server(t, testenv.Tree(t, "proj/"), "AGENTTOOLS_WRITABLE=$AGENTTOOLS_UNSET/")
+	cmd, stderr := server(t, tree(t, "proj/"), "AGENTTOOLS_WRITABLE=$AGENTTOOLS_UNSET/")
 	assert.Error(t, cmd.Run())
 	assert.Contains(t, stderr.String(), "unset or empty: $AGENTTOOLS_UNSET")
 }
 
-func TestDenyFile(t *testing.T) {
-	top := testenv.Tree(t, "proj/config/prod.yml", "proj/config/dev.yml", "proj/.env")
-	file := filepath.Join(top, "deny")
+func TestIgnoreFile(t *testing.T) {
+	top := tree(t, "proj/config/prod.yml", "proj/config/dev.yml", "proj/.env", "proj/.env.example")
 	withFile := func() (*exec.Cmd, *strings.Builder) {
 		cmd, stderr := server(t, top)
-		cmd.Args = slices.Insert(cmd.Args, 1, "-deny-file", file)
+		cmd.Args = slices.Insert(cmd.Args, 1, "-ignore-file", ".agentignore")
 		return cmd, stderr
 	}
-	cmd, _ := withFile()
-	assert.Error(t, cmd.Run(), "a missing file must not give a weaker jail")
-
-	require.NoError(t, os.WriteFile(file, []byte("\ufeffconfig/prod.yml\r\n\r\n# examples\r\n!x\r\n"), 0o644))
 	cmd, stderr := withFile()
+	assert.Error(t, cmd.Run(), "a missing file must not give a weaker jail")
+	assert.Contains(t, stderr.String(), ".agentignore does not exist")
+
+	lines := "\ufeffconfig/*\r\n!config/dev.yml\r\n\r\n# examples\r\n.env.example\r\n!.env\r\n*.{a,b}\r\n"
+	require.NoError(t, os.WriteFile(filepath.Join(top, "proj", ".agentignore"), []byte(lines), 0o644))
+	cmd, stderr = withFile()
 	c := connect(t, cmd)
-	c.call(true, "read", args{"path": "config/prod.yml"})
+	assert.Contains(t, c.call(true, "read", args{"path": "config/prod.yml"}), "line 1")
 	c.call(true, "read", args{"path": ".env"})
+	c.call(true, "read", args{"path": ".env.example"})
 	c.call(true, "move", args{"from": "config", "to": "open"})
+	c.call(true, "write", args{"path": ".agentignore", "content": ""})
+	c.call(true, "move", args{"from": ".agentignore", "to": "old"})
 	assert.NotContains(t, c.call(false, "list", args{"path": "config"}), "prod")
 	assert.Contains(t, c.call(false, "read", args{"path": "config/dev.yml"}), "proj/config/dev.yml")
 	require.NoError(t, c.Close())
-	assert.Contains(t, stderr.String(), "DenyExcept")
+	assert.Contains(t, stderr.String(), ".agentignore:7")
 }

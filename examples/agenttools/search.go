@@ -31,7 +31,7 @@ type searchResult struct {
 	Truncated bool     `json:"truncated,omitempty" jsonschema:"there are more matches"`
 }
 
-// search needs no rules of its own. WalkDir leaves denied entries out and enters
+// search needs no rules of access. WalkDir leaves denied entries out and enters
 // no link, and each path that it gives goes back to the jail as it is.
 func (t tools) search(ctx context.Context, _ *mcp.CallToolRequest, in searchInput) (*mcp.CallToolResult, searchResult, error) {
 	result := searchResult{Matches: []match{}}
@@ -50,6 +50,9 @@ func (t tools) search(ctx context.Context, _ *mcp.CallToolRequest, in searchInpu
 		}
 	}
 	err = t.jail.WalkDir(in.Path, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && entry.Name() == ".git" && path != in.Path {
+			return fs.SkipDir // Its logs and samples would crowd out the project's own lines.
+		}
 		var content string
 		if err == nil && (entry.Type().IsRegular() || path == in.Path && !entry.IsDir()) {
 			content, err = t.readText(path)

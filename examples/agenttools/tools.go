@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"path/filepath"
 	"strings"
 	"unicode/utf8"
 
@@ -27,10 +26,10 @@ func newServer(j *jail.Jail) *mcp.Server {
 	s := mcp.NewServer(&mcp.Implementation{Name: "agenttools", Version: "0.1.0"}, nil)
 	mcp.AddTool(s, &mcp.Tool{Name: "read", Description: "Read a text file of up to 1 MiB.", Annotations: reads}, t.read)
 	mcp.AddTool(s, &mcp.Tool{Name: "list", Description: "List a directory.", Annotations: reads}, t.list)
-	mcp.AddTool(s, &mcp.Tool{Name: "search", Description: "Find the lines that contain a text, in the text files below a path.", Annotations: reads}, t.search)
+	mcp.AddTool(s, &mcp.Tool{Name: "search", Description: "Find the lines that contain a text, in the text files below a path. It enters .git only if the path leads there.", Annotations: reads}, t.search)
 	mcp.AddTool(s, &mcp.Tool{Name: "roots", Description: "List the paths that these tools can reach, starting with the project.", Annotations: reads}, t.roots)
 	mcp.AddTool(s, &mcp.Tool{Name: "write", Description: "Create or replace a file, with any directories that it lacks."}, t.write)
-	mcp.AddTool(s, &mcp.Tool{Name: "move", Description: "Move a file or a directory. The destination must not exist."}, t.move)
+	mcp.AddTool(s, &mcp.Tool{Name: "move", Description: "Move a file or a directory, and make any directories that are missing. The destination must not exist."}, t.move)
 	return s
 }
 
@@ -98,20 +97,25 @@ func (t tools) list(_ context.Context, _ *mcp.CallToolRequest, in pathInput) (*m
 }
 
 func (t tools) write(_ context.Context, _ *mcp.CallToolRequest, in writeInput) (*mcp.CallToolResult, done, error) {
-	put := func() error { return t.jail.Put(in.Path, strings.NewReader(in.Content), 0o644) }
-	// Put goes first, so that a write which is refused makes no directory.
-	err := put()
-	// Split, unlike Dir, does not clean "link/.." away.
-	if dir, name := filepath.Split(in.Path); errors.Is(err, fs.ErrNotExist) && dir != "" && name != "" {
-		if err = t.jail.MkdirAll(dir, 0o755); err == nil {
-			err = put()
-		}
+	// MkdirParents judges the whole path, so a write that is refused makes no directory.
+	if err := t.jail.MkdirParents(in.Path, 0o755); err != nil {
+		return nil, done{}, err
 	}
-	return nil, done{}, err
+	return nil, done{}, t.jail.Put(in.Path, strings.NewReader(in.Content), 0o644)
 }
 
 func (t tools) move(_ context.Context, _ *mcp.CallToolRequest, in moveInput) (*mcp.CallToolResult, done, error) {
-	return nil, done{}, t.jail.RenameNew(in.From, in.To)
+	// The rename goes first, so that one which is refused or has no source makes no directory.
+	err := t.jail.RenameNew(in.From, in.To)
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, err = t.jail.Lstat(in.From); err == nil {
+			err = t.jail.MkdirParents(strings.TrimRight(in.To, "/"), 0o755)
+		}
+		if err == nil {
+			err = t.jail.RenameNew(in.From, in.To)
+		}
+	}
+	return nil, done{}, err
 }
 
 type root struct {

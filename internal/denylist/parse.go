@@ -173,10 +173,14 @@ func trimEnd(text string, blank func(rune) bool) string {
 
 // mask overwrites each backslash and what it escapes, and keeps all offsets.
 func mask(text string) string {
-	if !strings.Contains(text, `\`) {
-		return text
+	masked := []byte(text)
+	for i := 0; i < len(masked)-1; i++ {
+		if masked[i] == '\\' {
+			_, size := utf8.DecodeRune(masked[i+1:])
+			clear(masked[i : i+1+size])
+		}
 	}
-	return escaped.ReplaceAllStringFunc(text, func(pair string) string { return strings.Repeat("\x00", len(pair)) })
+	return string(masked)
 }
 
 var escaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
