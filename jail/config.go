@@ -36,6 +36,7 @@ type Config struct {
 	// to write: a regular expression, a list, a URL, "!(x)", "[[:alpha:]]" or "{1..3}".
 	// A pattern may have 4,096 bytes, and its braces may give 256 alternatives of
 	// 16 KiB together. "~" alone and "*$py.class" are names, and are not expanded.
+	// A class such as [é] matches a character, and not a byte as in Git.
 	//
 	// New follows the links in a path up to its first wildcard, and denies the place
 	// where they lead too. A pattern that covers the project's own directory, such as
@@ -66,7 +67,8 @@ type Config struct {
 	// Literal turns expansion off for every path. Set it whenever a path is built
 	// by code: a tenant named "$SHLVL" must not be given the directory "1".
 	// Without it, New refuses a Root or an absolute entry that exists as typed
-	// and would also be expanded.
+	// up to its first variable, and would also be expanded. That cannot help before
+	// the directory exists.
 	Literal bool
 
 	// DenyExcept holds path.Match patterns for components that Deny lets through,

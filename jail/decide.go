@@ -196,6 +196,7 @@ func (d *decision) resolve(typed string) error {
 	// The real path of "new/." is that of "new", which must not become a file.
 	isMissing := d.end().kind == sys.Missing
 	d.slash = d.slash || w.Slash || isMissing && !pathtext.EndsInEntry(typed)
+	d.doubted = d.doubted || d.here().ifKind != byKind{}
 	if isMissing && d.use != useRename { // checkMove knows what kind of entry arrives there.
 		if err := d.here().ifKind.refusalAs(d.slash || d.use == useMkdir); err != nil {
 			return err
@@ -330,7 +331,7 @@ func (d *decision) checkClimb(typed bool) error {
 	switch {
 	case d.inside(!typed && d.use.reads()):
 		return d.denied()
-	case typed, d.probing && !d.policy.leadsToRoot(&d.realPath):
+	case typed, d.probing && !d.leadsToRoot(&d.realPath):
 		return errOutside
 	}
 	return nil

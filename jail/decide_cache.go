@@ -61,7 +61,7 @@ type cache struct {
 }
 
 func (c cache) is(other cache) bool {
-	return c.path == other.path || c.id.Is(other.id) && strings.EqualFold(c.path, other.path) && sameDir(c.path, other.path)
+	return c.path == other.path || c.id.Is(other.id) && strings.EqualFold(c.path, other.path) && sys.SameDir(originAt(c.path), originAt(other.path))
 }
 
 // cacheHere returns the package cache that the path ends in, if AdmitCaches is set.

@@ -129,9 +129,12 @@ func (j *Jail) removeBelow(parent *containment.Root, name string, m denyMatch, d
 		return err
 	}
 	// The decision has ruled out a root below the path, unless another process moved one there.
-	if held := j.policy.findHeld(id, origin); held != nil && held.root != nil {
+	switch held, err := j.policy.findHeld(id, origin); {
+	case err != nil:
+		return err
+	case held != nil && held.root != nil:
 		return errProtected(held.root)
-	} else if held != nil {
+	case held != nil:
 		return errHoldsReadOnly
 	}
 	entries, err := dir.ReadDir(".")

@@ -73,7 +73,7 @@ func (d *denial) err() error {
 	case d == nil:
 		return nil
 	case d.rule == nil:
-		return fault.Because(ErrDenied, "a component may be another spelling of a name in Deny; give the name that its directory lists")
+		return fault.Because(ErrDenied, "a component may be another spelling of a name in Deny or IgnoreFiles; give the name that its directory lists")
 	}
 	return d.rule.refuse(d.what + " matches")
 }

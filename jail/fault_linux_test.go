@@ -6,9 +6,11 @@ import (
 	"os"
 	"syscall"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/test/testenv"
@@ -106,6 +108,14 @@ func TestRequestsWithoutEnoughDescriptors(t *testing.T) {
 	})
 }
 
+func (b testJail) during(f *testenv.Fault, o op, path string) (err error) {
+	f.During(func() {
+		_, _ = syscall.Open("", syscall.O_RDONLY, 0) // EachFault demands an open, and some requests need none.
+		err = o.do(b.Jail, path)
+	})
+	return err
+}
+
 // Each system call of a change fails in turn. What is refused without a fault must fail and
 // change nothing. What is allowed must either work or report the fault as the server's, and
 // must lose no file.
@@ -123,8 +133,7 @@ func TestChangesWithEachCallFailing(t *testing.T) {
 	staysRefused := func(o op, path string) {
 		before := testenv.Snapshot(t, top)
 		testenv.EachFault(t, func(f *testenv.Fault) {
-			var err error
-			f.During(func() { err = o.do(b.Jail, path) })
+			err := b.during(f, o, path)
 			require.Error(t, err, "%s %s: %v", o.name, path, f)
 			if status := containment.HTTPStatus(err); status != 403 {
 				require.ErrorIs(t, err, f.Errno, "%s %s: %v", o.name, path, f)
@@ -159,8 +168,7 @@ func TestChangesWithEachCallFailing(t *testing.T) {
 			want, after := containment.HTTPStatus(o.do(b.Jail, path)), state()
 			testenv.EachFault(t, func(f *testenv.Fault) {
 				reset()
-				var err error
-				f.During(func() { err = o.do(b.Jail, path) })
+				err := b.during(f, o, path)
 				if containment.HTTPStatus(err) == want {
 					require.Equal(t, after, state(), "%s %s: %v", o.name, path, f)
 					return
@@ -173,6 +181,39 @@ func TestChangesWithEachCallFailing(t *testing.T) {
 			})
 		}
 	}
+}
+
+// Without file handles, as on an overlay mount, the jail knows a directory by its attributes.
+func TestRenamedReadOnlyRootWithEachCallFailing(t *testing.T) {
+	testenv.NeedDescriptors(t)
+	b := newJail(t, jail.Config{ReadOnly: list("ro")}, "proj/ro/f")
+	require.NoError(t, os.Rename(b.host("proj/ro"), b.host("proj/moved")))
+	testenv.EachFault(t, func(f *testenv.Fault) {
+		var err error
+		f.During(func() {
+			_, _ = syscall.Open("", syscall.O_RDONLY, 0)
+			if err = withoutHandles(); err == nil {
+				err = b.Remove("moved/f")
+			}
+		})
+		require.True(t, errors.Is(err, jail.ErrReadOnly) || errors.Is(err, f.Errno), "%v: %v", f, err)
+	})
+	b.reads("moved/f", "proj/ro/f")
+}
+
+// withoutHandles makes name_to_handle_at fail on this thread, which must end afterward.
+func withoutHandles() error {
+	filter := []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_NAME_TO_HANDLE_AT, Jf: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EOPNOTSUPP)},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
+	}
+	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	if _, _, errno := unix.Syscall(unix.SYS_PRCTL, unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, uintptr(unsafe.Pointer(&program))); errno != 0 {
+		return errno
+	}
+	return nil
 }
 
 // New must fail, or make the jail that it would have made anyway.

@@ -267,3 +267,11 @@ func TestIgnoreFileInAProjectThatIsMadeAgain(t *testing.T) {
 	b.reads("$TOP/old/f", "proj/f")
 	b.refuses(jail.ErrDenied, readOps, "$TOP/old/key")
 }
+
+// Some file system takes each of these for "a.key".
+func TestNegationOpensNoOtherSpelling(t *testing.T) {
+	testenv.NeedUnix(t)
+	b := ignoring(t, tree(t), jail.Config{}, "*.key*", "!*.key?*", "!b.key.")
+	b.refuses(jail.ErrDenied, writeOps, "a.key.", "a.key ", "a.key\u200d", "a.key::$DATA")
+	b.writes("a.keys", "proj/a.keys")
+}

@@ -22,6 +22,20 @@ const maxListings = 256
 // file a number of its own, and NFS can give two files the same number. The
 // directory's listing does answer it, but costs more, so it is read only for a
 // name that names_text.go finds doubtful.
+//
+// On Linux, ext4, XFS, Btrfs, F2FS, tmpfs and overlay mounts need no listing for a name
+// with an ASCII letter: they have no other spellings unless they ignore letter case,
+// which a lookup shows. So "notes." and "backup~1" are ordinary names there.
+//
+// Where the file system cannot show whether two names are one entry, they count as one:
+//
+//   - All spellings of a read-only path that is missing, or was when New ran, are read-only.
+//   - Except on those six, "key.pem." cannot be created under "*.pem" unless "key.pem"
+//     exists and shows that the two differ.
+//   - Except on those six, Deny refuses a name like "backup~1" in a directory that cannot
+//     be listed, or past maxListings.
+//   - Except on those six, a name that is not UTF-8 cannot be created if anything is denied,
+//     beside or on the way to a read-only path, or with the length of a temporary name.
 type nameFinder struct {
 	policy   *policy
 	probe    dirProbe // must be closed
@@ -29,7 +43,7 @@ type nameFinder struct {
 	listed   map[string]map[string]string // by directory and by spelling, the name of an entry
 
 	// doubted is set once a name was met that is harmless in one directory and
-	// may be a denied entry in another.
+	// may be a denied entry in another, by its spelling or by its kind.
 	doubted bool
 
 	// err is the first fault of the server, or sys.ErrChanged. A question that fails
@@ -41,7 +55,8 @@ type nameFinder struct {
 func (in *nameFinder) add(path *realPath, name string, info sys.Info) {
 	c := component{name: name, id: info.ID, kind: info.Kind}
 	if len(path.components) > 0 && c.kind != sys.Missing {
-		c.name = path.longName(name)
+		long, err := path.longName(name)
+		c.name, _ = long, in.note(err)
 	}
 	if len(path.components) > 0 && (in.policy.deny.doubts(c.name) || isOpaque(c.name) && in.mayHaveAliases(path, path.last())) {
 		in.doubted = true
@@ -60,7 +75,7 @@ func (in *nameFinder) add(path *realPath, name string, info sys.Info) {
 	}
 	c.key = spellingKey(c.name)
 	path.components = append(path.components, c)
-	in.policy.markHeld(path, path.last())
+	in.markHeld(path, path.last())
 }
 
 // mayHaveAliases reports whether a name below component i of path could stand for
@@ -107,7 +122,7 @@ func (in *nameFinder) compare(path *realPath, i int, configured *realPath, k int
 	case got.held != nil && got.held == want.held:
 		return same
 	case i == 0 && k == 0:
-		if strings.EqualFold(path.volume, configured.volume) || got.id.Is(want.id) && sameDir(path.upTo(0), configured.upTo(0)) {
+		if strings.EqualFold(path.volume, configured.volume) || got.id.Is(want.id) && in.sameDir(path.upTo(0), configured.upTo(0)) {
 			return same
 		}
 	case i > 0 && k > 0 && (got.key == want.key || got.unlisted || want.unlisted):
@@ -117,7 +132,7 @@ func (in *nameFinder) compare(path *realPath, i int, configured *realPath, k int
 		}
 	}
 	// A bind mount, or a firmlink on macOS, gives a directory a second real path.
-	if got.kind == sys.Directory && got.id.Is(want.id) && sameDir(path.upTo(i), configured.upTo(k)) {
+	if got.kind == sys.Directory && got.id.Is(want.id) && in.sameDir(path.upTo(i), configured.upTo(k)) {
 		return maybe
 	}
 	return different

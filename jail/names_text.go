@@ -14,6 +14,12 @@ import (
 // Many file systems find one entry under several names. The functions here say
 // from the text alone which names could be one entry on some file system.
 // names_disk.go asks the actual file system whether they are.
+//
+//   - Another letter case: macOS, Windows, CIFS, FAT, exFAT, and ext4 with casefold.
+//   - Composed or decomposed Unicode, and invisible characters: macOS, ext4 with casefold, ZFS.
+//   - Trailing dots or spaces: FAT, exFAT and Windows servers.
+//   - Bytes that are not UTF-8: exfat-fuse.
+//   - Short names: Windows, FAT, NTFS and Samba.
 
 func isASCII(s string) bool {
 	for i := range len(s) {

@@ -15,7 +15,8 @@ import (
 //
 //  1. load*.go turn a Config into a policy.
 //  2. decide.go walks the path of a request. decide_component.go gives each component
-//     a verdict, with deny*.go for Deny and names_*.go for other spellings of a name.
+//     a verdict, with deny*.go for Deny and ignore files, and names_*.go for other
+//     spellings of a name.
 //  3. request.go carries the decision out, and follows no link.
 //
 // fastpath.go skips the second stage for plain reads, and refuses nothing.
@@ -120,44 +121,51 @@ func identify(dir *containment.Root, path string) (sys.Origin, sys.ID, error) {
 
 // findHeld returns the held directory that dir is, or nil. An equal number is no
 // proof, since every btrfs subvolume has the same one when it is seen over NFS.
-func (p *policy) findHeld(id sys.ID, dir sys.Origin) *heldDir {
+func (p *policy) findHeld(id sys.ID, dir sys.Origin) (*heldDir, error) {
 	for _, d := range p.held[id] {
-		if sys.SameDir(d.origin, dir) || d.hasMovedTo(dir.Real) {
-			return d
+		same, err := sys.CompareDirs(d.origin, dir)
+		if !same && err == nil {
+			same, err = d.hasMovedTo(dir.Real)
+		}
+		if same {
+			return d, nil
+		} else if err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // hasMovedTo reports whether d has been renamed to path. It is for systems without
 // descriptors, where d.origin is only the old path, so it asks the open directory.
-func (d *heldDir) hasMovedTo(path string) bool {
+func (d *heldDir) hasMovedTo(path string) (bool, error) {
 	if d.origin.IsOpen() {
-		return false
+		return false, nil
 	}
 	if old, err := d.origin.Stat(); err == nil && old.ID == d.id {
-		return false
+		return false, nil
 	}
 	held, err := d.dir.Stat(".")
 	if err != nil {
 		// Stat failed. Trust the matching inode number only where that cannot grant write access.
-		return d.root == nil || d.root.Access == Read
+		return d.root == nil || d.root.Access == Read, nil
 	}
 	found, err := os.Stat(path)
-	return err == nil && sameState(held, found)
+	return err == nil && sameState(held, found), sys.UnlessNameError(err)
 }
 
 // markHeld records whether component i of path is a held directory.
-func (p *policy) markHeld(path *realPath, i int) {
-	if c := &path.components[i]; c.kind == sys.Directory && p.held[c.id] != nil {
-		c.held = p.findHeld(c.id, originAt(path.upTo(i)))
+func (in *nameFinder) markHeld(path *realPath, i int) {
+	if c := &path.components[i]; c.kind == sys.Directory && in.policy.held[c.id] != nil {
+		held, err := in.policy.findHeld(c.id, originAt(path.upTo(i)))
+		c.held, _ = held, in.note(err)
 	}
 }
 
 // leadsToRoot reports whether path ends in a directory on the way to a root.
-func (p *policy) leadsToRoot(path *realPath) bool {
+func (in *nameFinder) leadsToRoot(path *realPath) bool {
 	here := path.String()
-	return slices.ContainsFunc(p.ancestors[path.end().id], func(ancestor string) bool { return sameDir(ancestor, here) })
+	return slices.ContainsFunc(in.policy.ancestors[path.end().id], func(ancestor string) bool { return in.sameDir(ancestor, here) })
 }
 
 func (p *policy) close() {

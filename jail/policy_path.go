@@ -115,4 +115,10 @@ func (p *realPath) openDir(i int) (dir *containment.Root, err error) {
 func originAt(path string) sys.Origin { return sys.At(path, path) }
 
 // sameDir confirms that two real paths with an equal number are one directory.
-func sameDir(a, b string) bool { return a == b || sys.SameDir(originAt(a), originAt(b)) }
+func (in *nameFinder) sameDir(a, b string) bool {
+	if a == b {
+		return true
+	}
+	same, err := sys.CompareDirs(originAt(a), originAt(b))
+	return in.note(err) == nil && same
+}

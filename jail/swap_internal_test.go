@@ -51,7 +51,9 @@ func (j *Jail) holdsOffRenames() bool {
 }
 
 func TestRequestsThatARenameCouldMisleadHoldOffRenames(t *testing.T) {
-	j := open(t, Config{Root: testenv.Tree(t, "f", "public.pem"), Literal: true, Deny: []string{"*.pem"}, DenyExcept: []string{"public.pem"}})
+	top := testenv.Tree(t, "f", "public.pem", "build")
+	require.NoError(t, os.WriteFile(filepath.Join(top, "ignore"), []byte("build/"), 0o644))
+	j := open(t, Config{Root: top, Literal: true, Deny: []string{"*.pem"}, DenyExcept: []string{"public.pem"}, IgnoreFiles: []string{"ignore"}})
 	held := false
 	r := request{jail: j}
 	require.NoError(t, r.rename("f", "g", func(*containment.Root, string, string) error {
@@ -63,7 +65,7 @@ func TestRequestsThatARenameCouldMisleadHoldOffRenames(t *testing.T) {
 		path string
 		use  usage
 		want bool
-	}{{"d", useMkdir, true}, {"public.pem", useRead, true}, {"f", useRead, false}, {"f", useWrite, false}} {
+	}{{"d", useMkdir, true}, {"d/f", useParents, true}, {"build", useRemove, true}, {"public.pem", useRead, true}, {"f", useRead, false}, {"f", useWrite, false}} {
 		require.NoError(t, j.do(c.path, c.use, func(*containment.Root, string) error {
 			held = j.holdsOffRenames()
 			return nil
@@ -104,4 +106,26 @@ func TestNameWithoutLetterCaseIsNotDoubtful(t *testing.T) {
 	deny := &open(t, Config{Root: testenv.Dir(t), Literal: true, Deny: []string{"[^0-9a-z]*"}}).policy.deny
 	assert.False(t, deny.doubts("2024"))
 	assert.True(t, deny.doubts("readme"))
+}
+
+// The jail decides in one tree and acts in another, in which each entry is of the other kind.
+func TestKindThatChangesAfterTheDecision(t *testing.T) {
+	top := testenv.Tree(t, "before/build", "before/src/", "before/open", "after/build/secret", "after/src", "after/open/f")
+	require.NoError(t, os.WriteFile(filepath.Join(top, "ignore"), []byte("build/\nsrc\n!src/"), 0o644))
+	j := open(t, Config{Root: filepath.Join(top, "before"), Literal: true, IgnoreFiles: []string{"../ignore"}})
+	after, err := openRoot(filepath.Join(top, "after"))
+	require.NoError(t, err)
+	require.NoError(t, j.policy.project.dir.Close())
+	j.policy.project.dir, j.policy.project.origin = after, originAt(filepath.Join(top, "before"))
+
+	entries, err := j.ReadDir("open")
+	require.NoError(t, err)
+	require.Len(t, entries, 1)
+	_, err = j.ReadDir("build")
+	assert.ErrorIs(t, err, ErrDenied)
+	assert.ErrorIs(t, j.WalkDir("build", func(_ string, _ fs.DirEntry, err error) error { return err }), ErrDenied)
+	_, err = j.ReadFile("src")
+	assert.ErrorIs(t, err, containment.ErrNotRegular)
+	assert.ErrorIs(t, j.RemoveAll("build"), ErrDenied)
+	assert.ErrorIs(t, j.RemoveAll("src"), ErrDenied)
 }
