@@ -38,27 +38,17 @@ func InDir(dir, name string) string {
 }
 
 // IsTemporary reports whether a component of name could be one from TempName, in
-// any letter case.
+// any letter case. It is the module's one definition of a temporary name.
 func IsTemporary(name string) bool {
-	return strings.Contains(name, "-") && pathtext.HasComponent(filepath.ToSlash(name), func(c string) bool {
-		random, ok := cutTempAffixes(c)
-		return ok && len(random) == randomLength && strings.Trim(random, randomAlphabet) == ""
-	})
+	return strings.Contains(name, "-") && pathtext.HasComponent(filepath.ToSlash(name), isTempName)
 }
 
-// IsTempName reports whether one component matches ".containment-*.tmp", in any
-// letter case. Operators may sweep by that pattern, which is wider than IsTemporary.
-func IsTempName(name string) bool {
-	_, ok := cutTempAffixes(name)
-	return ok
-}
-
-func cutTempAffixes(name string) (middle string, ok bool) {
-	if !strings.HasPrefix(name, ".") {
-		return "", false
+func isTempName(component string) bool {
+	if !strings.HasPrefix(component, ".") {
+		return false
 	}
 	// NTFS compares upper cases, which joins "ı" with "i" and "ſ" with "s".
-	middle, hasPrefix := strings.CutPrefix(strings.ToLower(strings.ToUpper(name)), tempPrefix)
-	middle, hasSuffix := strings.CutSuffix(middle, tempSuffix)
-	return middle, hasPrefix && hasSuffix
+	random, hasPrefix := strings.CutPrefix(strings.ToLower(strings.ToUpper(component)), tempPrefix)
+	random, hasSuffix := strings.CutSuffix(random, tempSuffix)
+	return hasPrefix && hasSuffix && len(random) == randomLength && strings.Trim(random, randomAlphabet) == ""
 }
