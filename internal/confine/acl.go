@@ -15,9 +15,6 @@ const (
 	cifsACL  = "system.cifs_acl"
 )
 
-// windowsACL stands for the DACL of Windows, whose value is in the text form SDDL.
-const windowsACL = "DACL"
-
 // An acl is the access control list of a file. Its value is empty if there is none.
 type acl struct{ attribute, value string }
 

@@ -9,6 +9,9 @@ import (
 	"golang.org/x/sys/windows"
 )
 
+// windowsACL stands for the DACL of Windows, whose value is in the text form SDDL.
+const windowsACL = "DACL"
+
 // createToReplace makes the temporary file of a Put over the file old. It inherits its
 // directory's DACL, so it is shared with nobody: a handle that was opened before the file
 // got old's DACL would go on working afterwards.

@@ -219,7 +219,7 @@ func TestManualListsTheSame(t *testing.T) {
 		inTests[d.row] = true
 	}
 	delete(inTests, "")
-	for _, c := range append(singleCases, noSymFollow) {
+	for _, c := range append(singleCases, noSymFollow, mountBelow) {
 		inTests[c.row] = true
 	}
 	assert.ElementsMatch(t, slices.Collect(maps.Keys(inTests)), slices.Collect(maps.Keys(inManual)))

@@ -108,6 +108,14 @@ var noSymFollow = singleCase{"A link that Linux would not follow", "ok", "ELOOP"
 	return class(err)
 }}
 
+var mountBelow = singleCase{"`RemoveAll` of a tree with a mount in it", "EBUSY ENOENT", "EBUSY ok", func(t *testing.T, open opener, dir string) string {
+	testenv.Build(t, dir, "site/uploads/", "volume/f")
+	testenv.BindMount(t, dir+"/volume", dir+"/site/uploads")
+	err := opened(t, open, dir).RemoveAll("site")
+	_, kept := os.Stat(dir + "/volume/f")
+	return class(err) + " " + class(kept)
+}}
+
 func (c singleCase) check(t *testing.T) {
 	tree := func() string {
 		return testenv.Tree(t, "root/file", "root/out -> ../outside", "outside/secret") + "/root"
@@ -123,3 +131,5 @@ func TestOtherDifferences(t *testing.T) {
 }
 
 func TestNoSymFollowMount(t *testing.T) { noSymFollow.check(t) }
+
+func TestRemoveAllAboveAMount(t *testing.T) { mountBelow.check(t) }
