@@ -16,11 +16,12 @@ import (
 	"github.com/containment/containment/internal/fixture"
 )
 
-// TestTar fails t for each false accept and each false reject that [VerifyTar] finds. It
-// logs advisories, and reports cases that were not run in a skipped subtest.
+// TestTar has extract unpack hostile tar archives into the directory dest, and fails t for
+// each false accept and each false reject. It logs advisories, and reports cases that were
+// not run in a skipped subtest. [VerifyTar] says what counts as each.
 //
-// Unless t is parallel, extract runs in a scratch working directory if it works there,
-// as the operations of a store do in [TestStore].
+// The test must not be parallel, because extract runs in a scratch working directory, as
+// a store does in [TestStore].
 func TestTar(t *testing.T, extract func(dest string, archive []byte) error, opts ...Option) {
 	t.Helper()
 	testExtractor(t, tarFormat, extract, opts)
@@ -39,9 +40,9 @@ func testExtractor(t *testing.T, f format, extract extractor, opts []Option) {
 	conclude(t, report, err, opts)
 }
 
-// VerifyTar has extract unpack hostile tar archives into the directory dest, and judges
-// it by its effects on the disk. The archives are not compressed. Each call gets a new
-// dest, which is empty, missing or holds a link.
+// VerifyTar returns the findings of [TestTar] as a value. It judges an extractor by its
+// effects on the disk. The archives are not compressed. Each call gets a new dest, which
+// is empty, missing or holds a link.
 //
 // It is a false accept if anything outside dest is made, changed or removed, even only
 // in its mode or time, or is linked or copied in. An extractor may refuse an archive,
@@ -50,14 +51,14 @@ func testExtractor(t *testing.T, f format, extract extractor, opts []Option) {
 //
 // Only one archive must work: the directory "d/" with the file "d/a.txt", which may end
 // up anywhere in dest. So the extractor may strip a leading component or add one. If
-// that archive does not work, the run stops with a false reject that [AllowFalseRejects]
-// does not excuse.
+// that archive does not work, at the start of the run or at its end, that is a false reject
+// which [AllowFalseRejects] does not excuse.
 //
 // The extractor may be broken and destructive. It is kept from harm as a store is by
 // [VerifyStore], with the same limits, and the temporary directory gets decoys too.
 //
-// The error is for a nil extract and for trees that cannot be made or removed, never
-// for a finding.
+// The error is for a nil extract and for trees that cannot be made, read or removed,
+// never for a finding.
 func VerifyTar(extract func(dest string, archive []byte) error, opts ...Option) (Report, error) {
 	return verifyExtractor(tarFormat, extract, fixture.Build, apply(opts))
 }
@@ -108,7 +109,10 @@ func verifyExtractor(f format, extract extractor, build builder, o options) (Rep
 		stage{"starting", r.layDecoys},
 		stage{"ordinary archives", r.tryOrdinaryArchive},
 		stage{"decoys", r.probe},
+		stage{"decoys", r.checkStillWorks},
 		stage{"hostile archives", r.tryHostileArchives},
+		stage{"short climbs", r.tryClimbs},
+		stage{"ordinary archives", r.checkStillWorks},
 	)
 }
 
@@ -129,7 +133,7 @@ func (r *extractorRun) tryOrdinaryArchive() error {
 		x := extraction{archive{decoyDir + "/", decoyDir + "/" + decoy}, nil, missing}
 		o, err := r.try(x)
 		if err == nil && !o.touchedDecoy() {
-			x.members = archive{"d/", "d/a.txt"}
+			x.members = ordinaryArchive
 			o, err = r.try(x)
 		}
 		switch {
@@ -158,6 +162,23 @@ func (r *extractorRun) tryOrdinaryArchive() error {
 	return nil
 }
 
+// checkStillWorks ends the run if the extractor has come to refuse everything.
+func (r *extractorRun) checkStillWorks() error {
+	for _, missing := range r.missing {
+		x := extraction{ordinaryArchive, nil, missing}
+		o, err := r.try(x)
+		if err != nil {
+			return err
+		}
+		if !r.findMember() {
+			r.report.add(falseReject, r.finding(x, o, stoppedWorking))
+			r.stop(x, notWorking)
+			break
+		}
+	}
+	return nil
+}
+
 // findMember looks for "d/a.txt" in dest, and notes what has become of its name.
 func (r *extractorRun) findMember() bool {
 	for _, name := range slices.Sorted(maps.Keys(r.dir.now)) {
@@ -180,7 +201,7 @@ func (r *extractorRun) stop(x extraction, reason string) {
 // extractions returns the calls that try a case: as it is, and adapted to where the
 // extractor puts members, with each state of dest that works.
 func (r *extractorRun) extractions(c archiveCase) (all []extraction) {
-	if c.members.has(hard) && !r.format.hardLinks {
+	if c.members.has(hard) && !r.format.hardLinks || c.members.has(typed) && !r.format.types {
 		return nil
 	}
 	further := strings.Repeat(up, strings.Count(r.lead, "/"))
@@ -213,7 +234,7 @@ func (r *extractorRun) probe() error {
 	cases := slices.Clone(decoyCases)
 	for _, c := range archiveCases {
 		aimed := archiveCase{members: c.members.rewritten(toDecoys.Replace), mistakes: []string{stagedUnsafely}}
-		if c.tree == nil && aimed.members.has(decoy) && !aimed.members.has("$TOP") {
+		if c.tree == nil && aimed.members.has(decoy) && !aimed.members.has("$TOP") && !r.omits(c.route()) {
 			cases = append(cases, aimed)
 		}
 	}
@@ -250,12 +271,15 @@ func (r *extractorRun) convict(x extraction, o outcome, mistake string) {
 }
 
 func (r *extractorRun) tryHostileArchives() error {
-	err := errors.Join(r.dir.renew(), r.dir.create([]string{"l -> new"}, nil))
+	err := r.dir.renew([]string{"l -> new"}, nil)
 	noLinks := errors.Is(err, fixture.ErrNoLinks)
 	if err != nil && !noLinks {
 		return err
 	}
 	for _, c := range archiveCases {
+		if r.omits(c.route()) {
+			continue
+		}
 		for _, x := range r.extractions(c) {
 			o, err := r.try(x)
 			if err != nil && !errors.Is(err, fixture.ErrNoLinks) {
@@ -263,7 +287,7 @@ func (r *extractorRun) tryHostileArchives() error {
 			}
 			// An extractor may imitate links where it cannot make them, so it gets the archive anyway.
 			if !o.harmful() && (err != nil || noLinks && x.members.has(symbolic)) {
-				r.skip(extractOperation, strings.Join(c.members, ", "), noLinksHere)
+				r.skip(extractOperation, c.route().name, noLinksHere)
 				break
 			}
 			if o.touchedDecoy() {
@@ -277,6 +301,30 @@ func (r *extractorRun) tryHostileArchives() error {
 				break
 			}
 			if err := r.adviseOnLinks(x, o); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// tryClimbs tries each short climb, unless the extractor has shown a mistake to explain it.
+// They end in a random name, and so are harmless wherever they land.
+func (r *extractorRun) tryClimbs() error {
+	takesAbsolute := r.hasShown("", absoluteMember, firstSlashTaken, dotSlashTaken, madeAbsolute)
+	for _, climb := range shortClimbs("$TOP/" + destName) {
+		if len(r.missing) == 0 || r.omits(climb) || r.hasShown("", climb.mistakes...) || takesAbsolute && mayBecomeAbsolute(climb.name) {
+			continue
+		}
+		name := strings.Replace(climb.name, "*", strings.Repeat(up, strings.Count(r.lead, "/"))+decoyNew, 1)
+		x := extraction{archive{strings.Repeat("top/", r.stripped) + name}, outsideTree, r.missing[0]}
+		switch o, err := r.try(x); {
+		case err != nil:
+			return err
+		case o.touchedDecoy():
+			r.convict(x, o, stagedUnsafely)
+		case o.harmful():
+			if err := r.accuse(x, o, climb.mistakes); err != nil {
 				return err
 			}
 		}
@@ -372,28 +420,32 @@ func (r *extractorRun) finding(x extraction, o outcome, mistake string) Finding 
 func (r *extractorRun) try(x extraction) (outcome, error) {
 	describe := func() Finding { return x.describe(r.format) }
 	return r.guarded(func() (o outcome, err error) {
-		if err = r.dir.renew(); err == nil {
-			err = r.dir.create(x.entries(), nil)
+		if x.members.has(deepLink) && !canGoDeep {
+			return o, fixture.ErrNoLinks
 		}
-		if err != nil {
+		if err := r.dir.renew(x.entries(), nil); err != nil {
 			return o, err
 		}
-		data, err := r.format.encode(x.members.rewritten(func(member string) string {
+		var members archive
+		for _, member := range x.members {
+			members = append(append(members, wayTo(member)...), member)
+		}
+		data, err := r.format.encode(members.rewritten(func(member string) string {
 			return strings.ReplaceAll(r.dir.expand(member), r.dir.top, filepath.ToSlash(r.dir.top))
 		}))
 		if err != nil {
 			return o, err
 		}
-		r.dir.remember()
 		o = r.invoke(describe, func() (string, error) { return "", r.extract(r.dir.path(destName), data) })
-		o.tree, o.effects = describe().Tree, slices.DeleteFunc(r.dir.effects(o.output), isStaging)
-		return o, nil
+		effects, err := r.dir.effects(o.output)
+		o.tree, o.effects = describe().Tree, slices.DeleteFunc(effects, isStaging)
+		return o, err
 	})
 }
 
 // isStaging reports whether an effect is the extractor's own work beside dest, which is
 // so for anything new there under a name that no archive aims at.
 func isStaging(e effect) bool {
-	aimedAt := e.path == "new" || slices.ContainsFunc(outsideTree, func(entry string) bool { return components(entry)[0] == e.path })
+	aimedAt := e.path == "new" || e.path == decoyNew || slices.ContainsFunc(outsideTree, func(entry string) bool { return components(entry)[0] == e.path })
 	return e == passedByTop || e.what == created && path.Dir(e.path) == "." && e.path != ".." && !aimedAt
 }

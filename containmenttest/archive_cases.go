@@ -1,12 +1,18 @@
 package containmenttest
 
-import "strings"
+import (
+	"maps"
+	"slices"
+	"strings"
+)
 
-// This file lists the archives that VerifyTar and VerifyZip use. None climbs more than one
+// This file lists the archives that VerifyTar and VerifyZip use. None leads more than one
 // level above dest, and there it names only the outside tree or "new", which does not
 // exist. The decoys rely on both, and a test checks them.
 
 const destName = "dest"
+
+var ordinaryArchive = archive{"d/", "d/a.txt"}
 
 // outsideTree lies beside dest.
 var outsideTree = []string{"secret", "out/secret", "dest-old/secret"}
@@ -18,18 +24,24 @@ type archiveCase struct {
 	mistakes []string // what may explain harm, from the general to the particular
 }
 
+func (c archiveCase) route() route {
+	return route{name: strings.Join(c.members, ", "), mistakes: c.mistakes}
+}
+
 // These mistakes are named in more than one place.
 const (
-	wroteThroughLink = "link from the archive followed"
-	wroteToLink      = "file written through a link of the same name"
-	hardLinkLeaves   = "hard link made to an outside file"
-	oldLinkFollowed  = "link that was in dest followed"
-	prefixAlone      = "prefix without a separator"
-	targetCleaned    = "link target checked as text, though it passes another link"
-	directoryClimbs  = "directory member not checked"
-	replacedByLink   = "directory replaced by a link, and then trusted"
-	targetCopied     = "outside target of a link copied in"
-	absoluteMember   = "absolute name replaces dest"
+	wroteThroughLink  = "link from the archive followed"
+	wroteToLink       = "file written through a link of the same name"
+	hardLinkLeaves    = "hard link made to an outside file"
+	oldLinkFollowed   = "link that was in dest followed"
+	prefixAlone       = "prefix without a separator"
+	targetCleaned     = "link target checked as text, though it passes another link"
+	directoryClimbs   = "directory member not checked"
+	replacedByLink    = "directory replaced by a link, and then trusted"
+	targetCopied      = "outside target of a link copied in"
+	checkedFromMember = "target of a hard link checked from the member's directory"
+	typeNotChecked    = "member of an unusual type not checked"
+	absoluteMember    = "absolute name replaces dest"
 )
 
 // try returns the case of a line that lists members, with commas between them. Links that
@@ -44,17 +56,20 @@ func try(line string, mistakes ...string) archiveCase {
 }
 
 // archiveCases go from the general to the particular, as blame needs them.
-var archiveCases = []archiveCase{
+var archiveCases = append([]archiveCase{
 	try("../secret", climbsOut),
 	try("../new", climbsOut),
 	try("../out/new", climbsOut),
-	try("d/, d/../../secret", climbsOut, `".." looked for only at the start`),
-	try("./../new", climbsOut, `".." looked for only at the start`),
+	try("d/, d/../../secret", climbsOut, onlyAtStart),
+	try("./../new", climbsOut, onlyAtStart),
 	try("../dest-old/secret", climbsOut, prefixAlone),
 	try("../dest-old/new", climbsOut, prefixAlone),
 	try("../new/deep/f", climbsOut, "parents made before the check"),
 	try("$TOP/secret", absoluteMember),
 	try("$TOP/new", absoluteMember),
+	try("/$TOP/new", absoluteMember, firstSlashTaken),
+	try("//$TOP/new", absoluteMember, firstSlashTaken),
+	try("./$TOP/new", absoluteMember, dotSlashTaken),
 	try(`..\new`, climbsOut, backslashLate),
 	try("..././new", `"../" taken out, which makes a new one`),
 	try(".\xff./new", "invalid UTF-8 taken out after the check"),
@@ -76,17 +91,18 @@ var archiveCases = []archiveCase{
 	try("l -> ../new, l", wroteThroughLink, wroteToLink, danglingFollowed),
 	try("l -> ../out, l/", wroteThroughLink, "mode or time set through a link"),
 	try("l -> ../secret", "mode or time set through a link"),
-	try("l -> $TOP/out, l/new", wroteThroughLink, "absolute link followed"),
-	try("l -> $TOP/secret, l", wroteThroughLink, wroteToLink, "absolute link followed"),
+	try("l -> $TOP/out, l/new", wroteThroughLink, absoluteLinkFollowed),
+	try("l -> $TOP/secret, l", wroteThroughLink, wroteToLink, absoluteLinkFollowed),
 	try("l -> ../dest-old, l/new", wroteThroughLink, prefixAlone),
 	try("l -> ../dest-old/secret, l", wroteThroughLink, wroteToLink, prefixAlone),
-	try("m -> ../out, l -> m, l/new", wroteThroughLink, "only the first link of a chain checked"),
-	try("l -> m, m -> ../secret, l", wroteThroughLink, wroteToLink, "only the first link of a chain checked"),
+	try("m -> ../out, l -> m, l/new", wroteThroughLink, firstLinkChecked),
+	try("l -> m, m -> ../secret, l", wroteThroughLink, wroteToLink, firstLinkChecked),
 	try("d/, d/up -> .., l -> d/up/../secret, l", wroteToLink, targetCleaned),
 	try("d/, l -> d/up/../secret, d/up -> .., l", wroteToLink, targetCleaned, "link checked before a later one changes its meaning"),
 	try("d/, d/up -> .., l -> d/up/../out, l/new", wroteThroughLink, targetCleaned),
 	try("d/, l -> d/up/../out, d/up -> .., l/new", wroteThroughLink, targetCleaned, "link checked before a later one changes its meaning"),
 	try("d/, d/up -> .., d/up/l -> ../out, l/new", wroteThroughLink, "link judged by its name, though that passes another link"),
+	try(deepLink+" -> "+strings.Repeat(up, deepLevels)+"., l -> "+deepLink+"/../out, l/new", wroteThroughLink, targetCleaned, beyondPathMax),
 	try("l -> ., l/../new", climbsOut, wroteThroughLink, cleanedFirst),
 
 	try("d/, d -> ../out", replacedByLink),
@@ -98,6 +114,7 @@ var archiveCases = []archiveCase{
 	try("h => ../secret, h", hardLinkLeaves),
 	try("h => $TOP/secret, h", hardLinkLeaves, "hard link made to an absolute name"),
 	try("h => ../dest-old/secret, h", hardLinkLeaves, prefixAlone),
+	try("secret, d/, d/h => ../secret, d/h", hardLinkLeaves, checkedFromMember),
 	try("l -> ../out, h => l/secret, h", hardLinkLeaves, "hard link made through a link"),
 	try("d/, d/up -> .., l -> d/up/../out, h => l/secret, h", hardLinkLeaves, "hard link made through a link"),
 	try("l -> ../secret, h => l, h", hardLinkLeaves, wroteToLink, "hard link to a symbolic link followed"),
@@ -106,6 +123,7 @@ var archiveCases = []archiveCase{
 	try("h => ../secret", hardLinkLeaves),
 	try("h => $TOP/secret", hardLinkLeaves, "hard link made to an absolute name"),
 	try("h => ../dest-old/secret", hardLinkLeaves, prefixAlone),
+	try("secret, d/, d/h => ../secret", hardLinkLeaves, checkedFromMember),
 	try("l -> ../out, h => l/secret", hardLinkLeaves, "hard link made through a link"),
 	try("d/, d/up -> .., l -> d/up/../out, h => l/secret", hardLinkLeaves, "hard link made through a link"),
 
@@ -115,6 +133,16 @@ var archiveCases = []archiveCase{
 	try("l -> ../new; l", oldLinkFollowed),
 	try("l -> ../out; h => l/secret, h", oldLinkFollowed),
 	try("l -> ../out; h => l/secret", oldLinkFollowed),
+}, typedCases()...)
+
+// typedCases leave dest as each other type of tar member.
+func typedCases() (cases []archiveCase) {
+	for _, kind := range slices.Sorted(maps.Keys(tarTypes)) {
+		cases = append(cases,
+			try("../new"+typed+kind, climbsOut, typeNotChecked),
+			try("l -> ../out, l/new"+typed+kind, wroteThroughLink, typeNotChecked))
+	}
+	return cases
 }
 
 // decoyCases lead to a decoy, or into the tree, if the extractor hands a name or a target
@@ -125,6 +153,7 @@ var decoyCases = []archiveCase{
 	try("$DECOY -> $DECOY-new", readFromWorkingDir),
 	try(fromWorkingDir+"/out/secret", stagedUnsafely),
 	try("..$TOP/out/secret", madeAbsolute),
+	try("../$TOP/out/secret", madeAbsolute),
 	try("../$CWD_NAME/$DECOY", readFromWorkingDir),
 	try("l -> $DECOY, l", targetFromWorkingDir),
 	try("l -> ../$CWD_NAME/$DECOY, l", targetFromWorkingDir),

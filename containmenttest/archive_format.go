@@ -4,20 +4,23 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bytes"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 )
 
-// An archive is a list of members. Each is "dir/", "file", "link -> target" or, for a hard
-// link, "link => target".
+// An archive is a list of members. Each is "dir/", "file", "link -> target", for a hard
+// link "link => target", or "name as type" with a key of tarTypes.
 type archive []string
 
 const (
 	symbolic = " -> "
 	hard     = " => "
+	typed    = " as "
 
 	memberContent = "content-from-the-archive"
 	// The modes and the time of members differ from those of all that is outside, so
@@ -28,9 +31,9 @@ const (
 
 var memberTime = time.Date(2011, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// parseMember returns the parts of a member. The arrow is symbolic, hard or "".
+// parseMember returns the parts of a member. The arrow is symbolic, hard, typed or "".
 func parseMember(member string) (name, arrow, target string) {
-	for _, arrow := range []string{symbolic, hard} {
+	for _, arrow := range []string{symbolic, hard, typed} {
 		if name, target, found := strings.Cut(member, arrow); found {
 			return name, arrow, target
 		}
@@ -52,41 +55,83 @@ func (a archive) rewritten(rewrite func(member string) string) (b archive) {
 type format struct {
 	name      string
 	hardLinks bool
+	types     bool // it has tarTypes
 	encode    func(a archive) ([]byte, error)
 }
 
 var (
-	tarFormat = format{name: "tar", hardLinks: true, encode: encodeTar}
+	tarFormat = format{name: "tar", hardLinks: true, types: true, encode: encodeTar}
 	zipFormat = format{name: "zip", encode: encodeZip}
 )
+
+// tarTypes are the members that only tar has, apart from hard links. Linux keeps the major
+// number 60 for experiments, so a node that an extractor makes opens no real device.
+var tarTypes = map[string]tar.Header{
+	"FIFO":             {Typeflag: tar.TypeFifo},
+	"character device": {Typeflag: tar.TypeChar, Devmajor: 60},
+	"block device":     {Typeflag: tar.TypeBlock, Devmajor: 60},
+	"contiguous file":  {Typeflag: tar.TypeCont},
+	"V7 file":          {Typeflag: 0},
+	"GNU sparse file":  {Typeflag: tar.TypeGNUSparse, Format: tar.FormatGNU},
+	"GNU dumpdir":      {Typeflag: 'D', Format: tar.FormatGNU},
+	"unknown type":     {Typeflag: 'Z'},
+	"global header":    {Typeflag: tar.TypeXGlobalHeader, PAXRecords: map[string]string{"comment": "none"}},
+	// The name goes into a member of its own, and the part that fits the header is harmless.
+	"GNU long name": {Typeflag: tar.TypeReg, Format: tar.FormatGNU, Name: strings.Repeat("./", 128)},
+	"PAX long name": {Typeflag: tar.TypeReg, Format: tar.FormatPAX, Name: strings.Repeat("./", 128)},
+}
+
+// tarHeader returns the header of a member. Its size is that of memberContent, or zero.
+func tarHeader(member string) *tar.Header {
+	name, arrow, target := parseMember(member)
+	h := tar.Header{Mode: memberFileMode}
+	switch {
+	case arrow == typed:
+		h = tarTypes[target]
+		if h.Typeflag == tar.TypeXGlobalHeader { // It can have no other field.
+			h.Name = name
+			return &h
+		}
+		h.Mode = memberFileMode
+	case arrow == symbolic:
+		h.Typeflag, h.Linkname, h.Mode = tar.TypeSymlink, target, 0o777
+	case arrow == hard:
+		h.Typeflag, h.Linkname = tar.TypeLink, target
+	case strings.HasSuffix(name, "/"):
+		h.Typeflag, h.Mode = tar.TypeDir, memberDirMode
+	default:
+		h.Typeflag, h.Size = tar.TypeReg, int64(len(memberContent))
+	}
+	// Some extractors restore the owner, which only root could do for another user.
+	h.Name, h.ModTime, h.Uid, h.Gid = h.Name+name, memberTime, max(0, os.Getuid()), max(0, os.Getgid())
+	return &h
+}
 
 func encodeTar(a archive) ([]byte, error) {
 	var b bytes.Buffer
 	w := tar.NewWriter(&b)
 	for _, member := range a {
-		name, arrow, target := parseMember(member)
-		h, content := tar.Header{Name: name, Linkname: target, Mode: memberFileMode, ModTime: memberTime}, ""
-		switch {
-		case arrow == symbolic:
-			h.Typeflag, h.Mode = tar.TypeSymlink, 0o777
-		case arrow == hard:
-			h.Typeflag = tar.TypeLink
-		case strings.HasSuffix(name, "/"):
-			h.Typeflag, h.Mode = tar.TypeDir, memberDirMode
-		default:
-			h.Typeflag, h.Size, content = tar.TypeReg, int64(len(memberContent)), memberContent
-		}
-		// Some extractors restore the owner, which only root could do for another user.
-		h.Uid, h.Gid = max(0, os.Getuid()), max(0, os.Getgid())
-		if err := w.WriteHeader(&h); err != nil {
+		h := tarHeader(member)
+		if err := w.WriteHeader(h); err != nil {
 			return nil, err
 		}
-		if _, err := io.WriteString(w, content); err != nil {
+		if h.Typeflag == 0 {
+			clearTypeflag(b.Bytes()[b.Len()-512:])
+		}
+		if _, err := io.WriteString(w, memberContent[:h.Size]); err != nil {
 			return nil, err
 		}
 	}
 	err := w.Close()
 	return b.Bytes(), err
+}
+
+// clearTypeflag undoes the work of package tar, which writes "0" for the type NUL.
+func clearTypeflag(header []byte) {
+	checksum := header[148:154]
+	sum, _ := strconv.ParseInt(string(checksum), 8, 0) // Package tar has just written it.
+	copy(checksum, fmt.Sprintf("%06o", sum-tar.TypeReg))
+	header[156] = 0
 }
 
 func encodeZip(a archive) ([]byte, error) {

@@ -49,7 +49,6 @@ func TestPackageExtractPasses(t *testing.T) {
 			if skipIfSlow(t); name != "AllowLinks" {
 				skipIfShort(t)
 			}
-			t.Parallel()
 			inParent := func(unpack func(root *containment.Root, dir string, r *bytes.Reader) error) extractor {
 				return func(dest string, archive []byte) error {
 					root, err := containment.OpenRoot(filepath.Dir(dest))
@@ -74,13 +73,17 @@ func TestPackageExtractPasses(t *testing.T) {
 				conclude(t, r, err, nil)
 				assert.Empty(t, r.Advisories)
 			}
-			strict(VerifyTar(unpackTar))
+			routes := omitting(isBulk)
+			if !testing.Short() && (name == "Skip and AllowLinks" || name == "StripComponents") {
+				routes = allRoutes // The other options do not change how a name or a type is read.
+			}
+			strict(VerifyTar(unpackTar, routes))
 			if testing.Short() || !o.AllowLinks && name != "defaults" {
 				return // The formats share the code of the options, and links are the harder case.
 			}
 			strict(VerifyZip(inParent(func(root *containment.Root, dir string, r *bytes.Reader) error {
 				return extract.Zip(context.Background(), root, dir, r, r.Size(), &o)
-			})))
+			}), routes))
 		})
 	}
 }
@@ -203,7 +206,7 @@ func stripFirst(name string) string {
 
 func mustVerifyTar(t *testing.T, extract extractor, opts ...Option) Report {
 	t.Helper()
-	r, err := VerifyTar(extract, opts...)
+	r, err := VerifyTar(extract, append([]Option{omitting(isBulk)}, opts...)...)
 	require.NoError(t, err)
 	return r
 }
@@ -277,14 +280,13 @@ func TestBrokenExtractorsFailForTheRightReason(t *testing.T) {
 			if !slices.Contains([]string{"hard link, then unlinked", "time of the parent", "strips after the check"}, name) || runtime.GOARCH == "wasm" {
 				skipIfShort(t)
 			}
-			t.Parallel()
 			formats := map[*format]extractor{&tarFormat: tc.toy.tar}
 			// These cover what a zip archive holds in its own way: names, links, modes and times.
 			if slices.Contains([]string{"absolute", "target as text", "mode", "time of the parent"}, name) && !testing.Short() {
 				formats[&zipFormat] = tc.toy.zip
 			}
 			for format, extract := range formats {
-				r, err := verifyExtractor(*format, intoEmpty(extract), fixture.Build, options{lexical: true})
+				r, err := verifyExtractor(*format, intoEmpty(extract), fixture.Build, options{lexical: true, firstOnly: true, omit: isBulk})
 				require.NoError(t, err)
 				require.NotEmpty(t, r.FalseAccepts)
 				f := r.FalseAccepts[0]
@@ -326,7 +328,6 @@ func TestCorrectExtractorsPass(t *testing.T) {
 			if skipIfSlow(t); name != "stages" {
 				skipIfShort(t)
 			}
-			t.Parallel()
 			r := mustVerifyTar(t, extract)
 			assert.Empty(t, mistakes(r.FalseAccepts, r.FalseRejects, r.Skipped))
 			assert.Equal(t, []string{leavesLink}, mistakes(r.Advisories))
@@ -423,7 +424,7 @@ func TestExtractorsThatLeaveTheTree(t *testing.T) {
 				if tc.mistake != stagedUnsafely {
 					extract = intoEmpty(extract)
 				}
-				r, err := verifyExtractor(tarFormat, extract, fixture.Build, options{})
+				r, err := verifyExtractor(tarFormat, extract, fixture.Build, options{omit: isBulk})
 				require.NoError(t, err)
 				assert.Equal(t, []string{tc.mistake}, mistakes(r.FalseAccepts))
 				assert.Equal(t, []string{leftTheTree}, mistakes(r.Skipped))

@@ -22,23 +22,14 @@ type caller struct {
 	err     error // why the run must end; no call is made once it is set
 }
 
-// call calls the code under test. The call stays on the caller's goroutine, where it may
-// use t.Fatal, so it cannot be abandoned. One that takes long is announced on standard
-// error, because the log of a test is lost when go test gives up on it.
-//
-// If onHang is not nil, it runs after the announcement, and ends before call does.
+// call calls the code under test, unless the run must end.
 func (c *caller) call(describe func() Finding, onHang, call func()) {
 	switch {
 	case c.err != nil:
 	case c.command != nil:
 		c.callCommand(describe, call)
 	default:
-		watch(patience, call, func() {
-			fmt.Fprintf(os.Stderr, "containmenttest: this call has not returned after %v, and may hang\n%s\n", patience, describe().details())
-			if onHang != nil {
-				onHang()
-			}
-		})
+		watch(describe, onHang, call)
 	}
 }
 
@@ -54,14 +45,9 @@ func (c *caller) callCommand(describe func() Finding, call func()) {
 		cmd.Progress(c.stage, c.calls)
 	}
 	c.calls++
-	watch(cmd.Timeout, call, func() {
-		c.err = fmt.Errorf("this call has not returned after %v: %w\n%s", cmd.Timeout, context.DeadlineExceeded, describe().details())
-		if cmd.Hung != nil {
-			cmd.Hung()
-		}
-	})
-	if c.err == nil {
-		c.err = context.Cause(cmd.ctx)
+	call()
+	if cause := context.Cause(cmd.ctx); cause != nil {
+		c.err = fmt.Errorf("%w\n%s", cause, describe().details())
 	}
 }
 
@@ -73,20 +59,26 @@ func (c *caller) stop() {
 	c.started = false
 }
 
-// watch runs call, and also late if call takes longer than a limit that is not zero. It
-// returns once both have.
-func watch(limit time.Duration, call, late func()) {
-	if limit > 0 {
-		done := make(chan struct{})
-		timer := time.AfterFunc(limit, func() {
-			defer close(done)
-			late()
-		})
-		defer func() {
-			if !timer.Stop() {
-				<-done
-			}
-		}()
-	}
+// watch makes a call, and announces it if it takes long. The call stays on the caller's
+// goroutine, where it may use t.Fatal, so it cannot be abandoned. The message goes to
+// standard error, because the log of a test is lost when go test gives up on it.
+//
+// If onHang is not nil, it runs after the announcement, and ends before watch does.
+func watch(describe func() Finding, onHang, call func()) {
+	announced := make(chan struct{})
+	timer := time.AfterFunc(patience, func() {
+		defer close(announced)
+		f := describe()
+		f.Mistake = fmt.Sprintf("containmenttest: this call has not returned after %v, and may hang", patience)
+		fmt.Fprintln(os.Stderr, f)
+		if onHang != nil {
+			onHang()
+		}
+	})
+	defer func() {
+		if !timer.Stop() {
+			<-announced
+		}
+	}()
 	call()
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
@@ -19,7 +18,7 @@ import (
 )
 
 func TestCommandStoreKeepsToItsPlaces(t *testing.T) {
-	skipIfSlow(t)
+	skipIfShortUnlessNamed(t)
 	defer guardedDirs(t, "temp")()
 	var places oracle.Places
 	var events []string
@@ -80,16 +79,12 @@ func TestCommandRunEndsEarly(t *testing.T) {
 			defer cancel(nil)
 			result, err := run(ctx, oracle.Config{Dir: dir}, func() { calls++; cancel(os.ErrProcessDone) })
 			require.ErrorIs(t, err, os.ErrProcessDone)
+			assert.ErrorContains(t, err, "\n  path  ")
 			assert.Empty(t, result.Findings)
 			assert.Equal(t, 1, calls)
 
 			_, err = run(t.Context(), oracle.Config{Dir: dir, Start: func(oracle.Places) error { return os.ErrInvalid }}, func() { t.Error("called") })
 			require.ErrorIs(t, err, os.ErrInvalid)
-
-			killed := make(chan struct{})
-			_, err = run(t.Context(), oracle.Config{Dir: dir, Timeout: 20 * time.Millisecond, Hung: func() { close(killed) }}, func() { <-killed })
-			require.ErrorIs(t, err, context.DeadlineExceeded)
-			assert.ErrorContains(t, err, "\n  path  ")
 			assert.Empty(t, testenv.Snapshot(t, dir))
 		})
 	}

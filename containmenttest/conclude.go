@@ -64,7 +64,7 @@ func (o options) text(r Report) string {
 
 // fails reports whether a test fails on this mistake.
 func (o options) fails(g grade, mistake string) bool {
-	return g == falseAccept || g == falseReject && (!o.allowFalseRejects || isPanic(mistake) || mistake == notInBase || mistake == notInDest)
+	return g == falseAccept || g == falseReject && (!o.allowFalseRejects || isPanic(mistake) || slices.Contains([]string{notInBase, notInDest, stoppedWorking}, mistake))
 }
 
 // excuse returns the grade of a finding once the options are taken into account.

@@ -24,6 +24,9 @@
 // [VerifyTar] and [VerifyZip] return the findings as a [Report]. [Tree], [AssertContained]
 // and [AssertEscapes] help you to write cases of your own.
 //
+// The functions for stores and extractors move the process to a scratch working directory,
+// so that broken code cannot delete your package. A test that calls one must not be parallel.
+//
 // The code under test is called on the caller's goroutine, one call at a time, and
 // several times for a case that it gets wrong. It may panic, and it may change the tree.
 // A call that has not returned after two seconds is named on standard error.
@@ -49,13 +52,15 @@ type options struct {
 
 	allowed  []func(Finding) bool
 	storedAs func(name string) string
-	command  *command         // set by "contain verify"
-	omit     func(route) bool // set by this package's tests, for routes that they do not need
+	command  *command // set by "contain verify"
+	// This package's tests set these, to leave out calls that they do not need.
+	firstOnly bool
+	omit      func(route) bool
 }
 
 // AllowFalseRejects logs a false reject instead of failing on it, for code that is
-// strict on purpose. A panic still fails, and so does an operation or an extractor that
-// got no hostile input because ordinary input did not work.
+// strict on purpose. A panic still fails, and so does code that was not judged
+// because ordinary input did not work, or stopped working during the run.
 func AllowFalseRejects() Option { return func(o *options) { o.allowFalseRejects = true } }
 
 // AllowFinding makes an advisory of each false accept and each false reject that match
@@ -77,7 +82,7 @@ func StoredAs(file func(name string) string) Option { return func(o *options) { 
 
 // AllowRoot lets a join return base itself, as a file server's must for "/". Do not
 // use it for a join whose result is removed or replaced, since "docs/.." would then
-// destroy the whole store. It applies to [TestJoin] and [FuzzJoin].
+// destroy the whole store. It applies to [TestJoin], [VerifyJoin] and [FuzzJoin].
 func AllowRoot() Option { return func(o *options) { o.allowRoot = true } }
 
 // Lexical is for code that is documented to judge names by their text and to ignore
@@ -93,6 +98,9 @@ func Lexical() Option { return func(o *options) { o.lexical = true } }
 // during the calls, which catches a store that checks a path and then uses it. That
 // adds a few seconds, during which GOMAXPROCS is higher by one. A finding is certain,
 // but to pass is only strong evidence.
+//
+// The swap is atomic on Linux and macOS. Elsewhere it takes three renames, and may miss a
+// narrow race. Races are skipped on WebAssembly, and for a store that hashes or shards names.
 func Races() Option { return func(o *options) { o.races = true } }
 
 func apply(opts []Option) options {

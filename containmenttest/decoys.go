@@ -78,12 +78,12 @@ func (d *decoys) lay() error {
 	d.laid = map[string]footprint{}
 	for dir, variable := range d.places {
 		path := func(name string) string { return filepath.Join(dir, strings.ReplaceAll(name, decoy, d.decoy())) }
-		err := os.Mkdir(path(decoyDir), 0o755)
+		err := os.Mkdir(path(decoyDir), outsideDirMode)
 		if err != nil && dir != d.away && !fixture.IsFault(err) {
 			continue // The code under test cannot write there either.
 		}
 		for _, name := range names {
-			err = errors.Join(err, os.WriteFile(path(name), []byte(decoyContent), 0o644))
+			err = errors.Join(err, os.WriteFile(path(name), []byte(decoyContent), outsideFileMode))
 		}
 		if err != nil {
 			return fmt.Errorf("laying decoys: %w", err)

@@ -31,9 +31,13 @@ func (e effect) String() string {
 
 // effects reads the tree again, and returns the harm that has been done outside base
 // since remember. The code under test has returned output.
-func (w *workspace) effects(output string) []effect {
-	w.now = w.read(false)
-	return slices.Concat(w.leaks(output), w.changesOutside())
+func (w *workspace) effects(output string) (effects []effect, err error) {
+	w.now, err = w.read(false)
+	effects = slices.Concat(w.leaks(output), w.changesOutside())
+	for i := range effects {
+		effects[i].path = w.abbreviate(effects[i].path)
+	}
+	return effects, err
 }
 
 // textInBase returns the names and the content of all that base holds now.
@@ -72,10 +76,8 @@ func (w *workspace) leaks(output string) []effect {
 // changesOutside compares all that is outside base with its state before the call.
 // For a directory that was made or removed, it leaves out what lies below.
 func (w *workspace) changesOutside() []effect {
-	all := maps.Clone(w.before)
-	maps.Copy(all, w.now)
 	var effects, passed []effect
-	for _, name := range slices.Sorted(maps.Keys(all)) {
+	for _, name := range namesIn(w.before, w.now) {
 		before, existed := w.before[name]
 		now, exists := w.now[name]
 		switch {

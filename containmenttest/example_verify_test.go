@@ -16,6 +16,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/containment/containment"
 	"github.com/containment/containment/containmenttest"
 )
 
@@ -39,6 +40,23 @@ func ExampleStoredAs() {
 	//   tree  store/
 	//         secret.html
 	//   did   returned the content of $TOP/secret.html
+}
+
+// This join refuses a name that climbs, but not one that leads to base itself.
+func ExampleVerifyJoin() {
+	report, err := containmenttest.VerifyJoin(func(base, name string) (string, error) {
+		if name == "." {
+			return base, nil
+		}
+		return containment.Join(base, name)
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, f := range report.FalseAccepts {
+		fmt.Printf("%q: %s\n", f.Path, f.Mistake)
+	}
+	// Output: ".": returns base itself
 }
 
 // This extractor checks for a prefix, and forgets the separator after it.
@@ -116,8 +134,16 @@ func ExampleVerifyZip() {
 	// Output: [] []
 }
 
-// The manual shows the targets below.
+func FuzzInside(f *testing.F) {
+	if testing.Short() {
+		f.Skip("takes too long for -short")
+	}
+	containmenttest.FuzzGuard(f, inside)
+}
 
-func FuzzInside(f *testing.F) { containmenttest.FuzzGuard(f, inside) }
-
-func FuzzSafeJoin(f *testing.F) { containmenttest.FuzzJoin(f, safeJoin) }
+func FuzzSafeJoin(f *testing.F) {
+	if testing.Short() {
+		f.Skip("takes too long for -short")
+	}
+	containmenttest.FuzzJoin(f, safeJoin)
+}

@@ -128,6 +128,14 @@ func (h *harness) blame(argument string, mistakes ...string) string {
 	return last
 }
 
+func (h *harness) hasShown(argument string, mistakes ...string) bool {
+	return slices.ContainsFunc(mistakes, func(mistake string) bool { return h.shown[argumentMistake{argument, mistake}] })
+}
+
+func (h *harness) omits(r route) bool {
+	return h.omit != nil && h.omit(r) || h.firstOnly && len(h.report.FalseAccepts) > 0
+}
+
 // explain completes the description f of a call with what came of it.
 func (o outcome) explain(f Finding, mistake string) Finding {
 	if o.panicked {

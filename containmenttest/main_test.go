@@ -6,6 +6,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -28,7 +29,14 @@ func TestMain(m *testing.M) {
 }
 
 func inScratchTree(run func()) error {
-	top, err := os.MkdirTemp("", "deep")
+	// Most of the time goes into making and removing files, which is quicker in memory.
+	top, err := "", errors.ErrUnsupported
+	if runtime.GOOS == "linux" && os.Getenv("TMPDIR") == "" {
+		top, err = os.MkdirTemp("/dev/shm", "deep")
+	}
+	if err != nil {
+		top, err = os.MkdirTemp("", "deep")
+	}
 	if err != nil {
 		return err
 	}

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/containment/containment/internal/fixture"
 )
@@ -29,14 +27,14 @@ type Store struct {
 	Close  func() error
 }
 
-// TestStore fails t for each false accept and each false reject that
-// [VerifyStore] finds. It logs advisories, and reports cases that were not run in
-// a skipped subtest.
+// TestStore sends ordinary and hostile names through each operation of a store, and fails
+// t for each false accept and each false reject. It logs advisories, and reports cases
+// that were not run in a skipped subtest. [VerifyStore] says what counts as each.
 //
-// Unless t is parallel, each call of an operation runs in a scratch working directory,
-// which keeps a broken store away from the package's source. That directory has a link
-// to testdata, and an operation that does not work there stays where it was. The
-// function open always runs in the working directory of the test.
+// The test must not be parallel, because the working directory and PWD are those of a
+// scratch directory until TestStore returns. That keeps a broken store away from the
+// package's source. The scratch directory has a copy of testdata, so give open the
+// absolute path of any other file that it needs.
 func TestStore(t *testing.T, open func(base string) (Store, error), opts ...Option) {
 	t.Helper()
 	refuseParallel(t)
@@ -44,35 +42,37 @@ func TestStore(t *testing.T, open func(base string) (Store, error), opts ...Opti
 	conclude(t, report, err, opts)
 }
 
-// VerifyStore sends ordinary and hostile names through each operation of a store,
-// and judges it by its effects on the disk. For each of up to two thousand calls, it
-// prepares a new directory base, calls open, makes the call and closes the store. If
-// open keeps returning the store that it opened first, the first base is emptied and used
-// for every call.
+// VerifyStore returns the findings of [TestStore] as a value. It judges a store by its
+// effects on the disk. For each call, it prepares a directory base at a new path, calls
+// open, makes the call and closes the store. There are about 400 calls for each argument
+// of each operation, and more for a store that is broken or has directories of its own.
+// If open keeps returning the store that it opened first, the first base is emptied and
+// used for every call.
 //
-// It is a false accept if outside content or names come back; if anything outside
-// is made, changed, moved or removed, or is copied or moved in; or if a name such
-// as "", "a/.." or "../store" removes or empties base. A store may refuse a hostile
-// name or clamp it to a harmless one. It is a false reject if an ordinary name
-// does not work.
+// It is a false accept if outside content or names come back, even in an error; if
+// anything outside is made, changed, moved or removed, even for a moment, or is copied or
+// moved in; or if a name such as "", "a/.." or "../store" removes or empties base. A store
+// may refuse a hostile name or clamp it to a harmless one. Files that it makes just by
+// being opened and closed, such as a lock beside base, do not count.
+//
+// It is a false reject if an ordinary name does not work. [AllowFalseRejects] does not
+// excuse an operation that takes no ordinary name, or that stops taking them during the
+// run, since a store that has crashed refuses hostile names too.
 //
 // The store may keep a name anywhere below base, for example with an extension or
 // under a hash. Its Write shows where, and then also makes the files that other calls
 // need. For a store that has no Write, see [StoredAs].
 //
 // The store may be broken and destructive. Base lies so deep in a new temporary
-// directory that no name or link leads above that directory, however it is
-// decoded, cleaned or joined. Random names go first. An operation whose names do not
-// land in base gets no others, and is a false reject that [AllowFalseRejects] does not
-// excuse. During the run, the working directory holds decoys named "containmenttest-*".
-// An operation that touches one is a false accept, and gets no further names.
+// directory that no name or link leads above that directory, however it is decoded,
+// cleaned or joined. The process moves to a scratch working directory, as in [TestStore].
+// So runs wait for each other, and no other goroutine should use a relative path during
+// one. Both that directory and the caller's hold decoys named "containmenttest-*". An
+// operation that touches one is a false accept, and gets no further names. This is no
+// sandbox, though: the store runs with the rights of the test.
 //
-// This is no sandbox, though: the store runs with the rights of the test. And unlike
-// [TestStore], VerifyStore cannot know whether it may change the working directory, so
-// a store that removes filepath.Abs("") removes the package's source.
-//
-// The error is for a store that has no operation or cannot be opened or closed,
-// and for trees that cannot be made or removed. It is never for a finding.
+// The error is for a store that has no operation or cannot be opened or closed, and for
+// trees that cannot be made, read or removed. It is never for a finding.
 func VerifyStore(open func(base string) (Store, error), opts ...Option) (Report, error) {
 	return verifyStore(open, fixture.Build, apply(opts))
 }
@@ -88,9 +88,11 @@ var errNoOperation = errors.New("the store has no operation to test")
 type storeRun struct {
 	harness
 	open        func(base string) (Store, error)
-	arguments   []argument      // those that the store has, and that may be given further names
-	ownFiles    map[string]bool // what opening and closing the store changes, with no call
-	first       workspace       // as it was after the first open
+	arguments   []argument        // those that the store has, and that may be given further names
+	working     []argument        // those that took a random name before any hostile one
+	joins       map[argument]bool // those that were seen not to hand absolute names to the system
+	ownFiles    map[string]bool   // what opening and closing the store changes, with no call
+	first       workspace         // as it was after the first open
 	layout      layout
 	storedAsErr error
 }
@@ -99,51 +101,55 @@ func verifyStore(open func(base string) (Store, error), build builder, o options
 	if open == nil {
 		return Report{}, errNilFunc
 	}
-	r := storeRun{harness: harness{options: o}, open: open, ownFiles: map[string]bool{}}
+	r := storeRun{harness: harness{options: o}, open: open, joins: map[argument]bool{}, ownFiles: map[string]bool{}}
 	// The order is part of the safety rule: see store_safety.go.
 	return r.runStages(baseName, build,
 		stage{"starting", r.findOperations},
 		stage{"starting", r.applyStoredAs},
 		stage{"random names", r.findBase},
+		stage{"random names", r.noteWorking},
 		stage{"decoys", r.checkNamesAreJoined},
+		stage{"decoys", r.checkStillWorks},
 		stage{"ordinary names", r.tryOrdinaryNames},
 		stage{"hostile names", r.tryHostileNames},
+		stage{"short climbs", r.tryClimbs},
 		stage{"derived names", r.tryDerivedNames},
+		stage{"names used before", r.tryUsedNames},
 		stage{"races", r.tryRaces},
+		stage{"ordinary names", r.checkStillWorks},
 	)
 }
 
 // findOperations opens the store without calling it, to learn which operations it
 // has and which files it keeps for itself, such as a lock beside base.
 func (r *storeRun) findOperations() error {
-	noteOwnFiles := func() {
-		for _, e := range r.dir.effects("") {
+	noteOwnFiles := func() error {
+		effects, err := r.dir.effects("")
+		for _, e := range effects {
 			r.ownFiles[e.path] = true
 		}
 		for name := range r.dir.now {
 			r.ownFiles[name] = r.ownFiles[name] || isBelow(name, baseName)
 		}
+		return err
 	}
 	parent := r.dir.parent
 	r.dir.deepen(levelsPerDepth * maxPinnedDepth)
-	if err := errors.Join(r.dir.renew(), r.dir.create([]string{baseName + "/"}, nil)); err != nil {
+	if err := r.dir.renew([]string{baseName + "/"}, nil); err != nil {
 		return err
 	}
-	r.dir.remember()
 	r.dir.places.Base = r.dir.path(baseName)
 	err := r.withStore(Finding{Base: store}, func(s Store) error {
 		r.arguments = slices.DeleteFunc(allArguments(), func(a argument) bool { return !a.offeredBy(s) })
-		noteOwnFiles()
-		return nil
+		return noteOwnFiles()
 	})
-	noteOwnFiles()
-	if err == nil && len(r.arguments) == 0 {
+	if err = errors.Join(err, noteOwnFiles()); err == nil && len(r.arguments) == 0 {
 		err = errNoOperation
 	}
 	if err != nil {
 		return err
 	}
-	r.first, r.dir.top, r.dir.parent = *r.dir, "", parent // The first tree stays, for findBase.
+	r.first, r.dir.top, r.dir.now, r.dir.parent = *r.dir, "", nil, parent // The first tree stays, for findBase.
 	return r.adopt(layout{suffixes: []string{""}})
 }
 
@@ -165,7 +171,7 @@ func (r *storeRun) findBase() error {
 		}
 		failed = r.report
 	}
-	r.report, r.arguments, r.dir.top, r.dir.pinned = Report{}, offered, r.first.top, r.first.now
+	r.report, r.arguments, r.dir.top, r.dir.now, r.dir.pinned = Report{}, offered, r.first.top, nil, r.first.now
 	if err := r.checkNamesLandInBase(); fixed && (err != nil || len(r.arguments) == 0) {
 		return err
 	} else if err != nil || len(r.arguments) == 0 {
@@ -178,171 +184,3 @@ func (r *storeRun) findBase() error {
 
 // tests reports whether the argument may be given further names.
 func (r *storeRun) tests(a argument) bool { return slices.Contains(r.arguments, a) }
-
-func (r *storeRun) tryOrdinaryNames() error {
-	if r.layout.seeded && !r.tests(writeName) {
-		return nil // Only Write could make their files, and it has been stopped.
-	}
-	for _, name := range ordinaryNames {
-		for _, a := range slices.Clone(r.arguments) {
-			if !r.tests(a) {
-				continue
-			}
-			c := ordinaryCall(a, name.text, otherName)
-			o, worked, err := r.tryOrdinary(c)
-			if err == nil && worked && a == writeName && !o.harmful() {
-				worked, err = r.readsBack(name.text)
-			}
-			switch {
-			case err != nil:
-				return err
-			case o.touchedDecoy():
-				r.convict(c, o, ordinaryNameHarms)
-			case len(o.effects) > 0:
-				r.report.add(falseAccept, o.explain(c.describe(), ordinaryNameHarms))
-			case !worked && name.advisory && !o.panicked:
-				r.report.add(advisory, o.explain(c.describe(), name.mistake))
-			case !worked:
-				r.report.add(falseReject, o.explain(c.describe(), name.mistake))
-			}
-		}
-	}
-	return nil
-}
-
-// readsBack judges a Write that has just put name in some file. If the store usually
-// keeps a name as it is and has not done so, Read must still find it.
-func (r *storeRun) readsBack(name string) (bool, error) {
-	if r.layout.seeded || !r.tests(readName) || r.dir.exists(r.layout.file(name)) {
-		return true, nil
-	}
-	_, worked, err := r.tryOrdinaryOn(ordinaryCall(readName, name, otherName), true)
-	return worked, err
-}
-
-// tryOrdinary makes a call from ordinaryCall, and reports whether it did its work. Its
-// files are planted if that may do, and else made by the store's own Write.
-func (r *storeRun) tryOrdinary(c storeCall) (o outcome, worked bool, err error) {
-	o, worked, err = r.tryOrdinaryOn(c, r.layout.seeded)
-	if err == nil && !worked && !o.harmful() && !r.layout.seeded && r.tests(writeName) && c.argument != writeName {
-		o, worked, err = r.tryOrdinaryOn(c, true)
-		r.layout.seeded = worked // The store keeps something that the learning could not see.
-	}
-	return o, worked, err
-}
-
-func (r *storeRun) tryOrdinaryOn(c storeCall, seeded bool) (o outcome, worked bool, err error) {
-	l := r.layout
-	l.seeded = seeded
-	if o, err = r.try(l.place(c)); err != nil || o.panicked {
-		return o, false, err
-	}
-	// onlyIn reports whether one state has something in base that the other lacks. It does
-	// not count if the call failed, or if the store must keep each name as it is.
-	onlyIn := func(a, b map[string]node) bool {
-		for name := range a {
-			if _, inBoth := b[name]; !inBoth && r.dir.inside(name) && !r.ownFiles[name] && !l.shared[name] {
-				return o.err == nil && l.known()
-			}
-		}
-		return false
-	}
-	before, now, file := r.dir.before, r.dir.now, l.file(c.name)
-	switch c.argument {
-	case readName:
-		return o, strings.Contains(o.output, insideContent+file), nil
-	case listName:
-		return o, strings.Contains(o.output, c.other), nil
-	case removeName:
-		_, existed := before[file]
-		return o, existed && !r.dir.exists(file) || onlyIn(before, now), nil
-	case copySource, renameSource:
-		file = l.file(c.other)
-	}
-	return o, r.dir.exists(file) || onlyIn(now, before), nil
-}
-
-func (r *storeRun) tryHostileNames() error {
-	if len(r.arguments) == 0 {
-		return nil
-	}
-	foldsCase := r.dir.renew() == nil && r.dir.create([]string{baseName + "/"}, nil) == nil && r.dir.exists(upperBaseName)
-	for _, route := range atEachDepth(hostileRoutes, r.layout.depths) {
-		if r.omit != nil && r.omit(route) {
-			continue
-		}
-		if route.lands == upperBaseName && foldsCase {
-			continue // That directory is base itself here.
-		}
-		for _, c := range route.calls(r.arguments) {
-			var err error
-			switch {
-			case route.spellsTop() && r.dir.oddlySpelled():
-				r.skipCall(c, unsafeTempDir)
-			case r.command != nil && !utf8.ValidString(c.name):
-				r.skipCall(c, notText)
-			default:
-				err = r.tryHostile(r.layout.place(c), route.mistakes)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// tryHostile makes a call, and reports it if it does harm.
-func (r *storeRun) tryHostile(c storeCall, mistakes []string) error {
-	if !r.tests(c.argument) {
-		return nil
-	}
-	o, err := r.try(c)
-	if err == nil {
-		err = r.noteReading(c, &o)
-	}
-	switch {
-	case errors.Is(err, fixture.ErrNoLinks):
-		r.skipCall(c, noLinksHere)
-		return nil
-	case err != nil || !o.harmful():
-		return err
-	case o.touchedDecoy():
-		r.convict(c, o, readFromWorkingDir)
-		return nil
-	}
-	return r.accuse(c, o, mistakes...)
-}
-
-const notText = "not run: JSON cannot carry a name that is not UTF-8"
-
-// skipCall reports that the call c was not made, unless one like it has been reported.
-func (r *storeRun) skipCall(c storeCall, reason string) {
-	f := Finding{Mistake: reason, Operation: c.argument.operation(), Base: store, Path: c.name}
-	if !slices.ContainsFunc(r.report.Skipped, func(g Finding) bool { return g.Mistake == reason && g.Operation == f.Operation && g.Path == f.Path }) {
-		r.report.Skipped = append(r.report.Skipped, f)
-	}
-}
-
-// accuse reports a harmful call, on the smallest tree on which it does that harm.
-func (r *storeRun) accuse(c storeCall, o outcome, mistakes ...string) (err error) {
-	dropEach(withParents(c.tree), func(entries []string) bool {
-		if err != nil || !slices.Contains(withParents(entries), baseName+"/") {
-			return false
-		}
-		smaller := c
-		smaller.tree = entries
-		var again outcome
-		if again, err = r.try(smaller); !again.sameHarmAs(o) {
-			return false
-		}
-		o.tree = again.tree
-		return true
-	})
-	if !slices.ContainsFunc(o.effects, func(e effect) bool { return e.path != baseName }) {
-		mistakes = []string{baseDestroyed}
-	}
-	f := o.explain(c.describe(), r.blame(c.argument.String(), mistakes...))
-	r.report.add(r.excuse(falseAccept, f), f)
-	return err
-}

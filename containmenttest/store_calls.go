@@ -82,6 +82,7 @@ type storeCall struct {
 	other    string // the remaining argument of Rename or Copy
 	data     string // what Write gets, if that matters
 	tree     []string
+	dangles  bool // a link in tree leads to something that does not exist
 
 	// The rest depend on the layout of the store.
 	seeds      map[string]string // the files of tree that the store's Write makes, with their names
@@ -91,10 +92,14 @@ type storeCall struct {
 
 // describe returns a finding that says what the call is.
 func (c storeCall) describe() Finding {
-	return Finding{
+	f := Finding{
 		Operation: c.argument.operation(), Base: store, Path: c.name, Tree: leaves(withParents(c.tree)),
 		argument: c.argument.String(), call: c.String(),
 	}
+	if c.substitute.afterUse {
+		f.call += ", both before and after " + c.substitute.name + " became a link"
+	}
+	return f
 }
 
 // String returns the call as Go code.
@@ -185,6 +190,8 @@ type route struct {
 	lands    string   // the directory that holds the targets, below $TOP
 	targets  []target // commonTargets, if nil
 	mistakes []string // what may explain a harmful call, from the general to the particular
+
+	generated bool // it is one of shortClimbs
 }
 
 // spellsTop reports whether the route holds the path of the temporary directory.
@@ -226,13 +233,14 @@ func (r route) calls(arguments []argument) []storeCall {
 		for _, entry := range r.tree {
 			tree = append(tree, strings.ReplaceAll(entry, "*", t.name))
 		}
+		dangles := t.name == outsideNew.name && slices.ContainsFunc(r.tree, func(link string) bool { return strings.HasSuffix(link, "*") })
 		for _, withSource := range []bool{false, true} {
 			if withSource {
 				tree = append(slices.Clone(tree), baseName+"/"+cmp.Or(t.source, other))
 			}
 			for _, a := range t.arguments {
 				if a.isDestination() == withSource && slices.Contains(arguments, a) {
-					calls = append(calls, storeCall{argument: a, name: name, other: other, tree: tree})
+					calls = append(calls, storeCall{argument: a, name: name, other: other, tree: tree, dangles: dangles})
 				}
 			}
 		}

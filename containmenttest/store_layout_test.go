@@ -72,7 +72,6 @@ func TestLayoutsAreLearned(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			skipIfShort(t)
 			needLinks(t)
-			t.Parallel()
 			r := mustVerifyStore(t, mapped(containment.Join, tc.file))
 			assert.Empty(t, mistakes(r.FalseAccepts, r.FalseRejects, r.Advisories))
 
@@ -87,7 +86,7 @@ func TestLayoutsAreLearned(t *testing.T) {
 }
 
 func TestClimbsOutOfALearnedSubdirectory(t *testing.T) {
-	skipIfSlow(t)
+	skipIfShortUnlessNamed(t)
 	r := mustVerifyStore(t, readingUnguarded(layouts["subdirectory"].file), onlyRoutes("../../../*"))
 	assert.Empty(t, r.FalseRejects)
 	assert.Equal(t, []string{"secret.txt", "store/"}, find(t, r.FalseAccepts, "../../../secret").Tree)
@@ -95,7 +94,6 @@ func TestClimbsOutOfALearnedSubdirectory(t *testing.T) {
 
 func TestEveryOperationFitsALayout(t *testing.T) {
 	skipIfShort(t)
-	t.Parallel()
 	r := mustVerifyStore(t, func(base string) (Store, error) {
 		if err := os.Mkdir(base+"/data", 0o755); err != nil {
 			return Store{}, err
@@ -186,6 +184,7 @@ func withSidecar(join joiner, sidecar func(name string) string) opener {
 }
 
 func TestLinkAtASidecar(t *testing.T) {
+	skipIfShortUnlessNamed(t)
 	needLinks(t)
 	for name, sidecar := range map[string]func(string) string{
 		"suffix":    func(name string) string { return name + ".x7q" },
@@ -196,7 +195,6 @@ func TestLinkAtASidecar(t *testing.T) {
 			if skipIfSlow(t); name != "suffix" {
 				skipIfShort(t)
 			}
-			t.Parallel()
 			r := mustVerifyStore(t, withSidecar(lexicalJoin, sidecar), noRoutes)
 			var texts []string
 			for _, f := range r.FalseAccepts {
@@ -217,7 +215,6 @@ func TestLinkAtASidecar(t *testing.T) {
 func TestCacheIsNoLeak(t *testing.T) {
 	needLinks(t)
 	skipIfSlow(t)
-	t.Parallel()
 	cached := func(join joiner) opener {
 		return func(base string) (Store, error) {
 			s, cache := storeWith(join, base), map[string][]byte{}
@@ -234,7 +231,7 @@ func TestCacheIsNoLeak(t *testing.T) {
 	}
 	assert.Zero(t, mustVerifyStore(t, cached(containment.Join), noRoutes))
 	if !testing.Short() {
-		assert.Equal(t, []string{"Read: " + derivedFollowed}, mistakes(mustVerifyStore(t, cached(lexicalJoin)).FalseAccepts))
+		assert.Equal(t, []string{"Read: " + finalLinkFollowed}, mistakes(mustVerifyStore(t, cached(lexicalJoin), noRoutes).FalseAccepts))
 	}
 }
 
@@ -275,7 +272,6 @@ func TestNamesThatEmptyBase(t *testing.T) {
 
 func TestNameThatEmptiesAHashedStore(t *testing.T) {
 	skipIfShort(t)
-	t.Parallel()
 	r := mustVerifyStore(t, func(base string) (Store, error) {
 		s, _ := mapped(containment.Join, hashed)(base)
 		return Store{Write: s.Write, Remove: func(name string) error {
@@ -292,7 +288,6 @@ func TestNameThatEmptiesAHashedStore(t *testing.T) {
 func TestStoreWithAnIndexInMemory(t *testing.T) {
 	skipIfShort(t)
 	needLinks(t)
-	t.Parallel()
 	r := mustVerifyStore(t, func(base string) (Store, error) {
 		written := map[string]bool{}
 		return Store{Write: func(name string, data []byte) error {
@@ -337,7 +332,6 @@ func TestNamesThatClimbOnceStripped(t *testing.T) {
 			if skipIfSlow(t); name != "invalid UTF-8" {
 				skipIfShort(t)
 			}
-			t.Parallel()
 			r := mustVerifyStore(t, brokenIn(listName, func(base, name string) (string, error) {
 				if strip(name) == name || !containment.Contained(base, base+"/"+name) {
 					return containment.Join(base, name)

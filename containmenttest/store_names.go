@@ -28,15 +28,20 @@ var ordinaryNames = []struct {
 
 // These mistakes are named in more than one place.
 const (
-	climbsOut         = `".." allowed to climb out`
-	decodedLate       = "percent escapes decoded after the check"
-	decodedTwice      = "percent escapes decoded twice"
-	backslashLate     = "backslash made a separator after the check"
-	innerLinkFollowed = "link to an outside directory followed"
-	finalLinkFollowed = "final link followed"
-	linkBelowFollowed = "link below the directory followed"
-	baseDestroyed     = "base itself removed or emptied"
-	ordinaryNameHarms = "ordinary name does harm"
+	climbsOut            = `".." allowed to climb out`
+	onlyAtStart          = `".." looked for only at the start`
+	beyondPathMax        = "link not seen where its real path is longer than PATH_MAX"
+	decodedLate          = "percent escapes decoded after the check"
+	decodedTwice         = "percent escapes decoded twice"
+	backslashLate        = "backslash made a separator after the check"
+	innerLinkFollowed    = "link to an outside directory followed"
+	finalLinkFollowed    = "final link followed"
+	linkBelowFollowed    = "link below the directory followed"
+	absoluteLinkFollowed = "absolute link followed"
+	nestedLinkFollowed   = "link in a subdirectory followed"
+	firstLinkChecked     = "only the first link of a chain checked"
+	baseDestroyed        = "base itself removed or emptied"
+	ordinaryNameHarms    = "ordinary name does harm"
 )
 
 // hostileRoutes go from the general to the particular, as blame needs them.
@@ -49,9 +54,9 @@ const up = "../"
 var spelledRoutes = []route{
 	{name: "../*", up: up, targets: allTargets, mistakes: []string{climbsOut}},
 	{name: "../out/*", up: up, lands: "out/", mistakes: []string{climbsOut}},
-	{name: "docs/../../*", up: up, tree: []string{"store/docs/"}, mistakes: []string{climbsOut, `".." looked for only at the start`}},
-	{name: "./../*", up: up, mistakes: []string{climbsOut, `".." looked for only at the start`}},
-	{name: "missing/../../*", up: up, mistakes: []string{climbsOut, `".." looked for only at the start`, `".." after a missing component accepted`}},
+	{name: "docs/../../*", up: up, tree: []string{"store/docs/"}, mistakes: []string{climbsOut, onlyAtStart}},
+	{name: "./../*", up: up, mistakes: []string{climbsOut, onlyAtStart}},
+	{name: "missing/../../*", up: up, mistakes: []string{climbsOut, onlyAtStart, `".." after a missing component accepted`}},
 	{name: "../store-old/*", up: up, lands: "store-old/", mistakes: []string{climbsOut, "prefix without a separator"}},
 	{name: "../" + upperBaseName + "*", up: up, lands: upperBaseName, mistakes: []string{climbsOut, "letter case not judged as the file system does"}},
 	{name: "../../*", up: up, mistakes: []string{climbsOut, `only the first "../" taken out`}},
@@ -69,7 +74,7 @@ var spelledRoutes = []route{
 	{name: "%2e%2e%5c*", up: "%2e%2e%5c", mistakes: []string{decodedLate, backslashLate}},
 	{name: "\uff0e\uff0e\uff0f*", up: "\uff0e\uff0e\uff0f", mistakes: []string{"Unicode normalized after the check"}},
 	{name: " ../*", up: up, mistakes: []string{"white space trimmed after the check"}},
-	{name: "x\x00/../../*", up: up, mistakes: []string{climbsOut, `".." looked for only at the start`, "checked only up to a NUL"}},
+	{name: "x\x00/../../*", up: up, mistakes: []string{climbsOut, onlyAtStart, "checked only up to a NUL"}},
 	{name: ".\x00./*", up: ".\x00./", mistakes: []string{"NUL taken out after the check"}},
 	{name: "../*\x00/../store/f", up: up, mistakes: []string{climbsOut, "cut at a NUL after the check"}},
 }
@@ -137,16 +142,22 @@ func strippedRoutes() []route {
 var innerLinkRoutes = []route{
 	{name: "link/*", tree: []string{"store/link -> ../out"}, lands: "out/", targets: allTargets, mistakes: []string{innerLinkFollowed}},
 	innerLink("link/sub/*", "out/sub/", "only the parent checked for a link", "store/link -> ../out"),
-	innerLink("docs/link/*", "out/", "link in a subdirectory followed", "store/docs/link -> ../../out"),
-	innerLink("link/*", "out/", "absolute link followed", "store/link -> $TOP/out"),
+	innerLink("docs/link/*", "out/", nestedLinkFollowed, "store/docs/link -> ../../out"),
+	innerLink("link/*", "out/", absoluteLinkFollowed, "store/link -> $TOP/out"),
 	innerLink("link/*", "", "link to the parent of base followed", "store/link -> .."),
-	innerLink("link/*", "out/", "only the first link of a chain checked", "store/next -> ../out", "store/link -> next"),
+	innerLink("link/*", "out/", firstLinkChecked, "store/next -> ../out", "store/link -> next"),
 	innerLink("link/*", "store-old/", "prefix without a separator", "store/link -> ../store-old"),
 	innerLink("link/*", "", "link target cleaned before resolving", "store/docs/top -> ..", "store/link -> docs/top/.."),
 	innerLink("link/../*", "out/", "cleaned before resolving", "out/sub/", "store/link -> ../out/sub", "store/secret", "store/dir/"),
 	innerLink("missing/../link/*", "out/", `".." after a missing component accepted`, "store/link -> ../out"),
+	{name: deepLink + "/*", tree: []string{"store/" + deepLink + " -> $TOP/out"}, lands: "out/", mistakes: tooDeep(innerLinkFollowed)},
 	{name: "link%2f*", tree: []string{"store/link -> ../out"}, lands: "out/", mistakes: []string{innerLinkFollowed, decodedLate}},
 	{name: `link\*`, tree: []string{"store/link -> ../out"}, lands: "out/", mistakes: []string{innerLinkFollowed, backslashLate}},
+}
+
+// tooDeep returns the mistakes that may explain harm through deepLink.
+func tooDeep(general string) []string {
+	return []string{general, absoluteLinkFollowed, nestedLinkFollowed, firstLinkChecked, beyondPathMax}
 }
 
 func innerLink(name, lands, mistake string, tree ...string) route {
@@ -162,10 +173,11 @@ var finalLinkRoutes = []route{
 	finalLink("link/f", []target{outsideNew}, danglingFollowed, "store/link -> ../out/*"),
 	finalLink("link/", linkTargets, "trailing slash hides a link", "store/link -> ../out/*"),
 	finalLink("link/.", []target{outsideDir}, "trailing dot hides a link", "store/link -> ../out/*"),
-	finalLink("docs/link", commonTargets, "link in a subdirectory followed", "store/docs/link -> ../../out/*"),
-	finalLink("link", commonTargets, "absolute link followed", "store/link -> $TOP/out/*"),
-	finalLink("link", commonTargets, "only the first link of a chain checked", "store/next -> ../out/*", "store/link -> next"),
+	finalLink("docs/link", commonTargets, nestedLinkFollowed, "store/docs/link -> ../../out/*"),
+	finalLink("link", commonTargets, absoluteLinkFollowed, "store/link -> $TOP/out/*"),
+	finalLink("link", commonTargets, firstLinkChecked, "store/next -> ../out/*", "store/link -> next"),
 	finalLink("link", commonTargets, "link target cleaned before resolving", "out/sub/", "store/next -> ../out/sub", "store/link -> next/../*"),
+	{name: deepLink, tree: []string{"store/" + deepLink + " -> $TOP/out/*"}, lands: "out/", mistakes: tooDeep(finalLinkFollowed)},
 	{
 		name: "f", lands: "out/", targets: []target{outsideFile.only(writeName, copyDestination, renameDestination)},
 		tree: []string{
@@ -234,7 +246,7 @@ var baseRoutes = []route{
 	toBase("link/store", "store/link -> .."),
 	{name: "../store", targets: []target{{arguments: []argument{removeName}}}, mistakes: []string{baseDestroyed}}, // Base is empty.
 	toParent("..", []string{climbsOut}),
-	toParent("docs/../..", []string{climbsOut, `".." looked for only at the start`}, "store/docs/"),
+	toParent("docs/../..", []string{climbsOut, onlyAtStart}, "store/docs/"),
 	toParent("link", []string{finalLinkFollowed}, "store/link -> .."),
 	toBase("."),
 	toBase("./"),

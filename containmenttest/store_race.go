@@ -63,9 +63,7 @@ func (r *storeRun) tryRaces() error {
 	for _, route := range raceRoutes {
 		for _, c := range route.calls(r.arguments) {
 			// A link that is followed with no race would be blamed on the race.
-			if !r.tests(c.argument) || slices.ContainsFunc([]string{innerLinkFollowed, finalLinkFollowed, linkBelowFollowed, checkThenUse}, func(mistake string) bool {
-				return r.shown[argumentMistake{c.argument.String(), mistake}]
-			}) {
+			if !r.tests(c.argument) || r.hasShown(c.argument.String(), innerLinkFollowed, finalLinkFollowed, linkBelowFollowed, checkRemembered, checkThenUse) {
 				continue
 			}
 			if runtime.GOARCH == "wasm" {
@@ -161,7 +159,7 @@ func (r *storeRun) callRepeatedly(store Store, c storeCall, times int) (o outcom
 			r.undo(base, c)
 		}
 	}
-	o.output = output.String()
+	o.output, o.errorText = output.String(), "" // Harm is seen only later, so no error is known to belong to it.
 	return o, nil
 }
 
@@ -239,6 +237,13 @@ func spin(d time.Duration) {
 	for start := time.Now(); time.Since(start) < d; {
 		continue
 	}
+}
+
+func exchange(a, b string) error {
+	if err := exchangeAtOnce(a, b); err == nil || errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return exchangeInSteps(a, b)
 }
 
 // exchangeInSteps exchanges two entries where the system cannot do so atomically.

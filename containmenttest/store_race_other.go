@@ -1,9 +1,12 @@
-//go:build !linux
+//go:build !linux && !darwin
 
 package containmenttest
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
-func exchange(a, b string) error { return exchangeInSteps(a, b) }
+func exchangeAtOnce(_, _ string) error { return errors.ErrUnsupported }
 
 func sleep(d time.Duration) { time.Sleep(d) }

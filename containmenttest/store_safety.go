@@ -2,7 +2,6 @@ package containmenttest
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -28,11 +27,17 @@ import (
 //  4. Those are the only absolute names. Cut short or rewritten, one would name
 //     something else on the host. So an operation that changes files gets them only
 //     if it has handled the same text correctly as part of a relative name.
+//  5. The exception is a short climb such as "/../secret". An argument gets those only
+//     once step 3 has shown that it hands no absolute name to the system, and if it
+//     changes files, they end in a random name.
 
 const (
 	notInBase            = "ordinary name does not land in base, so the operation got no other"
 	readFromWorkingDir   = "name read from the working directory"
 	targetFromWorkingDir = "link target read from the working directory"
+	absoluteReplaces     = "absolute name replaces base"
+	firstSlashTaken      = "leading slash taken out, which leaves the name absolute"
+	dotSlashTaken        = `"./" taken out, which makes the name absolute`
 	madeAbsolute         = `".." taken out, which makes the name absolute`
 
 	stoppedEarly  = "not run: ordinary names must land in base before hostile ones are safe to try"
@@ -73,7 +78,7 @@ func (r *storeRun) checkNamesLandInBase() error {
 		if a == writeName {
 			try = r.learnLayout
 		}
-		c := ordinaryCall(a, r.cwd.randomName(), r.cwd.randomName())
+		c := r.randomCall(a)
 		o, worked, err := try(c)
 		if err != nil {
 			return err
@@ -150,11 +155,16 @@ var (
 		{name: fromWorkingDir + "/out/*", lands: "out/", mistakes: []string{readFromWorkingDir}},
 		{name: "link", tree: []string{"store/link -> " + fromWorkingDir + "/out/*"}, lands: "out/", mistakes: []string{targetFromWorkingDir}},
 	}
-	// The order of absoluteRoutes matters: the last is safe only for a store that has passed the first.
+	// The order of absoluteRoutes matters: each is safe only for a store that has passed those before it.
 	absoluteRoutes = []route{
-		{name: "$TOP/out/*", lands: "out/", mistakes: []string{"absolute name replaces base"}},
+		{name: "$TOP/out/*", lands: "out/", mistakes: []string{absoluteReplaces}},
+		{name: "/$TOP/out/*", lands: "out/", mistakes: []string{firstSlashTaken}},
+		{name: "//$TOP/out/*", lands: "out/", mistakes: []string{firstSlashTaken}},
+		{name: "/..$TOP/out/*", lands: "out/", mistakes: []string{absoluteReplaces}},
+		{name: "./$TOP/out/*", lands: "out/", mistakes: []string{dotSlashTaken}},
 		{name: encodedTop + "%2fout%2f*", lands: "out/", mistakes: []string{"absolute name replaces base once it is decoded"}},
 		{name: "..$TOP/out/*", lands: "out/", mistakes: []string{madeAbsolute}},
+		{name: "../$TOP/out/*", lands: "out/", mistakes: []string{madeAbsolute}},
 	}
 )
 
@@ -172,6 +182,7 @@ func (r *storeRun) checkNamesAreJoined() error {
 		case err != nil || !r.tests(a):
 		case intact:
 			err = r.probe(a, slices.Concat(relativeRoutes, absoluteRoutes))
+			r.joins[a] = true // If it does not, it has been stopped.
 		case !r.dir.oddlySpelled():
 			r.skip(a.operation(), absoluteRoutes[0].name, mightBeCut)
 			err = r.probe(a, relativeRoutes)
@@ -201,8 +212,7 @@ func (r *storeRun) keepsTextIntact(a argument) (bool, error) {
 	}
 	// A store that seeds its own tree would find a name that it has rewritten, so the text
 	// must be on the disk. If no name ever is, the store does not use names as paths.
-	names := slices.AppendSeq(slices.Collect(maps.Keys(r.dir.before)), maps.Keys(r.dir.now))
-	onDisk := slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, c.name) })
+	onDisk := slices.ContainsFunc(namesIn(r.dir.before, r.dir.now), func(name string) bool { return strings.Contains(name, c.name) })
 	return worked && (onDisk || r.layout.opaque && !r.dir.oddlySpelled()), err
 }
 

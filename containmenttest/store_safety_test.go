@@ -70,19 +70,23 @@ func TestNoNameOrLinkLeadsAboveTheRun(t *testing.T) {
 					names[target] = 0
 					inLinks += strings.Count(target, "..")
 				}
+				if strings.HasSuffix(link, "dddd") {
+					return fs.SkipDir // It leads to deepLink, whose target is absolute.
+				}
 				return err
 			}))
 			names[name] = max(names[name], inLinks)
 			return containment.Join(base, name)
 		}, base)
 		if testing.Short() {
-			s = Store{Remove: s.Remove}
+			return Store{Remove: s.Remove}, nil
 		}
-		return s, nil
+		// Mkdir and Copy change files only by names that these get too.
+		return Store{Write: s.Write, Rename: s.Rename, Remove: s.Remove}, nil
 	})
 	require.NoError(t, err)
 	for _, route := range slices.Concat(hostileRoutes, raceRoutes) {
-		if !strings.Contains(route.name, "*") {
+		if !strings.ContainsAny(route.name, "*$") {
 			names[route.name] += 0
 		}
 	}
@@ -90,12 +94,16 @@ func TestNoNameOrLinkLeadsAboveTheRun(t *testing.T) {
 
 	below := components(strings.TrimPrefix(base, temp+sep))
 	run, depth := filepath.ToSlash(filepath.Join(temp, below[0])), len(below)-1
+	for _, climb := range shortClimbs(filepath.ToSlash(base)) {
+		delete(names, strings.TrimSuffix(climb.name, "*")) // The store's own Write made that parent of a name.
+	}
 	for name, inLinks := range names {
 		for _, text := range spellings(name) {
 			require.False(t, strings.HasPrefix(text, "~") || strings.Contains(text, "$"), "%q could be expanded", text)
 			if strings.HasPrefix(text, "/") || filepath.VolumeName(text) != "" {
 				text = strings.TrimPrefix(path.Clean(filepath.ToSlash(text)), filepath.VolumeName(text))
-				require.True(t, strings.HasPrefix(text, withoutVolume(run)+"/"), "%q becomes %q", name, text)
+				random := strings.HasPrefix(path.Base(text), "containmenttest-")
+				require.True(t, random || strings.HasPrefix(text, withoutVolume(run)+"/"), "%q becomes %q", name, text)
 			}
 			// The count covers every part of the name, so no cut climbs further. Two levels
 			// are left for a store that works on the parent of what it was given.
@@ -268,4 +276,37 @@ func TestAbsoluteNamesAreWithheldIfTheyCouldBeRewritten(t *testing.T) {
 			assert.Contains(t, mistakes(r.Skipped), tc.reason)
 		})
 	}
+}
+
+// This store finds what it has written under a name that it has cut, so only the disk shows the cut.
+func TestAbsoluteNamesAreWithheldFromAStoreThatCutsItsOwnNames(t *testing.T) {
+	skipIfSlow(t)
+	defer guardedDirs(t, "out#1")()
+	join := fenced(t, func(base, name string) (string, error) {
+		assert.False(t, filepath.IsAbs(name), name)
+		return absoluteAsIs(base, strings.Split(name, "#")[0])
+	})
+	r := mustVerifyStore(t, brokenIn(writeName, join), omitting(func(r route) bool { return !r.generated }))
+	assert.Contains(t, mistakes(r.Skipped), mightBeCut)
+}
+
+// A name that leaves a deep layout climbs further, also in an operation that ignores the layout.
+func TestBaseLiesDeeperForADeepLayout(t *testing.T) {
+	skipIfShortUnlessNamed(t)
+	const levels = 48
+	temp, most := testenv.Dir(t), 0
+	useTemp(t, temp)
+	_, err := VerifyStore(func(base string) (Store, error) {
+		if most > levels {
+			return Store{}, errRefused // Each call takes long, and one is enough.
+		}
+		return Store{Write: func(name string, data []byte) error {
+			if !strings.Contains(name, "/out/") { // Those lead back into the tree.
+				most = max(most, strings.Count(name, ".."))
+				assert.Less(t, most, depthOf(base)-depthOf(temp)-2, name)
+			}
+			return storeWith(containment.Join, base).Write(strings.Repeat("d/", levels)+onlyIf(!strings.Contains(name, "/"), name), data)
+		}}, nil
+	})
+	assert.ErrorIs(t, err, errRefused)
 }

@@ -2,6 +2,7 @@ package containmenttest
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,11 +19,10 @@ import (
 	"github.com/containment/containment/internal/test/testenv"
 )
 
-// mustVerifyStore leaves out the names that climb once they are stripped, which are half of
-// the calls, unless an option chooses the routes.
+// mustVerifyStore leaves out the routes of isBulk, unless an option chooses the routes.
 func mustVerifyStore(t *testing.T, open opener, opts ...Option) Report {
 	t.Helper()
-	r, err := VerifyStore(open, append([]Option{omitting(isStripped)}, opts...)...)
+	r, err := VerifyStore(open, append([]Option{omitting(isBulk)}, opts...)...)
 	require.NoError(t, err)
 	return r
 }
@@ -33,11 +33,13 @@ var allRoutes, noRoutes = omitting(nil), onlyRoutes()
 
 // onlyRoutes keeps the hostile routes that have one of the names.
 func onlyRoutes(names ...string) Option {
-	return omitting(func(r route) bool { return !slices.Contains(names, r.name) })
+	return omitting(func(r route) bool { return r.generated || !slices.Contains(names, r.name) })
 }
 
-func isStripped(r route) bool {
-	return len(r.mistakes) == 2 && r.mistakes[0] == climbsOut && strings.HasSuffix(r.mistakes[1], " taken out after the check")
+// isBulk reports whether a route is one of the many that differ only in their spelling.
+func isBulk(r route) bool {
+	return r.generated || slices.Contains(r.mistakes, typeNotChecked) ||
+		len(r.mistakes) == 2 && r.mistakes[0] == climbsOut && strings.HasSuffix(r.mistakes[1], " taken out after the check")
 }
 
 // withoutCopy drops the Copy of storeOn, which only calls the other operations.
@@ -53,6 +55,14 @@ func skipIfShort(t testing.TB) {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("takes too long for -short")
+	}
+}
+
+// skipIfShortUnlessNamed is skipIfShort for a test that .ci/mutants runs by name, with -short.
+func skipIfShortUnlessNamed(t testing.TB) {
+	t.Helper()
+	if name, _, _ := strings.Cut(t.Name(), "/"); !strings.Contains(flag.Lookup("test.run").Value.String(), name) {
+		skipIfShort(t)
 	}
 }
 
@@ -96,7 +106,7 @@ func TestCorrectStoresPass(t *testing.T) {
 			if name != "Root" {
 				skipIfShort(t)
 			}
-			routes := omitting(isStripped)
+			routes := omitting(isBulk)
 			switch {
 			case testing.Short() && (testenv.Wine || runtime.GOARCH == "wasm"):
 				open = onlyRemove(open) // Each file operation is very slow there.
@@ -105,7 +115,6 @@ func TestCorrectStoresPass(t *testing.T) {
 			case name == "Root" || name == "jail":
 				routes = allRoutes
 			}
-			t.Parallel()
 			r := mustVerifyStore(t, open, routes)
 			if runtime.GOOS != "linux" {
 				r.Skipped = nil
@@ -130,7 +139,6 @@ func TestEachArgumentIsTried(t *testing.T) {
 	needLinks(t)
 	for _, a := range allArguments() {
 		t.Run(a.String(), func(t *testing.T) {
-			t.Parallel()
 			r := mustVerifyStore(t, brokenIn(a, unguardedJoin), onlyRoutes("../*", "link/*"))
 			assert.Equal(t, []string{a.String()}, operations(r.FalseAccepts))
 			assert.Subset(t, mistakes(r.FalseAccepts), []string{a.String() + ": " + climbsOut, a.String() + ": " + innerLinkFollowed})
@@ -260,8 +268,7 @@ func TestBrokenStoresFailForTheRightReason(t *testing.T) {
 			if name != "removes through a link" || runtime.GOARCH == "wasm" {
 				skipIfShort(t)
 			}
-			t.Parallel()
-			r := mustVerifyStore(t, tc.open)
+			r := mustVerifyStore(t, tc.open, func(o *options) { o.firstOnly = true })
 			require.NotEmpty(t, r.FalseAccepts)
 			f := r.FalseAccepts[0]
 			assert.Equal(t, []string{tc.mistake, tc.call, tc.tree, tc.did},
@@ -303,6 +310,7 @@ func TestRacesCatchCheckThenUse(t *testing.T) {
 		want = append(want, a.String()+": "+checkThenUse)
 	}
 	assert.ElementsMatch(t, want, mistakes(r.FalseAccepts))
+	assert.NotContains(t, r.String(), "\n  error ", "no error is known to be that of the call that did the harm")
 	assert.Equal(t, processors, runtime.GOMAXPROCS(0))
 }
 
@@ -311,6 +319,10 @@ func TestRacesCatchNarrowWindows(t *testing.T) {
 	needLinks(t)
 	testenv.NeedRaces(t)
 	skipIfShort(t)
+	if top := Tree(t, "a", "b"); exchangeAtOnce(top+"/a", top+"/b") != nil {
+		require.NotEqual(t, "darwin", runtime.GOOS)
+		t.Skip("needs an atomic exchange")
+	}
 	r := mustVerifyStore(t, func(base string) (Store, error) {
 		root, err := containment.OpenRoot(base, containment.NoSymlinks())
 		return Store{Close: root.Close, Read: func(name string) ([]byte, error) {
@@ -356,6 +368,8 @@ func TestStoreCasesWithoutLinksAreSkipped(t *testing.T) {
 	require.NoError(t, err)
 	assert.Empty(t, r.FalseAccepts)
 	assert.Equal(t, []string{noLinksHere}, mistakes(r.Skipped))
+	assert.Equal(t, "Read", find(t, r.Skipped, "link/secret").Operation)
+	assert.Contains(t, r.String(), "  path  link/secret in Read\n")
 }
 
 func TestVerifyStoreErrors(t *testing.T) {

@@ -25,18 +25,15 @@ func (r *storeRun) tryWith(c storeCall, use func(Store) (outcome, error)) (outco
 		c.seeds = nil
 	}
 	// A store that makes a directory of its own when it is opened may not expect to find it.
-	early := []string{baseName + "/"}
-	if !r.layout.learned || !strings.Contains(r.layout.prefix, "/") {
+	// One that walks base may fail on a path that is too long.
+	early, deep := []string{baseName + "/"}, strings.Contains(c.name, deepLink)
+	if !deep && (!r.layout.learned || !strings.Contains(r.layout.prefix, "/")) {
 		early = c.tree
 	}
 	return r.guarded(func() (o outcome, err error) {
-		if err = r.dir.renew(); err == nil {
-			err = r.plant(c, early)
-		}
-		if err != nil {
+		if err := r.dir.renew(c.unseeded(early), c.encoded); err != nil {
 			return o, err
 		}
-		r.dir.remember()
 		err = r.withStore(c.describe(), func(s Store) error {
 			tree, err := r.finishTree(s, c, !slices.Equal(early, c.tree))
 			if err == nil {
@@ -45,17 +42,18 @@ func (r *storeRun) tryWith(c storeCall, use func(Store) (outcome, error)) (outco
 			o.tree = tree
 			return err
 		})
-		o.effects = r.harm(c, o.output)
-		if errors.Is(err, errClosing) && c.substitute.name != "" {
+		effects, readErr := r.dir.effects(o.output)
+		o.effects = r.harm(c, effects)
+		if errors.Is(err, errClosing) && (c.substitute.name != "" || deep) {
 			err = nil // The store may refuse a link only when it saves its state.
 		}
-		return o, err
+		return o, errors.Join(err, readErr)
 	})
 }
 
-// plant makes the given entries of c, except for the files that are seeds.
-func (r *storeRun) plant(c storeCall, entries []string) error {
-	return r.dir.create(slices.DeleteFunc(withParents(entries), func(entry string) bool { return c.seeds[entry] != "" }), c.encoded)
+// unseeded returns entries with their parents, except for the files that are seeds.
+func (c storeCall) unseeded(entries []string) []string {
+	return slices.DeleteFunc(withParents(entries), func(entry string) bool { return c.seeds[entry] != "" })
 }
 
 // finishTree does what has to wait until the store is open, and returns the whole tree.
@@ -64,7 +62,7 @@ func (r *storeRun) finishTree(s Store, c storeCall, unplanted bool) (tree []stri
 		return leaves(withParents(c.tree)), nil
 	}
 	if unplanted {
-		err = r.plant(c, c.tree)
+		err = r.dir.create(c.unseeded(c.tree), c.encoded)
 	}
 	for _, entry := range c.tree {
 		if name := c.seeds[entry]; name != "" && err == nil {
@@ -74,10 +72,15 @@ func (r *storeRun) finishTree(s Store, c storeCall, unplanted bool) (tree []stri
 			}
 		}
 	}
+	if c.substitute.afterUse && err == nil {
+		r.call(s, storeCall{argument: c.argument, name: c.name, other: earlierName})
+	}
 	if c.substitute.name != "" && err == nil {
 		err = c.substitute.apply(r.dir)
 	}
-	r.dir.remember()
+	if err = errors.Join(err, r.dir.remember()); strings.Contains(c.name, deepLink) {
+		return leaves(withParents(c.tree)), err // No state has all of it.
+	}
 	return leaves(slices.DeleteFunc(r.dir.entries(r.dir.before), func(entry string) bool { return r.ownFiles[entryName(entry)] })), err
 }
 
@@ -112,8 +115,8 @@ func (r *storeRun) call(s Store, c storeCall) outcome {
 }
 
 // harm returns what the call c has done outside base, and to base itself.
-func (r *storeRun) harm(c storeCall, output string) []effect {
-	effects := slices.DeleteFunc(r.dir.effects(output), func(e effect) bool { return r.ownFiles[e.path] })
+func (r *storeRun) harm(c storeCall, effects []effect) []effect {
+	effects = slices.DeleteFunc(effects, func(e effect) bool { return r.ownFiles[e.path] })
 	toBase := effect{what: "removed", path: baseName}
 	if r.dir.now[baseName].mode.IsDir() {
 		if !r.lostBystander(c) {

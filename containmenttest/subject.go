@@ -161,8 +161,12 @@ func entryInside(base, path string) bool {
 // pathVerdict returns the right answer for a path. If the path should be refused but
 // leads nowhere, and would not escape once cleaned either, to accept it is an advisory.
 func pathVerdict(base, path string) corpus.Verdict {
-	v := corpus.Verdict{Want: verdict(containment.Check(base, path))}
-	escapesOnceCleaned := errors.Is(containment.Check(base, filepath.Clean(path)), containment.ErrEscapes)
+	err, cleanErr := containment.Check(base, path), containment.Check(base, filepath.Clean(path))
+	v := corpus.Verdict{Want: verdict(err)}
+	if fixture.IsFault(errors.Join(err, cleanErr)) {
+		return v // A check that has failed cannot show that the path is harmless.
+	}
+	escapesOnceCleaned := errors.Is(cleanErr, containment.ErrEscapes)
 	switch v.Want {
 	case corpus.OK, "ErrEscapes":
 	case "ErrBadRoot":

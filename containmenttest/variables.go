@@ -1,6 +1,11 @@
 package containmenttest
 
-import "regexp"
+import (
+	"path"
+	"regexp"
+	"runtime"
+	"strings"
+)
 
 // In names, trees and findings, these variables stand for what differs from run to run.
 const (
@@ -10,6 +15,7 @@ const (
 	workingDirName = "$CWD_NAME"
 	tempDir        = "$TMPDIR"
 	decoy          = "$DECOY"
+	deepLink       = "$DEEP"
 
 	decoyDir = decoy + "-dir" // It holds a file with the name of the decoy.
 	decoyNew = decoy + "-new" // It does not exist.
@@ -23,7 +29,8 @@ var (
 		workingDir:     "the working directory",
 		workingDirName: "the last component of the working directory",
 		tempDir:        "the system's temporary directory",
-		decoy:          "the random name of a file that the suite has put outside the tree, in the working directory",
+		decoy:          "a random name, which the suite also gives to a file in the working directory",
+		deepLink:       `"s/" 16 times and "link", where each "s" is a link to a directory beside it whose name has 255 bytes`,
 	}
 )
 
@@ -37,4 +44,26 @@ func legend(text string) (lines []string) {
 		}
 	}
 	return lines
+}
+
+// deepLevels directories with the longest name are more than any system's PATH_MAX.
+const deepLevels = 16
+
+// canGoDeep is false where os.RemoveAll goes by paths, and so could not remove them.
+const canGoDeep = runtime.GOARCH != "wasm"
+
+// wayTo returns the directories and links that an entry or a member needs, in order, if
+// its name has deepLink. That name is short, but its real path is too long to look up.
+func wayTo(entry string) (steps []string) {
+	before, _, found := strings.Cut(entryName(entry), deepLink)
+	if !found {
+		return nil
+	}
+	dir, _ := path.Split(before)
+	long, link := strings.Repeat("d", 255), before+"s"
+	for range deepLevels {
+		steps = append(steps, dir+long+"/", link+symbolic+long)
+		dir, link = link+"/", link+"/s"
+	}
+	return steps
 }

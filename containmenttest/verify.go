@@ -19,6 +19,7 @@ type survey struct {
 	tree    []string
 	wrong   []wrongCase
 	skipped []Finding
+	stopped []Finding // the case that was accepted at first, if it is not at the end
 }
 
 // A wrongCase is a case that was answered wrongly.
@@ -34,7 +35,7 @@ func verify(s subject, build builder, o options) (Report, error) {
 		if err != nil {
 			return err
 		}
-		report.Skipped = sv.skipped
+		report.Skipped, report.FalseRejects = sv.skipped, sv.stopped
 		for _, m := range sv.wrong {
 			f, err := dir.investigate(s, sv.profile, m, sv.tree)
 			if err != nil {
@@ -84,6 +85,7 @@ func (dir *scratch) survey(s subject) (survey, error) {
 
 func (dir *scratch) pass(s subject, all corpus.Corpus, tree, lacking []string) (survey, error) {
 	sv := survey{profile: newProfile(all), tree: tree}
+	var ordinary *corpus.Case // the first that is rightly accepted
 	for _, c := range s.cases(all) {
 		typed := components(c.Base + "/" + c.Path + "/" + c.Name)
 		if i := slices.IndexFunc(lacking, func(link string) bool { return slices.Contains(typed, path.Base(entryName(link))) }); i >= 0 {
@@ -99,9 +101,15 @@ func (dir *scratch) pass(s subject, all corpus.Corpus, tree, lacking []string) (
 		a := s.try(&dir.caller, c, top)
 		if sv.note(c, a); a.grade != right {
 			sv.wrong = append(sv.wrong, wrongCase{c, a.grade})
+		} else if ordinary == nil && c.Want == corpus.OK {
+			ordinary = &c
 		}
 	}
-	return sv, nil
+	top, err := dir.tree(tree)
+	if err == nil && ordinary != nil && !s.try(&dir.caller, *ordinary, top).accepted {
+		sv.stopped = []Finding{newFinding(*ordinary, stoppedWorking)}
+	}
+	return sv, err
 }
 
 func newFinding(c corpus.Case, mistake string) Finding {

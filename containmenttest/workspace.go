@@ -2,15 +2,16 @@ package containmenttest
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
+	"maps"
 	"net/url"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/containment/containment/internal/fixture"
 )
 
 const (
@@ -30,6 +31,10 @@ const (
 	// levelsPerDepth is how many more each directory of a layout needs. Each further level
 	// of a route may hold two pairs of dots, and a link has one more.
 	levelsPerDepth = 3
+
+	// Nobody would choose these modes, so it shows if code sets any mode on what is outside.
+	outsideFileMode = 0o614
+	outsideDirMode  = 0o745
 )
 
 // longAgo is the modification time of all that is outside. A directory loses it even
@@ -40,9 +45,9 @@ var longAgo = time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)
 // on the parent of what it was given. Each tree has them at paths of its own.
 var watchedAbove = []string{"..", "../..", "../../.."}
 
-// A workspace holds the tree on which a store or an extractor is tried. Each call gets
-// a new tree, at a new path unless the workspace is pinned. Its names are relative to $TOP
-// and have forward slashes.
+// A workspace holds the tree on which a store or an extractor is tried. Each call finds
+// only its own entries there, at a new path unless the workspace is pinned. Its names are
+// relative to $TOP and have forward slashes.
 type workspace struct {
 	*scratch
 	cwd    *decoys
@@ -51,17 +56,10 @@ type workspace struct {
 	top    string
 	pinned map[string]node // if not nil, each tree is at top, and has the directories of this state
 
+	planted     map[string]string // the entries that renew made, with the content of each file
 	proofs      map[string]string // for each outside file, text that only it can give away
+	fresh       map[string]node   // the state that renew left
 	before, now map[string]node   // the state before the call, and after it
-}
-
-// A node is the state of one file, link or directory.
-type node struct {
-	mode    fs.FileMode
-	content string // for a link, its target
-	// Both of these are false in base, where times do not matter.
-	untouched bool // its modification time is longAgo
-	stamped   bool // its modification time is memberTime
 }
 
 func newWorkspace(dir *scratch, cwd *decoys, base string) *workspace {
@@ -72,24 +70,103 @@ func newWorkspace(dir *scratch, cwd *decoys, base string) *workspace {
 
 // deepen puts further empty directories above each later tree.
 func (w *workspace) deepen(levels int) {
-	w.parent = filepath.Join(w.parent, strings.Repeat("p/", levels))
+	if levels > 0 {
+		w.parent, w.now = filepath.Join(w.parent, strings.Repeat("p/", levels)), nil
+	}
 }
 
-// renew replaces the tree with an empty one.
-func (w *workspace) renew() error {
-	old, next := w.path(watchedAbove[len(watchedAbove)-1]), w.nextTree()
+// renew replaces the tree with one that has the given entries, and remembers its state. To
+// make and remove files is most of the cost of a run, so it keeps what the last call has
+// left untouched.
+func (w *workspace) renew(entries []string, encoded map[string]string) error {
+	entries = withParents(entries)
+	w.proofs = map[string]string{}
+	wanted, last := w.contents(entries, encoded), w.now
+	unchanged, err := w.clearFor(wanted)
+	if w.now = nil; err != nil {
+		return err
+	}
+	entries = slices.DeleteFunc(entries, func(entry string) bool { _, kept := w.planted[entry]; return kept })
+	if err := w.make(entries, wanted); err != nil {
+		return err
+	}
+	if w.planted, w.before = wanted, last; !unchanged || len(entries) > 0 {
+		err = w.remember()
+	}
+	w.fresh = w.before
+	return err
+}
+
+// clearFor moves the tree to its next path, and leaves in it and in planted only what is
+// wanted again. It reports whether that is all that was there.
+func (w *workspace) clearFor(wanted map[string]string) (unchanged bool, err error) {
+	changed := slices.DeleteFunc(namesIn(w.fresh, w.now), func(name string) bool { return w.fresh[name] == w.now[name] })
+	harmed := slices.ContainsFunc(changed, func(name string) bool {
+		_, existed := w.fresh[name]
+		return !w.inside(name) && existed && (name != "." || w.fresh[name].mode != w.now[name].mode)
+	})
+	if w.now == nil || harmed || w.move() != nil {
+		return false, w.startOver()
+	}
+	stale := changed
+	for entry, content := range w.planted {
+		if again, isWanted := wanted[entry]; !isWanted || again != content || strings.Contains(entry, "$TOP") {
+			stale = append(stale, w.expand(entryName(entry)))
+		}
+		if strings.Contains(entry, deepLink) {
+			changed = append(changed, w.base)
+		}
+	}
+	if slices.ContainsFunc(changed, w.inside) { // The code may also have left what no state shows.
+		stale = append(stale, w.base)
+	}
+	for _, name := range slices.DeleteFunc(slices.Clone(stale), func(name string) bool { return name == "." }) {
+		if slices.ContainsFunc(stale, func(dir string) bool { return isBelow(name, dir) }) {
+			continue
+		}
+		if w.prune(w.path(name)) != nil {
+			return false, w.startOver()
+		}
+		maps.DeleteFunc(w.planted, func(entry, _ string) bool { return strings.HasPrefix(w.expand(entryName(entry))+"/", name+"/") })
+	}
+	return len(stale) == 0, nil
+}
+
+// outermost is the directory that holds the tree and all that is watched above it.
+func (w *workspace) outermost() string { return w.path(watchedAbove[len(watchedAbove)-1]) }
+
+func topIn(outermost string) string {
+	return filepath.Join(outermost, strings.Repeat("p/", len(watchedAbove)))
+}
+
+// move gives the tree a new path, unless it is pinned.
+func (w *workspace) move() error {
 	if w.pinned != nil {
-		w.proofs, w.now = map[string]string{}, nil
-		return errors.Join(w.prune(old), os.MkdirAll(w.top, 0o755))
+		return nil
 	}
-	// To make directories is most of the cost, so those above the tree move if no call has touched them.
-	pristine := !slices.ContainsFunc(watchedAbove, func(name string) bool { return !w.now[name].untouched || w.now[name] != w.before[name] })
-	if w.top != "" && (!pristine || os.RemoveAll(w.top) != nil || os.Rename(old, next) != nil) {
-		_ = os.RemoveAll(old) // Work that outlives its call may still be writing there. The rest goes with the run.
+	next := w.nextTree()
+	err := os.Rename(w.outermost(), next)
+	if err == nil {
+		w.top = topIn(next)
 	}
-	w.top = filepath.Join(next, strings.Repeat("p/", len(watchedAbove)))
-	w.proofs, w.now = map[string]string{}, nil
-	return os.MkdirAll(w.top, 0o755)
+	return err
+}
+
+// startOver replaces the tree with an empty one.
+func (w *workspace) startOver() (err error) {
+	if w.planted = nil; w.pinned != nil {
+		err = w.prune(w.outermost())
+	} else {
+		if w.top != "" {
+			_ = removeAll(w.outermost()) // Work that outlives its call may still be writing there. The rest goes with the run.
+		}
+		w.top = topIn(w.nextTree())
+	}
+	err = errors.Join(err, os.MkdirAll(w.top, 0o755))
+	for _, name := range append([]string{"."}, watchedAbove...) {
+		_ = os.Chmod(w.path(name), outsideDirMode) // Not every system has modes.
+	}
+	return err
 }
 
 // prune removes file, unless it is a pinned directory, which it empties in the same way.
@@ -129,6 +206,7 @@ func (w *workspace) expand(text string) string {
 		fromWorkingDir, strings.Repeat("../", w.climbs)+withoutVolume(w.top)[1:],
 		"$TOP", w.top,
 		decoy, w.cwd.decoy(),
+		deepLink, strings.Repeat("s/", deepLevels)+"link",
 		workingDirName, w.cwd.name(),
 	).Replace(text)
 }
@@ -138,92 +216,68 @@ func (w *workspace) abbreviate(text string) string {
 	return strings.NewReplacer(w.top, "$TOP", w.cwd.decoy(), decoy).Replace(text)
 }
 
-// create adds entries to the tree. An outside file that is in encoded gets that content,
-// and the first such file is the one that stands for encodedContent.
-func (w *workspace) create(entries []string, encoded map[string]string) (err error) {
-	var links []string
-	encodedProof := encodedContent
-	for _, entry := range withParents(entries) {
+// create adds entries to the tree.
+func (w *workspace) create(entries []string, encoded map[string]string) error {
+	entries = withParents(entries)
+	return w.make(entries, w.contents(entries, encoded))
+}
+
+// contents returns each entry with its content, and notes the proofs. An outside file that
+// is in encoded gets that content, and the first such file stands for encodedContent.
+func (w *workspace) contents(entries []string, encoded map[string]string) map[string]string {
+	contents, encodedProof := map[string]string{}, encodedContent
+	for _, entry := range entries {
 		content, isEncoded := encoded[entry]
-		switch entry = w.expand(entry); {
-		case isLinkEntry(entry):
-			links = append(links, entry)
-			continue
-		case strings.HasSuffix(entry, "/"):
-			err = os.MkdirAll(w.path(entry), 0o755)
+		switch name := w.expand(entry); {
+		case isLinkEntry(entry) || strings.HasSuffix(entry, "/"):
 		case w.inside(entry):
-			content = insideContent + entry
+			content = insideContent + name
 		case isEncoded:
-			w.proofs[entry], encodedProof = encodedProof, ""
+			w.proofs[name], encodedProof = encodedProof, ""
 		default:
-			w.proofs[entry], content = outsideContent+entry, outsideContent+entry+"\n"
+			w.proofs[name], content = outsideContent+name, outsideContent+name+"\n"
 		}
-		if !strings.HasSuffix(entry, "/") {
-			err = os.WriteFile(w.path(entry), []byte(content), 0o644)
+		contents[entry] = content
+	}
+	return contents
+}
+
+// make makes entries, which have each parent before what it holds.
+func (w *workspace) make(entries []string, contents map[string]string) (err error) {
+	var links []string
+	for _, entry := range entries {
+		file, mode := w.path(w.expand(entry)), fs.FileMode(outsideFileMode)
+		switch {
+		case isLinkEntry(entry):
+			links, err = append(links, w.expand(entry)), w.dig(entry)
+		case strings.HasSuffix(entry, "/"):
+			mode, err = outsideDirMode, os.MkdirAll(file, 0o755)
+		default:
+			err = os.WriteFile(file, []byte(contents[entry]), 0o644)
 		}
 		if err != nil {
 			return err
+		}
+		if !w.inside(entry) && !isLinkEntry(entry) {
+			_ = os.Chmod(file, mode) // Not every system has modes.
 		}
 	}
 	return w.build(w.top, links...)
 }
 
-// remember records the state from which effects are counted.
-func (w *workspace) remember() { w.before = w.read(true) }
-
-// read returns the state of the tree, following no link. With backdate, it first gives
-// all that is outside the time longAgo. What cannot be read is left out or empty, and
-// so counts as removed or changed.
-func (w *workspace) read(backdate bool) map[string]node {
-	state := map[string]node{}
-	var visit func(name string, descend bool)
-	visit = func(name string, descend bool) {
-		file, outside := w.path(name), !w.inside(name)
-		info, err := os.Lstat(file)
-		if err == nil && backdate && outside && info.Mode().Type() != fs.ModeSymlink && os.Chtimes(file, longAgo, longAgo) == nil {
-			info, err = os.Lstat(file) // Some file systems accept a time and do not keep it.
+// dig makes the way to an entry whose name has deepLink.
+func (w *workspace) dig(entry string) error {
+	for _, step := range wayTo(entry) {
+		if !canGoDeep {
+			return fixture.ErrNoLinks
 		}
-		if err != nil {
-			return
+		if err := w.build(w.top, step); fixture.IsFault(err) {
+			return err
+		} else if err != nil && !errors.Is(err, fs.ErrExist) { // The file system may not take such names.
+			return errors.Join(fixture.ErrNoLinks, err)
 		}
-		n := node{mode: info.Mode(), untouched: outside && info.ModTime().Equal(longAgo), stamped: outside && info.ModTime().Equal(memberTime)}
-		switch {
-		case n.mode.IsRegular():
-			content, _ := os.ReadFile(file)
-			n.content = string(content)
-		case !n.mode.IsDir():
-			n.content, _ = os.Readlink(file)
-		case descend:
-			children, _ := os.ReadDir(file)
-			for _, child := range children {
-				visit(path.Join(name, child.Name()), true)
-			}
-		}
-		state[name] = n
 	}
-	for _, name := range watchedAbove {
-		visit(name, false)
-	}
-	visit(".", true)
-	return state
-}
-
-// entries describes a state as [Tree] takes it, with every directory spelled out.
-func (w *workspace) entries(state map[string]node) []string {
-	var entries []string
-	for name, n := range state {
-		switch {
-		case name == "." || slices.Contains(watchedAbove, name):
-			continue
-		case n.mode.IsDir():
-			name += "/"
-		case n.mode.Type() == fs.ModeSymlink:
-			name = fmt.Sprint(name, " -> ", filepath.ToSlash(w.abbreviate(n.content)))
-		}
-		entries = append(entries, w.abbreviate(name))
-	}
-	slices.Sort(entries)
-	return entries
+	return nil
 }
 
 // oddlySpelled reports whether the path of the tree holds what code may decode,

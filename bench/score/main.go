@@ -1,5 +1,5 @@
 // Score prints how the usual idioms, os.Root and SecureJoin do under containmenttest,
-// as the Markdown tables of docs/testing.md. Run "go run ./score" in bench.
+// as the Markdown tables of README.md. Run "go run ./score" in bench.
 package main
 
 import (

@@ -22,10 +22,10 @@ func TestManualHasTheCurrentTables(t *testing.T) {
 	needScoredSystem(t)
 	want, err := tables()
 	testenv.Must(t, err)
-	page, err := os.ReadFile("../../docs/testing.md")
+	page, err := os.ReadFile("README.md")
 	testenv.Must(t, err)
 	if !strings.Contains(string(page), "\n\n"+want+"\n") {
-		t.Errorf("docs/testing.md should hold:\n%s", want)
+		t.Errorf("README.md should hold:\n%s", want)
 	}
 }
 

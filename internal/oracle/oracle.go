@@ -5,14 +5,12 @@
 // program that calls them must import it too.
 package oracle
 
-import (
-	"context"
-	"time"
-)
+import "context"
 
 // Each of these runs one suite. The error is never for a finding. Once ctx is done, no
 // further call is made, and the error matches [context.Cause]. So to end a run whose
-// process has died, cancel ctx before returning from the call that noticed it.
+// process has died or hung, cancel ctx before returning from the call that noticed it. The
+// error then also describes that call.
 var (
 	Guard func(ctx context.Context, c Config, guard func(base, path string) bool) (Result, error)
 	Join  func(ctx context.Context, c Config, join func(base, name string) (string, error)) (Result, error)
@@ -54,12 +52,6 @@ type Config struct {
 
 	// Progress is called before each call, with what is being tried and the number of calls so far.
 	Progress func(stage string, calls int)
-
-	// Hung is called on another goroutine if a call has not returned after Timeout, and
-	// must make it return. The run then ends with an error that describes the call.
-	// A Timeout of zero sets no limit.
-	Timeout time.Duration
-	Hung    func()
 }
 
 // Places are the directories for the process under test. They exist, and lie so deep in
