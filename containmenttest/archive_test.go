@@ -49,6 +49,7 @@ func TestPackageExtractPasses(t *testing.T) {
 			if skipIfSlow(t); name != "AllowLinks" {
 				skipIfShort(t)
 			}
+			o.NoSync = name != "defaults" // Syncing changes no name, and takes long.
 			inParent := func(unpack func(root *containment.Root, dir string, r *bytes.Reader) error) extractor {
 				return func(dest string, archive []byte) error {
 					root, err := containment.OpenRoot(filepath.Dir(dest))

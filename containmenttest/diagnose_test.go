@@ -233,6 +233,18 @@ func TestNamesTheMistakeOfAJoin(t *testing.T) {
 			}
 			return path, err
 		}, blame{`"../" taken out, which makes a new one`, ""}},
+		"checks the cleaned name": {func(base, name string) (string, error) {
+			if strings.HasPrefix(name, "/..") {
+				return base + name, nil
+			}
+			return containment.Join(base, name)
+		}, blame{`".." after a leading slash not seen, as in a check of the cleaned name`, ""}},
+		"trusts base": {func(base, name string) (string, error) {
+			if strings.HasPrefix(filepath.ToSlash(name), filepath.ToSlash(base)+"/") {
+				return name, nil
+			}
+			return containment.Join(base, name)
+		}, blame{"name that starts with base taken for inside", ""}},
 		"absolute wins": {func(base, name string) (string, error) {
 			if filepath.IsAbs(name) {
 				return name, nil

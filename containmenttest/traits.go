@@ -18,6 +18,7 @@ type traits struct {
 	typed string // the input below the top of the tree, with forward slashes
 	lands string // the link-free name under base, if the path lands inside
 
+	absoluteAsIs  bool // a join returned an absolute name as it is
 	hasDotDot     bool // the input has a ".." component
 	spelledInside bool // the path, once cleaned, begins with base
 	cleanInside   bool // the path lands inside once it and base are cleaned
@@ -46,6 +47,7 @@ func traitsOf(a answer, top string) traits {
 	base := containment.Explain(a.base, a.base)
 	f := traits{
 		typed:         filepath.ToSlash(strings.TrimPrefix(a.asked, top)),
+		absoluteAsIs:  a.returned == a.asked && filepath.IsAbs(a.asked),
 		spelledInside: spelledUnder(a.base, a.path),
 		cleanInside:   clean.Err == nil,
 		cleanDiffers:  clean.Resolved != walk.Resolved,
