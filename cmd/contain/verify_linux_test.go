@@ -124,11 +124,21 @@ func TestVerifyGivesScratchDirectories(t *testing.T) {
 	assert.Equal(t, 2, strings.Count(got, `stderr: ""`), got)
 }
 
+func TestVerifyStoreThatChecksAndThenUses(t *testing.T) {
+	needTime(t)
+	inScratch(t)
+	assert.Equal(t, exitOK, verify(t, "store", toy(t, "serve", "racy")...).status)
+	got := verify(t, "store -races", toy(t, "serve", "racy")...)
+	assert.Equal(t, exitRefused, got.status, got.err)
+	assert.Contains(t, got.out, "checks a name and then uses it")
+}
+
 func TestVerifyExtractorThatDies(t *testing.T) {
 	inScratch(t)
 	got := verify(t, "tar", toy(t, "die", "{archive}", "{dest}")...)
 	assert.Equal(t, outcome{exitUsage, "", got.err}, got)
 	assert.Contains(t, got.err, "the command died: signal: killed")
+	assert.Contains(t, got.err, "  tar   ", "the archive is shown")
 }
 
 // spawn leaves a process in its own group and one in another, each of which holds the FIFO

@@ -99,6 +99,14 @@ func answer(kind, op, base string, args []string) (result any, err error) {
 			return base, nil
 		}
 		return path, err
+	case kind == "racy":
+		path, err := containment.Join(base, args[0])
+		if err != nil {
+			return nil, err
+		}
+		time.Sleep(100 * time.Microsecond)
+		data, err := os.ReadFile(path)
+		return string(data), err
 	case kind == "naive":
 		data, err := os.ReadFile(filepath.Join(base, args[0]))
 		return string(data), err
