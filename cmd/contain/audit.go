@@ -169,8 +169,13 @@ func examine(root *containment.Root, path string, entry fs.DirEntry) (string, er
 		// A junction is irregular. So are other reparse points, whose target "does not exist".
 		return root.Readlink(path)
 	case entry.IsDir():
-		// The listing meets every other error, but it works without the right to search.
-		if _, err := root.Lstat(path + "/."); errors.Is(err, fs.ErrPermission) {
+		// A listing works without the right to search, so try that where the mode has an r
+		// without its x. For every directory of a deep tree, it would take quadratic time.
+		info, err := entry.Info()
+		if err == nil && (info.Mode()>>2)&^info.Mode()&0o111 != 0 {
+			_, err = root.Lstat(path + "/.")
+		}
+		if errors.Is(err, fs.ErrPermission) { // The listing meets every other error.
 			return "", err
 		}
 	}

@@ -144,11 +144,10 @@ func TestVerifyExtractorThatDies(t *testing.T) {
 // spawn leaves a process in its own group and one in another, each of which holds the FIFO
 // args[0] open. Then it becomes the toy that the other arguments name.
 func spawn(args []string) int {
-	self, _ := os.Executable()
 	fifo, err := os.OpenFile(args[0], os.O_WRONLY, 0)
 	_, noOrphans := os.Stat(fmt.Sprintf("/proc/self/task/%d/children", os.Getpid()))
 	for _, leavesGroup := range []bool{false, noOrphans == nil} {
-		cmd := exec.Command(self, toyFlag, "hang")
+		cmd := exec.Command("/proc/self/exe", toyFlag, "hang")
 		cmd.Stdout, cmd.SysProcAttr = fifo, &syscall.SysProcAttr{Setsid: leavesGroup}
 		if err != nil || cmd.Start() != nil {
 			return 1

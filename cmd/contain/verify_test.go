@@ -52,6 +52,9 @@ func inScratch(t *testing.T, entries ...string) (top string) {
 func toy(t *testing.T, args ...string) []string {
 	self, err := os.Executable()
 	require.NoError(t, err)
+	if runtime.GOOS == "linux" {
+		self = "/proc/self/exe" // Its directory may belong to another user.
+	}
 	return append([]string{self, toyFlag}, args...)
 }
 
