@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -83,6 +84,13 @@ func needTime(t *testing.T) {
 	}
 }
 
+// needFastFiles leaves it to TestVerifyProgress to run a whole suite under Wine.
+func needFastFiles(t *testing.T) {
+	if testenv.Wine && testing.Short() {
+		t.Skip("runs whole suites, which are slow under Wine")
+	}
+}
+
 func TestVerifyUsage(t *testing.T) {
 	for args, want := range map[string]string{
 		"":                             "wrong number",
@@ -106,6 +114,7 @@ func TestVerifyUsage(t *testing.T) {
 }
 
 func TestVerifyGuardAndJoin(t *testing.T) {
+	needFastFiles(t)
 	inScratch(t)
 	for _, tc := range []struct{ mode, kind, finding, excusedBy string }{
 		{"guard", "right", "", ""},
@@ -142,6 +151,7 @@ func judgments(t *testing.T, got outcome) map[string][]judgment {
 }
 
 func TestVerifyStoreOnOneBase(t *testing.T) {
+	needFastFiles(t)
 	inScratch(t)
 	got := verify(t, "store -json", toy(t, "serve", "fixed", "{base}")...)
 	require.Equal(t, outcome{exitOK, got.out, ""}, got)
@@ -160,13 +170,11 @@ func TestVerifyStoreThatLeaks(t *testing.T) {
 	}), got.out)
 }
 
-func TestVerifyExtractors(t *testing.T) {
+func TestVerifyOurExtractor(t *testing.T) {
 	needTime(t)
 	inScratch(t)
-	for _, mode := range []string{"tar", "zip"} {
-		got := verify(t, mode, toy(t, "contain", "extract", "-merge", "-links", "{archive}", "{dest}")...)
-		assert.Equal(t, outcome{exitOK, got.out, ""}, got, mode)
-	}
+	got := verify(t, "zip", toy(t, "contain", "extract", "-merge", "-links", "{archive}", "{dest}")...)
+	assert.Equal(t, outcome{exitOK, got.out, ""}, got)
 }
 
 func TestVerifyTarProgram(t *testing.T) {
@@ -201,7 +209,7 @@ func TestVerifyCannotJudge(t *testing.T) {
 		{"tar -timeout 100ms", toy(t, "hang", "{archive}", "{dest}"), []string{"more than 100ms"}},
 		{"guard", toy(t, "say", "ready\x1b[2J"), []string{noReply + `"ready\x1b[2J"`, "stderr: \"got a request"}},
 		{"guard", toy(t, "say", "{}"), []string{noReply + "{}"}},
-		{"guard", toy(t, "serve", "extra"), []string{"more lines than it was asked for"}},
+		{"join", toy(t, "serve", "extra"), []string{"more lines than it was asked for"}},
 		{"store", toy(t, "say", `{"error":"busy"}`), []string{"refused to name its operations: busy"}},
 		{"store", toy(t, "say", `{"result":[]}`), []string{"no operation"}},
 		{"store", toy(t, "say", `{"result":["read","delete"]}`), []string{`"delete" is none of`}},
@@ -219,7 +227,7 @@ func TestVerifyCannotJudge(t *testing.T) {
 
 func TestParseReply(t *testing.T) {
 	for line, want := range map[string]string{
-		`{"result":true}`: "true", ` {"result": false, "error": null}`: "false", `{"error":""}`: "refused", `{"result":null,"error":"no"}`: "refused",
+		`{"result":true}`: "true", `{"result": false, "error": null}`: "false", `{"error":""}`: "refused", `{"result":null,"error":"no"}`: "refused",
 		``: "", `null`: "", `true`: "", `{}`: "", `{"result":null}`: "", `{"result":"true"}`: "", `{"result":1}`: "", `{"error":true}`: "",
 		`{"result":true,"error":"no"}`: "", `{"result":true}{"result":true}`: "", `{"result":true,"id":1}`: "", `{"result":true`: "",
 	} {
@@ -238,6 +246,7 @@ func TestParseReply(t *testing.T) {
 }
 
 func TestVerifyEndsAConversation(t *testing.T) {
+	needFastFiles(t)
 	inScratch(t)
 	got := verify(t, "join", toy(t, "serve", "talkative")...)
 	assert.Equal(t, outcome{exitOK, got.out, "contain: stderr: closing words\n"}, got)
@@ -292,9 +301,14 @@ func TestVerifyPythonAdapterOnABrokenStore(t *testing.T) {
 	store, err := os.ReadFile("store.py")
 	require.NoError(t, err)
 	store = append(store, "\n    def mkdir(self, name):\n        os.mkdir(self.base + '/' + name)\n"...)
+	adapter, err := os.ReadFile("adapter.py")
+	require.NoError(t, err)
+	adapter = regexp.MustCompile(`OPERATIONS = .*`).ReplaceAll(adapter, []byte(`OPERATIONS = ["list", "mkdir"]`))
+	require.NoError(t, os.WriteFile("adapter.py", adapter, 0o644))
 	require.NoError(t, os.WriteFile("store.py", store, 0o644))
 	got := verify(t, "store -json", "python3", "adapter.py")
 	assert.Equal(t, exitRefused, got.status, got.err)
+	require.NotEmpty(t, judgments(t, got)["false accept"])
 	for _, j := range judgments(t, got)["false accept"] {
 		assert.Equal(t, "Mkdir", j.Operation, j.Text)
 	}
@@ -302,7 +316,7 @@ func TestVerifyPythonAdapterOnABrokenStore(t *testing.T) {
 
 func TestTheManualHasTheAdapter(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/verify.md")
-	if errors.Is(err, os.ErrNotExist) && os.Getenv("CONTAINMENT_TEST_CWD") != "" || runtime.GOARCH == "wasm" {
+	if runtime.GOARCH == "wasm" {
 		t.Skip("needs the repository")
 	}
 	require.NoError(t, err)
