@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"path/filepath"
 	"syscall"
 
 	"github.com/containment/containment/internal/confine"
@@ -56,9 +57,14 @@ func (r *Root) Remove(name string) error {
 // it can, and returns the first error.
 //
 // Unlike os.RemoveAll, it never enters a mount. A volume that is mounted at or below
-// name keeps its files, and the error is EBUSY.
+// name keeps its files, and the error is EBUSY. A temporary directory (see [IsTemporary])
+// is removed even if it holds read-only directories, since no method could unlock those.
 func (r *Root) RemoveAll(name string) error {
-	err := r.dir().AtRemovable(name, confine.Entry.RemoveAll)
+	remove := confine.Entry.RemoveAll
+	if IsTemporary(filepath.Base(name)) {
+		remove = confine.Entry.ForceRemoveAll
+	}
+	err := r.dir().AtRemovable(name, remove)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

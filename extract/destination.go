@@ -44,8 +44,9 @@ type destination struct {
 	impliedPerm fs.FileMode // what to ask for if the archive does not list the directory
 
 	// These describe the staged tree.
-	staged  int // the number of its entries
-	batched int // how many of those a batch wrote
+	staged  int  // the number of its entries
+	hasFile bool // it has more than directories and what macOS adds to those
+	batched int  // how many of those a batch wrote
 	listed  []listedDir
 	links   []stagedLink
 	mode    fs.FileMode // of the destination itself
@@ -54,7 +55,7 @@ type destination struct {
 
 	// These describe what has been published.
 	published bool
-	changed   map[string]bool // the directories of the store that have new entries
+	changed   map[string]bool // the directories of the store that have new entries or modes
 	top       *os.File        // the staged tree's top, if its mode must wait until it is published
 	renamed   bool            // staging has become the destination
 	replaced  bool            // staging now names the old tree
@@ -251,7 +252,7 @@ func (d *destination) close() error {
 	err := d.removeTemporary(d.staging)
 	switch {
 	case d.replaced:
-		return d.inPlaceBut("a part of the old one is left", err)
+		return d.inPlaceBut("a part of the old one is left in "+d.staging, err)
 	case d.published:
 		return d.inPlaceBut("its staging directory is left", err)
 	}
@@ -260,11 +261,9 @@ func (d *destination) close() error {
 
 // removeTemporary removes a tree whatever its modes are, and enters no mount.
 func (d *destination) removeTemporary(name string) error {
-	err := patiently(0, func(int) error { return (*confine.Root)(d.home).AtRemovable(name, confine.Entry.ForceRemoveAll) })
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
+	// A call that was inside the old tree when it was replaced may still be adding to it.
+	isPassing := func(err error) bool { return lacksDescriptors(err) || errors.Is(err, fs.ErrExist) }
+	return confine.Retry(isPassing, func() error { return d.home.RemoveAll(name) })
 }
 
 // inPlaceBut returns the error of a step that comes after publishing, or nil for nil.

@@ -64,7 +64,13 @@ func (d *destination) finishDirectories(extra fs.FileMode) error {
 // restrictDirectories takes from the owner what the archive denies the owner. It
 // comes last, since such a directory may be impossible to list or to empty.
 func (d *destination) restrictDirectories() error {
-	if !slices.ContainsFunc(d.listed, func(dir listedDir) bool { return dir.mode&ownerAll != ownerAll }) {
+	isNeeded := false
+	for _, dir := range d.listed {
+		if dir.mode&ownerAll != ownerAll {
+			isNeeded, d.changed[path.Join(d.name, dir.name)] = true, true // Its mode is not on the disk yet.
+		}
+	}
+	if !isNeeded {
 		return nil
 	}
 	return d.finishDirectories(0)

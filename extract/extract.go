@@ -93,7 +93,7 @@ type Options struct {
 	//
 	// It is fs.ErrInvalid if nothing is left of an archive that has files. With Replace, it
 	// is also fs.ErrInvalid unless all members share the components that are dropped.
-	// Excluded members do not count, and neither do the "._*" files of macOS beside the top.
+	// Excluded members do not count, and neither do macOS's "._*" and .DS_Store beside the top.
 	StripComponents int
 
 	// AllowLinks admits symbolic links that never leave the destination in the
@@ -130,7 +130,7 @@ type Options struct {
 	// is being read. Nothing of it is kept, not even the mode of its top. If the removal
 	// fails, the error says that the new tree is in place.
 	//
-	// It is fs.ErrInvalid to replace a tree that has entries by one that has none. It is
+	// It is fs.ErrInvalid to replace a tree by an empty one, or files by mere directories. It is
 	// fs.ErrExist if a volume or a file is mounted below the destination, and an error too if
 	// that cannot be found out. To find out, the call may let the owner read a directory of the
 	// old tree for a moment.

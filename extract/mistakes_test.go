@@ -53,7 +53,7 @@ func TestReplaceStripsOnlyWhatAllMembersShare(t *testing.T) {
 		{1, list{"p/", "p/a", "p/p/p"}, list{"a", "p/", "p/p"}},
 		{1, list{"p/a", "./", "p/"}, list{"a"}},
 		{1, list{"._.", "./", "./a", "./p/b"}, list{"a", "p/", "p/b"}},
-		{1, list{"._p", "p//a", "__MACOSX/p/._a", "excluded"}, list{"a"}},
+		{1, list{"._p", ".DS_Store", "p//a", "__MACOSX/p/._a", "excluded"}, list{"a"}},
 		{2, list{"._p", "p/", "p/._q", "p/q/", "p/q/a"}, list{"a"}},
 		{2, list{"./", "./p/", "./p/a"}, list{"a"}},
 	} {
@@ -76,9 +76,13 @@ func TestReplaceByNothing(t *testing.T) {
 	s.refuses(fs.ErrInvalid, from(fstest.MapFS{}), "site", nil, replacing)
 	s.refuses(fs.ErrInvalid, asTar, "site", tarOf(t, "top/"), &extract.Options{Replace: true, StripComponents: 1})
 	s.refuses(fs.ErrInvalid, asTar, "site", tarOf(t, "f"), excluding(*replacing, "f"))
+	s.refuses(fs.ErrInvalid, asTar, "site", tarOf(t, "._.", "css/", "js/.DS_Store"), replacing)
 	s.accepts(asTar, "new", tarOf(t), replacing)
 	needExchange(t)
 	s.accepts(asTar, "empty", tarOf(t), replacing)
+	s.accepts(asTar, "empty", tarOf(t, "css/"), replacing)
+	s.accepts(asTar, "empty", tarOf(t, "js/"), replacing)
+	s.refuses(fs.ErrInvalid, asTar, "empty", tarOf(t), replacing)
 }
 
 // A sweep by age would take a staging directory that has the archive's time.
@@ -94,6 +98,19 @@ func TestStagingDirectoryStaysYoung(t *testing.T) {
 	assert.Equal(t, 1, steps)
 	assert.Equal(t, stamp, s.info("out").ModTime().UTC())
 	s.holds("out", "d/", "d/f")
+}
+
+func TestSweepRemovesAReadOnlyLeftover(t *testing.T) {
+	testenv.NeedPermissions(t)
+	const left = ".containment-aaaaaaaaaaaaaaaa.tmp"
+	s := newStore(t, left+"/ro/f", "site/ro/f")
+	for _, dir := range (list{left, "site"}) {
+		require.NoError(t, os.Chmod(filepath.Join(s.Name(), dir, "ro"), 0o555))
+		require.NoError(t, os.Chtimes(filepath.Join(s.Name(), dir), stamp, stamp))
+	}
+	require.NoError(t, sweep(s.Root))
+	require.ErrorIs(t, s.RemoveAll("site"), fs.ErrPermission)
+	s.holds(".", "site/", "site/ro/", "site/ro/f = store/site/ro/f")
 }
 
 func TestPartOfASplitZip(t *testing.T) {

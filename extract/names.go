@@ -2,6 +2,7 @@ package extract
 
 import (
 	"errors"
+	"hash/maphash"
 	"strings"
 	"unicode/utf8"
 
@@ -42,19 +43,29 @@ func (o *Options) decode(raw string, isForeign bool) (string, error) {
 	return text, nil
 }
 
-// checkSameReading fails if two members of a tar lie in one directory, and decoding has given
-// it two names. A stream cannot be searched for its code page beforehand, as a zip can.
-func checkSameReading(a, b *member) error {
-	if a.name == a.path && b.name == b.path {
+// readings remembers how the directories of a tar were decoded, as hashes of their raw and their
+// decoded paths. A stream cannot be searched for its code page beforehand, as a zip can.
+type readings map[uint64]uint64
+
+var readingSeed = maphash.MakeSeed()
+
+// check fails if decoding has given a directory above m another name than it had before. Only
+// the first component that is not ASCII matters, since it is decoded whenever a later one is.
+func (r readings) check(m *member) error {
+	at := strings.IndexFunc(m.name, func(c rune) bool { return c >= utf8.RuneSelf })
+	if at < 0 {
 		return nil
 	}
-	rawA, rawB := strings.Split(a.name, "/"), strings.Split(b.name, "/")
-	textA, textB := strings.Split(a.path, "/"), strings.Split(b.path, "/")
-	for i := 0; i < min(len(rawA), len(rawB), len(textA), len(textB)) && rawA[i] == rawB[i]; i++ {
-		if textA[i] != textB[i] {
-			return errTwoReadings
-		}
+	depth := strings.Count(m.name[:at], "/") + 1
+	hash := func(path string) uint64 {
+		parts := strings.Split(path, "/")
+		return maphash.String(readingSeed, strings.Join(parts[:min(depth, len(parts))], "/"))
 	}
+	raw, decoded := hash(m.name), hash(m.path)
+	if earlier, ok := r[raw]; ok && earlier != decoded {
+		return errTwoReadings
+	}
+	r[raw] = decoded
 	return nil
 }
 

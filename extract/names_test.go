@@ -138,7 +138,7 @@ func TestNameInACodePageThatLooksLikeUTF8(t *testing.T) {
 	s.accepts(asZip, "unflagged", zipped("图片/a"), o)
 	s.holds("unflagged", "图片/", "图片/a")
 
-	for _, members := range []list{{pictures + "/", pictures + "/" + file}, {"p/" + pictures + "/" + file, "p/" + pictures + "/a"}} {
+	for _, members := range []list{{pictures + "/", pictures + "/" + file}, {"p/" + pictures + "/" + file, "other", "p/" + pictures + "/a"}} {
 		assert.Contains(t, s.refuses(containment.ErrInvalidName, asTar, "split", tarOf(t, members...), o), "split the directory")
 	}
 	s.accepts(asTar, "tar", tarOf(t, file+"/", file+"/a", "naïve/a", pictures+"/"+file), o)

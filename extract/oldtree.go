@@ -15,21 +15,31 @@ import (
 
 var (
 	errMountPoint = fault.Wrap(conflict("a mount point"), syscall.EBUSY)
-	errEmpty      = fault.Because(fs.ErrInvalid, "the new tree is empty, and the one that it would replace is not; if that is meant, remove the destination first")
+	errEmpty      = fault.Because(fs.ErrInvalid, "the new tree has no files, and would replace one that is not empty; if that is meant, remove the destination first")
 )
 
-// checkOldTree refuses to exchange a tree for an empty one, or one with a mount in it. A
+// checkOldTree refuses to exchange a tree for one without files, or if it has a mount in it. A
 // volume for uploads, or a mounted file of settings, would go with the old tree.
-func (d *destination) checkOldTree() (err error) {
+func (d *destination) checkOldTree() error {
+	// Another call that makes this check may have locked a directory again.
+	isPassing := func(err error) bool { return lacksDescriptors(err) || errors.Is(err, syscall.EACCES) }
+	err := confine.Retry(isPassing, d.walkOldTree)
+	if err == nil || errors.Is(err, errEmpty) || errors.Is(err, errMountPoint) {
+		return err
+	}
+	return d.fail(fmt.Errorf("cannot tell whether it holds a mount: %w", asServersFault(err)))
+}
+
+func (d *destination) walkOldTree() (err error) {
 	var unlocked []func() error
 	defer func() {
 		for _, lock := range slices.Backward(unlocked) {
-			err = cmp.Or(err, d.fail(lock()))
+			err = cmp.Or(err, lock())
 		}
 	}()
 	return d.home.WalkDir(d.name, func(name string, e fs.DirEntry, err error) error {
 		if err == nil && name != d.name {
-			if d.staged == 0 {
+			if d.staged == 0 || !d.hasFile && !e.IsDir() && !isMacMetadata(name) {
 				return d.fail(errEmpty)
 			}
 			if err = d.checkNotMounted(name); errors.Is(err, errMountPoint) {
@@ -40,7 +50,7 @@ func (d *destination) checkOldTree() (err error) {
 			err = d.unlockToList(name, e, &unlocked)
 		}
 		if unlessGone(err) != nil {
-			return d.fail(fmt.Errorf("cannot tell whether %s holds a mount: %w", fault.QuoteShort(name), asServersFault(err)))
+			return fmt.Errorf("%s: %w", fault.QuoteShort(name), fault.StripPath(err))
 		}
 		return nil
 	})

@@ -33,10 +33,11 @@ func (d *destination) publish() error {
 	}
 	d.published = true
 	finished, synced := d.finishTop(), d.syncChanged()
-	if synced != nil && d.replaced {
-		d.staging = "" // The old tree stays, since it may be the only one on the disk.
+	risk := "a power cut could undo that"
+	if synced != nil && d.replaced { // The old tree may be the only one on the disk.
+		risk, d.staging = risk+", so the old one is kept as "+d.staging, ""
 	}
-	return cmp.Or(d.inPlaceBut("a power cut could undo that", synced), d.inPlaceBut("its top lacks its mode or time", finished))
+	return cmp.Or(d.inPlaceBut(risk, synced), d.inPlaceBut("its top lacks its mode or time", finished))
 }
 
 // addStaged publishes the staged tree as a new directory, or merges it into one.

@@ -127,6 +127,7 @@ func (s *stage) add(m *member) error {
 		return s.skip(m, name, refusal.error)
 	}
 	if err == nil {
+		s.dest.hasFile = s.dest.hasFile || m.kind != directory && !isMacMetadata(name)
 		delete(s.skippedLinks, name)
 		s.report(name)
 	}

@@ -22,12 +22,16 @@ type stripped struct {
 	droppedFile bool
 }
 
+// isMacMetadata recognizes the files that macOS puts beside a directory or into it.
+func isMacMetadata(name string) bool {
+	return strings.HasPrefix(path.Base(name), "._") || path.Base(name) == ".DS_Store"
+}
+
 // checkStripped refuses a Replace whose StripComponents does not fit the archive. The
 // arguments are the results of stagedName.
 func (s *stage) checkStripped(m *member, name, clean string) error {
 	isDropped := name == "" && m.kind != directory
-	// macOS's tar puts the extended attributes of a directory beside it, in such a file.
-	if s.StripComponents == 0 || isDropped && strings.HasPrefix(path.Base(clean), "._") {
+	if s.StripComponents == 0 || isDropped && isMacMetadata(clean) {
 		return nil
 	}
 	s.droppedFile = s.droppedFile || isDropped && m.kind == regular && m.unsupported == nil

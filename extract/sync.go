@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"os"
 	"path"
 	"sync"
 	"sync/atomic"
@@ -19,6 +20,10 @@ const (
 	// A file system commits the files whose syncs overlap together.
 	syncHelpers = 32
 )
+
+// syncing counts the files that are being synced. All extractions of the process share the
+// helpers, since each of those holds a descriptor.
+var syncing atomic.Int32
 
 // flushFile is a variable so that tests can make it fail on another goroutine.
 var flushFile = confine.Flush
@@ -51,13 +56,15 @@ func (d *destination) syncChanged() error {
 	for dir := path.Dir(d.name); dir != "."; dir = path.Dir(dir) {
 		d.changed[dir] = true
 	}
+	syncAll := sync.OnceValue((*confine.Root)(d.home).SyncFileSystem)
 	return d.sync(len(d.changed), func(flush func(name string, isDir bool) error) error {
 		for dir := range d.changed {
+			// A directory that cannot be read has no sync of its own, and only Linux has another way.
 			err := flush(dir, true)
-			if errors.Is(err, fs.ErrPermission) { // A directory that cannot be read has no sync of its own.
-				_, err = (*confine.Root)(d.home).SyncFileSystem()
+			if errors.Is(err, fs.ErrPermission) {
+				err = syncAll()
 			}
-			if unlessGone(err) != nil {
+			if unlessGone(err) != nil && !errors.Is(err, errors.ErrUnsupported) {
 				return err
 			}
 		}
@@ -71,8 +78,8 @@ func (d *destination) sync(entries int, list func(flush func(name string, isDir 
 		return nil
 	}
 	home := (*confine.Root)(d.home)
-	if entries > maxSingleSyncs {
-		if done, err := home.SyncFileSystem(); done || err != nil {
+	if entries > maxSingleSyncs && home.TrustsSyncFileSystem() {
+		if err := home.SyncFileSystem(); !errors.Is(err, errors.ErrUnsupported) {
 			return err
 		}
 	}
@@ -80,26 +87,24 @@ func (d *destination) sync(entries int, list func(flush func(name string, isDir 
 		var (
 			running sync.WaitGroup
 			failed  atomic.Pointer[error]
-			busy    = make(chan struct{}, helpers+1)
 		)
+		finish := func(f *os.File) {
+			if err := cmp.Or(flushFile(f), f.Close()); err != nil {
+				failed.Store(&err)
+			}
+			syncing.Add(-1)
+		}
 		// Only this goroutine opens files, since its thread may act as another user.
 		err := list(func(name string, isDir bool) error {
-			busy <- struct{}{}
 			f, err := home.OpenToFlush(name, isDir)
-			if f == nil {
-				<-busy
-				return err
+			switch {
+			case f == nil:
+			case int(syncing.Add(1)) > helpers:
+				finish(f)
+			default:
+				running.Go(func() { finish(f) })
 			}
-			running.Go(func() {
-				if err := cmp.Or(flushFile(f), f.Close()); err != nil {
-					failed.Store(&err)
-				}
-				<-busy
-			})
-			if helpers == 0 {
-				running.Wait()
-			}
-			return nil
+			return err
 		})
 		running.Wait()
 		// A failed sync comes first, so that it is never repeated: the second would succeed.

@@ -3,7 +3,6 @@ package extract
 import (
 	"archive/tar"
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -78,7 +77,7 @@ func (s *tarStream) Read(p []byte) (int, error) {
 func (s *tarStream) readMembers(in *input, o *Options, yield func(*member) bool) error {
 	tr := tar.NewReader(s)
 	content := io.Reader(body{in, tr})
-	for last := new(member); ; {
+	for seen := (readings{}); ; {
 		if ended, err := s.readEnd(); ended {
 			return err
 		}
@@ -92,7 +91,9 @@ func (s *tarStream) readMembers(in *input, o *Options, yield func(*member) bool)
 		unread := h.Size > 0
 		if h.Typeflag != tar.TypeXGlobalHeader && h.Typeflag != typeLabel {
 			m := tarMember(h, content, o)
-			m.refusal, last = cmp.Or(m.refusal, checkSameReading(last, m)), m
+			if m.refusal == nil && o.DecodeName != nil {
+				m.refusal = seen.check(m)
+			}
 			s.inContent, s.allowance = true, s.allowance+headerBytesEach
 			if !yield(m) {
 				return nil

@@ -11,24 +11,20 @@ import (
 )
 
 // SyncFileSystem makes everything on the root's file system durable with one call, which
-// also waits for the data of other programs. It does nothing, and reports false, unless that
-// call is known to reach the disk and to report each write that failed since the root was opened.
-func (r *Root) SyncFileSystem() (done bool, err error) {
-	err = r.withoutLinks(func() error {
-		if done = r.tree.canSyncfs(); !done {
-			return nil
-		}
-		return sys.IgnoringEINTR(func() error { return unix.Syncfs(r.tree.fd) })
-	})
+// also waits for the data of other programs. It may be errors.ErrUnsupported.
+func (r *Root) SyncFileSystem() error {
+	err := r.withoutLinks(func() error { return sys.IgnoringEINTR(func() error { return unix.Syncfs(r.tree.fd) }) })
 	if unsupported(err) || errors.Is(err, unix.EPERM) { // A seccomp filter refuses the call.
-		return false, nil
+		return errors.ErrUnsupported
 	}
-	return done, err
+	return err
 }
 
-// canSyncfs knows that syncfs need not reach the server of a FUSE or network file system,
-// and that it reports no errors before Linux 5.8.
-func (t *tree) canSyncfs() bool {
+// TrustsSyncFileSystem reports whether SyncFileSystem is known to reach the disk, and to report
+// each write that failed since the root was opened. syncfs need not reach the server of a FUSE or
+// network file system, and reports no errors before Linux 5.8. The root must stay open.
+func (r *Root) TrustsSyncFileSystem() bool {
+	t := r.tree
 	var stat unix.Statfs_t
 	if _, isRecent := (Entry{dir: t.fd, name: "."}).isMountRoot(); !isRecent || unix.Fstatfs(t.fd, &stat) != nil {
 		return false

@@ -3,6 +3,7 @@
 package confine
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"time"
@@ -21,8 +22,11 @@ func (e Entry) IsMountPoint() (bool, error) {
 	return !own.ID.SameDevice(above.ID), err
 }
 
-// SyncFileSystem reports false, since only Linux can do that and report errors.
-func (*Root) SyncFileSystem() (done bool, err error) { return false, nil }
+// SyncFileSystem is for Linux alone.
+func (*Root) SyncFileSystem() error { return errors.ErrUnsupported }
+
+// TrustsSyncFileSystem reports false.
+func (*Root) TrustsSyncFileSystem() bool { return false }
 
 // CanWriteBatches reports false: here the caller writes every file itself.
 func CanWriteBatches() bool { return false }
