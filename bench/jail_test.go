@@ -118,6 +118,9 @@ func BenchmarkJailWrite(b *testing.B) {
 	compare(b, "OpenFile",
 		contender{"containment", func() bool { return open(j.OpenFile, name) }},
 		contender{"idiom", func() bool { return guard() && open(os.OpenFile, path) }})
+	compare(b, "MkdirParents",
+		contender{"containment", func() bool { return j.MkdirParents(name, 0o755) == nil }},
+		contender{"idiom", func() bool { return guard() && os.MkdirAll(filepath.Dir(path), 0o755) == nil }})
 	compare(b, "Rename",
 		contender{"containment", func() bool { return j.Rename(name, name+"2") == nil && j.Rename(name+"2", name) == nil }},
 		contender{"idiom", func() bool {

@@ -115,7 +115,7 @@ func TestPatternsThatWouldProtectLessThanTheySeemTo(t *testing.T) {
 		"a**/b": "alone", "*/../x": `".."`, "/": "whole project", ".": "whole project", strings.Repeat("{a,b}", 40): "256", strings.Repeat("a", 5000): "4096",
 		"*.pem *.key": "list", ".env .env.local": "list", ".env*,": "list", "'.env', 'id_rsa'": "list", "- .env": "list",
 		"Read(./.env)": "another tool", "Edit(secrets)": "another tool", "Deny(*.pem)": "another tool", "glob:*.pem": "another tool",
-		`^\.env$`: "regular", `\.env$`: "regular", "^secrets/": "regular", `.*\.pem`: "regular", `key\d+`: "regular", "id_.+": "regular", "key[0-9]+": "regular", "(?i)secret": "regular",
+		`^\.env$`: "regular", `\.env$`: "regular", "^secrets/": "regular", `.*\.pem`: "regular", `key\d+`: "regular", "id_.+": "regular", "key[0-9]+": "regular", "(?i)secret": "regular", ".*secret.*": "regular",
 		"file:///src/app/.env": "URL", "FILE:/src/app/.env": "URL", "s3://bucket/key": "URL",
 		`"my keys"/a`: "quotes", `%USERPROFILE%\.ssh`: "$NAME", strings.Repeat("{a,b}", 8) + strings.Repeat("x", 100): "16 KiB",
 	} {
@@ -143,7 +143,7 @@ func TestMissingEntriesThatAreNotWrittenAsPaths(t *testing.T) {
 	testenv.NeedUnix(t)
 	top := tree(t, "proj/.git/", "proj/a,b/f", "proj/end /f")
 	stray := list(".git\r", ".git\n", ".git ", " .git", "\ufeff.git", "file://"+top+"/proj/.git", `C:\app\.git`, "C:/app/.git")
-	for i, entry := range append(stray, `".git"`, "'.git'", ".git,vendor", ".git:vendor", ".git;", "- .git", "!.git", ".git # history", `^\.git$`, "Edit(./.git)", `.git\hooks`, "%APP%/.git") {
+	for i, entry := range append(stray, `".git"`, "'.git'", ".git,vendor", ".git:vendor", ".git;", ".git vendor", "- .git", "!.git", ".git # history", `^\.git$`, "Edit(./.git)", `.git\hooks`, "%APP%/.git") {
 		for _, c := range []jail.Config{{ReadOnly: list(entry)}, {InstructionDirs: list(entry)}, {IgnoreFiles: list(entry)}} {
 			c.Root, c.Literal = top+"/proj", i < len(stray)
 			_, err := jail.New(c)

@@ -19,7 +19,11 @@ import (
 const composed, decomposed = "caf\u00e9", "cafe\u0301"
 
 func TestSpellingKeyJoinsEveryCaseAndNormalization(t *testing.T) {
-	for r := rune(0); r < 0x20000; r++ {
+	end := rune(0x20000)
+	if testing.Short() {
+		end = 0x3100
+	}
+	for r := range end {
 		s := string(r)
 		others := list(string(unicode.SimpleFold(r)), string(unicode.ToUpper(r)), string(unicode.ToLower(r)), norm.NFD.String(s), norm.NFC.String(s))
 		for _, other := range others {

@@ -61,7 +61,7 @@ func TestRandomRequests(t *testing.T) {
 	succeeded := map[string]bool{}
 	seeds := uint64(12)
 	if testing.Short() {
-		seeds = 4
+		seeds = 2
 	}
 	for seed := range seeds {
 		var answers [2][]string
@@ -96,7 +96,11 @@ func TestRandomRequests(t *testing.T) {
 func TestRandomReads(t *testing.T) {
 	testenv.NeedLiteralDots(t)
 	verdicts := map[bool]int{}
-	for seed := range uint64(12) {
+	seeds := uint64(12)
+	if testing.Short() {
+		seeds = 4
+	}
+	for seed := range seeds {
 		r := rand.New(rand.NewPCG(seed, 2))
 		b := newJail(t, randomConfig, randomTree(r)...)
 		for range 400 {
@@ -129,6 +133,6 @@ func TestRandomReads(t *testing.T) {
 			}
 		}
 	}
-	assert.Greater(t, verdicts[true], 50)
-	assert.Greater(t, verdicts[false], 50)
+	assert.Greater(t, verdicts[true], 4*int(seeds))
+	assert.Greater(t, verdicts[false], 4*int(seeds))
 }

@@ -17,7 +17,7 @@ var (
 	stray = regexp.MustCompile(`[\p{Cc}\x{feff}\x{200b}]|^\pZ|\pZ$|^[a-zA-Z][\w+.-]*:[/\\]`)
 
 	// decorated finds quotes, a list, a comment, a regular expression, and the notations of Windows.
-	decorated = regexp.MustCompile(`^["'!^]|^- |["',;]$|\w[,;:|] *[./\w]|\s#|\\|^%\w+%`)
+	decorated = regexp.MustCompile(`^["'!^]|^- |["',;]$|\w[,;:|] *[./\w]|^\.\S+ |\s#|\\|^%\w+%`)
 )
 
 // CheckMissing is given the part of a configured path that does not exist, with slashes.

@@ -81,7 +81,7 @@ var wrapped = regexp.MustCompile(`^(?:(?:Read|Edit|Write)\(.*\)|[A-Za-z]+\(.*[./
 // unsupported lists what would be taken as plain text, and so protect less than it
 // seems to.
 var unsupported = []form{
-	{regexp.MustCompile(`^\^|^\(\?|[\w)\]*]\$$|\.\*\x00\x00\w|[.\]\x00]\+|^(re|regexp?):`),
+	{regexp.MustCompile(`^\^|^\(\?|[\w)\]*]\$$|\.\*\x00\x00\w|[.\]\x00]\+|^\.\*\w.*\.\*$|^(re|regexp?):`),
 		`regular expressions are not supported; write a pattern such as .env or *.pem, or put \ before a plain ^, $ or +`},
 	{wrapped, `it looks like a rule of another tool; write only the path or pattern, or \( for a parenthesis`},
 	{regexp.MustCompile(`[!@+*?]\(.*\)|\(.*\|.*\)`), `extended globs are not supported; write {a,b} for alternatives, use DenyExcept for !(x), or write \( for a parenthesis`},

@@ -34,3 +34,18 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func FuzzParseLine(f *testing.F) {
+	for _, text := range []string{"", "!", "/a/**/", `a\`, `**\/a`, "[]-a]", "[!é-ü]", "[[:punct:]-]", "[[:a]", "[a/b]", `[\`, "\xff[\xff]", "a \r"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		parts := denylist.ParseLine(text).Parts
+		for i, part := range parts {
+			_, err := path.Match(part, "")
+			require.NoError(t, err)
+			require.NotEmpty(t, part)
+			require.False(t, part == denylist.AnyDepth && i == len(parts)-1)
+		}
+	})
+}
