@@ -214,7 +214,7 @@ func TestIgnoreFileThatCannotBeUsed(t *testing.T) {
 	save(t, top+"/proj/full", strings.Repeat("#", 1<<20))
 	save(t, top+"/proj/latin1", "# cl\xe9s", "cl\xe9.pem")
 	jailed(t, top, jail.Config{IgnoreFiles: list("full", "")})
-	for entry, cause := range map[string]string{"dir": "regular", "large": "1 MiB", "latin1": "line 2 is not UTF-8"} {
+	for entry, cause := range map[string]string{"dir": "regular", "large": "1 MiB", "latin1": "latin1:2: the line is not UTF-8"} {
 		_, err := jail.New(jail.Config{Root: top + "/proj", IgnoreFiles: list(entry)})
 		assert.ErrorIs(t, err, containment.ErrBadRoot, entry)
 		assert.ErrorContains(t, err, "IgnoreFiles "+entry)

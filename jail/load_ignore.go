@@ -68,7 +68,7 @@ func (l *loader) readIgnoreFile(conf *configuredPath) (lines []string, err error
 			return err
 		}
 		defer func() { _ = f.Close() }()
-		lines, err = denylist.ReadLines(f)
+		lines, err = denylist.ReadLines(conf.end().name, f)
 		return err
 	})
 	return lines, err

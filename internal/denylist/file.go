@@ -1,7 +1,6 @@
 package denylist
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -25,32 +24,32 @@ func ReadFile(name string) (patterns []string, err error) {
 		return nil, fault.Path("open", name, err)
 	}
 	defer func() { _ = f.Close() }()
-	lines, err := ReadLines(f)
+	lines, err := ReadLines(name, f)
 	for _, line := range lines {
 		if !isSkipped(line) {
 			patterns = append(patterns, trimEnd(line, isBlank))
 		}
 	}
-	return patterns, fault.Path("read", name, err)
+	return patterns, err
 }
 
 // ReadLines returns the lines of a file of patterns, which is UTF-8, or UTF-16 with a
 // byte order mark. A line keeps the carriage return before its line feed.
-func ReadLines(r io.Reader) ([]string, error) {
+func ReadLines(name string, r io.Reader) ([]string, error) {
 	limited := &io.LimitedReader{R: r, N: maxFileSize + 1}
 	data, err := io.ReadAll(textfile.NewReader(limited))
 	if err != nil {
-		return nil, err
+		return nil, fault.Path("read", name, err)
 	}
 	if limited.N == 0 {
-		return nil, errors.New("it is larger than 1 MiB")
+		return nil, fmt.Errorf("%s is larger than 1 MiB", fault.QuoteShort(name))
 	}
 	lines := strings.Split(loneCR.ReplaceAllString(string(data), "\n$1"), "\n")
 	for i, line := range lines {
 		// A pattern that was decoded wrongly would load, and match nothing. The search for
 		// U+FFFD finds bytes that are not UTF-8 too.
 		if strings.Contains(line, "\x00") || !isSkipped(line) && strings.ContainsRune(line, '\ufffd') {
-			return nil, fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", i+1)
+			return nil, fmt.Errorf("%s:%d: the line is not UTF-8 text; save the file as UTF-8", fault.QuoteShort(name), i+1)
 		}
 	}
 	return lines, nil

@@ -49,8 +49,8 @@ func TestCarriageReturnInAClassEndsNoLine(t *testing.T) {
 
 func TestFileThatWouldBeMisread(t *testing.T) {
 	for content, want := range map[string]string{
-		".env\ncl\xe9.pem\n": "line 2 is not UTF-8",
-		utf16(t, "# keys\n.env\n", unicode.LittleEndian, unicode.IgnoreBOM): "line 1 is not UTF-8",
+		".env\ncl\xe9.pem\n": ":2: the line is not UTF-8",
+		utf16(t, "# keys\n.env\n", unicode.LittleEndian, unicode.IgnoreBOM): ":1: the line is not UTF-8",
 		strings.Repeat("a\n", 1<<20):                                        "larger than",
 	} {
 		_, err := read(t, content)
