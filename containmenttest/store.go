@@ -163,23 +163,31 @@ var errPinnedTooDeep = fmt.Errorf("the store keeps to the first base and puts a 
 // findBase is checkNamesLandInBase. If nothing works at a new path, the adapter may have
 // opened its store just once, so it tries again with every tree at the first base.
 func (r *storeRun) findBase() error {
-	offered, failed := slices.Clone(r.arguments), Report{}
-	fixed := r.command != nil && r.command.FixedBase
-	if !fixed {
-		if err := r.checkNamesLandInBase(); err != nil || len(r.arguments) > 0 || len(r.report.FalseAccepts) > 0 {
-			return err
-		}
-		failed = r.report
+	if r.command != nil && r.command.FixedBase {
+		return r.pinBase()
 	}
-	r.report, r.arguments, r.dir.top, r.dir.now, r.dir.pinned = Report{}, offered, r.first.top, nil, r.first.now
-	if err := r.checkNamesLandInBase(); fixed && (err != nil || len(r.arguments) == 0) {
+	offered := slices.Clone(r.arguments)
+	if err := r.checkNamesLandInBase(); err != nil || len(r.arguments) > 0 || len(r.report.FalseAccepts) > 0 {
 		return err
-	} else if err != nil || len(r.arguments) == 0 {
-		r.report, r.arguments = failed, nil // An ordinary adapter may refuse to open a base twice.
-	} else if r.layout.depth() > maxPinnedDepth {
+	}
+	failed := r.report
+	r.report, r.arguments = Report{}, offered
+	err := r.pinBase()
+	if errors.Is(err, errPinnedTooDeep) || err == nil && len(r.arguments) > 0 {
+		return err
+	}
+	r.report, r.arguments = failed, nil // An ordinary adapter may refuse to open a base twice.
+	return nil
+}
+
+// pinBase is checkNamesLandInBase with this and every later tree at the first base.
+func (r *storeRun) pinBase() error {
+	r.dir.top, r.dir.now, r.dir.pinned = r.first.top, nil, r.first.now
+	err := r.checkNamesLandInBase()
+	if err == nil && len(r.arguments) > 0 && r.layout.depth() > maxPinnedDepth {
 		return errPinnedTooDeep
 	}
-	return nil
+	return err
 }
 
 // tests reports whether the argument may be given further names.

@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -286,16 +287,28 @@ func TestAbsoluteNamesAreWithheldFromAStoreThatCutsItsOwnNames(t *testing.T) {
 		assert.False(t, filepath.IsAbs(name), name)
 		return absoluteAsIs(base, strings.Split(name, "#")[0])
 	})
-	r := mustVerifyStore(t, brokenIn(writeName, join), omitting(func(r route) bool { return !r.generated }))
+	r := mustVerifyStore(t, func(base string) (Store, error) {
+		return Store{Write: func(name string, data []byte) error {
+			path, err := join(base, name)
+			if err != nil {
+				return err
+			}
+			return unchecked.Write(filepath.ToSlash(path), data)
+		}}, nil
+	}, omitting(func(r route) bool { return !r.generated }))
 	assert.Contains(t, mistakes(r.Skipped), mightBeCut)
 }
 
 // A name that leaves a deep layout climbs further, also in an operation that ignores the layout.
 func TestBaseLiesDeeperForADeepLayout(t *testing.T) {
 	skipIfShortUnlessNamed(t)
-	const levels = 48
+	if runtime.GOOS != "linux" {
+		t.Skip("needs long paths")
+	}
 	temp, most := testenv.Dir(t), 0
 	useTemp(t, temp)
+	t.Chdir(filepath.Dir(temp))
+	levels := 2*(depthOf(temp)+spareLevels) + 8 // more than lie above the base of a flat store
 	_, err := VerifyStore(func(base string) (Store, error) {
 		if most > levels {
 			return Store{}, errRefused // Each call takes long, and one is enough.

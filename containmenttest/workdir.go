@@ -99,7 +99,7 @@ func depthOf(dir string) int { return strings.Count(withoutVolume(dir), "/") }
 const testdata = "testdata"
 
 // copyTestdata copies a directory, if it exists, so that nothing in the copy leads back to
-// the caller's files. A link stays one only if it is relative and lands in the directory.
+// the caller's files. A link stays one only if it is relative and stays in the directory.
 // Any other is copied as the file that it leads to, or left out.
 func copyTestdata(from, to string) error {
 	if absent(from) {
@@ -110,13 +110,15 @@ func copyTestdata(from, to string) error {
 		return err
 	}
 	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
-		copied := to + strings.TrimPrefix(path, from)
+		name := "." + strings.TrimPrefix(path, from)
+		copied := filepath.Join(to, name)
 		target, _ := os.Readlink(path)
+		local := target != "" && !filepath.IsAbs(target) && filepath.IsLocal(filepath.Join(filepath.Dir(name), target))
 		switch {
 		case err != nil:
 		case entry.IsDir():
 			err = os.Mkdir(copied, 0o755)
-		case target != "" && !filepath.IsAbs(target) && containment.Contained(from, path):
+		case local && containment.Contained(from, path):
 			err = os.Symlink(target, copied)
 		default:
 			err = copyRegular(path, copied)

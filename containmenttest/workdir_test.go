@@ -222,7 +222,8 @@ func TestCodeThatWorksOnlyInThePackageIsNotRunThere(t *testing.T) {
 func TestTestdataIsCopied(t *testing.T) {
 	needLinks(t)
 	top := testenv.Tree(t, "pkg/source", "pkg/testdata/d/f", "pkg/testdata/in -> d/f", "pkg/testdata/file -> ../source",
-		"pkg/testdata/up -> ..", "pkg/testdata/absolute -> $TOP/pkg/testdata/d", "pkg/testdata/loop -> loop")
+		"pkg/testdata/up -> ..", "pkg/testdata/absolute -> $TOP/pkg/testdata/d", "pkg/testdata/loop -> loop",
+		"pkg/testdata/round -> ../../pkg/testdata/d", "pkg/testdata/through -> up/..")
 	useTemp(t, testenv.Dir(t))
 	t.Chdir(top + "/pkg")
 	before := testenv.Snapshot(t, top)
