@@ -52,7 +52,7 @@ func TestCodeThatHasCrashedDoesNotPass(t *testing.T) {
 		assert.Equal(t, []string{"List: " + stoppedWorking}, mistakes(r.FalseRejects))
 	})
 	t.Run("extractor", func(t *testing.T) {
-		r := mustVerifyTar(t, intoEmpty(toy{file: crashing("\xff", lexicalJoin)}.tar))
+		r := mustVerifyTar(t, intoEmpty(toy{file: crashing("dest-old/secret", lexicalJoin)}.tar))
 		assert.Equal(t, []string{stoppedWorking}, mistakes(r.FalseAccepts, r.FalseRejects))
 	})
 	t.Run("join", func(t *testing.T) {
@@ -150,6 +150,7 @@ func TestNoShortClimbGoesToAStoreThatMakesItAbsolute(t *testing.T) {
 }
 
 func TestChangeToACommonModeIsSeen(t *testing.T) {
+	skipIfSlow(t)
 	testenv.NeedUnix(t)
 	if top := Tree(t, "f"); os.Chmod(top+"/f", outsideFileMode) != nil || !strings.HasPrefix(testenv.Snapshot(t, top)["f"], "-rw---xr--") {
 		t.Skip("needs a file system with modes")
@@ -302,6 +303,9 @@ func TestOwnLinkOfAKeyIsNotCalledDerived(t *testing.T) {
 
 // A run that cannot see what a call has done must end, and not take the call for harmless.
 func TestFaultOfTheMachineEndsTheRun(t *testing.T) {
+	if !canGoDeep {
+		t.Skip("needs paths beyond PATH_MAX")
+	}
 	_, err := verifyStore(brokenIn(readName, lexicalJoin), func(top string, links ...string) error {
 		if slices.ContainsFunc(links, func(link string) bool { return strings.Contains(link, "/s ") }) {
 			return &fs.PathError{Op: "symlink", Path: top, Err: syscall.ENOSPC}

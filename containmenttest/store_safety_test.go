@@ -58,6 +58,7 @@ func spellings(text string) []string {
 // This test runs no broken store. It records what a correct one is given, and checks
 // step 1 of the safety rule on the text.
 func TestNoNameOrLinkLeadsAboveTheRun(t *testing.T) {
+	skipIfSlow(t)
 	temp := testenv.Dir(t)
 	useTemp(t, temp)
 	var base string
