@@ -94,7 +94,7 @@ func TestIgnoredPathWithEveryMethod(t *testing.T) {
 		}))
 		assert.Equal(t, want, found)
 		assert.NoError(t, b.RemoveAll("d"))
-		assert.EqualError(t, b.read("conf/prod.yml"), `read conf/prod.yml: path is denied: a component matches the pattern "/conf/*" in line 4 of ".gitignore"; `+
+		assert.EqualError(t, sliceFailure(b.ReadFile("conf/prod.yml")), `read conf/prod.yml: path is denied: a component matches the pattern "/conf/*" in line 4 of ".gitignore"; `+
 			"to allow this, change that line or drop the file from IgnoreFiles")
 	})
 }
