@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 )
@@ -15,6 +16,7 @@ import (
 // tree, because many tests run code that is broken on purpose and would delete them.
 func TestMain(m *testing.M) {
 	flag.Parse()
+	debug.SetGCPercent(800) // The heap is tiny, so the collector would run all the time.
 	if flag.Lookup("test.fuzz").Value.String() != "" {
 		// The fuzzer keeps what it finds in the package's directory, so only it may run.
 		if err := flag.Set("test.run", "^$"); err != nil {

@@ -213,7 +213,7 @@ func (w *workspace) expand(text string) string {
 
 // abbreviate writes variables for the names that will not outlive the run.
 func (w *workspace) abbreviate(text string) string {
-	return strings.NewReplacer(w.top, "$TOP", w.cwd.decoy(), decoy).Replace(text)
+	return strings.ReplaceAll(strings.ReplaceAll(text, w.top, "$TOP"), w.cwd.decoy(), decoy)
 }
 
 // create adds entries to the tree.
