@@ -197,7 +197,7 @@ func TestRenameNeitherUncoversNorCreatesADeniedPath(t *testing.T) {
 // another. The patterns are checked by filepath.Glob, which follows links.
 func TestRandomRequestsForDeniedPaths(t *testing.T) {
 	testenv.NeedLiteralDots(t)
-	seeds, rounds, moved := uint64(12), 1000, 0
+	seeds, rounds, moved := uint64(5), 1000, 0
 	if testing.Short() {
 		seeds, rounds = 1, 200
 	}

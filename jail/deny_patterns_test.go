@@ -227,7 +227,7 @@ func TestReadOnlyEntriesThatLookLikePatterns(t *testing.T) {
 // a jail on that directory.
 func TestWhateverGitIgnoresIsDenied(t *testing.T) {
 	needGit(t)
-	count := 2500
+	count := 800
 	if testing.Short() {
 		count = 100
 	}

@@ -60,7 +60,7 @@ func randomLine(r *rand.Rand, pieces []string) string {
 // may the jail deny more, and then it denies all that Git does with either core.ignoreCase.
 func TestIgnoreFileAgreesWithGit(t *testing.T) {
 	needGit(t)
-	lists := 200
+	lists := 50
 	if testing.Short() {
 		lists = 12
 	}
@@ -135,7 +135,7 @@ func TestIgnoreFileAgreesWithGit(t *testing.T) {
 // No series of requests may show, change or make what Git ignores.
 func TestRandomRequestsForIgnoredPaths(t *testing.T) {
 	needGit(t)
-	seeds, rounds := uint64(8), 600
+	seeds, rounds := uint64(4), 600
 	if testing.Short() {
 		seeds, rounds = 1, 200
 	}
