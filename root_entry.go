@@ -35,7 +35,7 @@ func (r *Root) MkdirAll(name string, perm fs.FileMode) error {
 // Use it in place of MkdirAll(path.Dir(name)), which cleans the name and never sees its
 // last component. MkdirParents checks the whole name first, and makes nothing if Put
 // would refuse it as escaping, invalid or reserved, or because it ends in a slash. Like
-// Put it follows a final link, and what it has made survives a crash.
+// Put it follows a final link. What it has made survives a crash, and stays if Put fails.
 func (r *Root) MkdirParents(name string, perm fs.FileMode) error {
 	return fault.Path("mkdir", name, r.dir().MkdirParents(name, perm))
 }
@@ -48,7 +48,7 @@ func (r *Root) Remove(name string) error {
 		if err := checkSlash(name, e); err != nil {
 			return err
 		}
-		return e.Remove()
+		return confine.WhileBusy(e.Remove)
 	}))
 }
 
@@ -64,7 +64,7 @@ func (r *Root) RemoveAll(name string) error {
 	if IsTemporary(filepath.Base(name)) {
 		remove = confine.Entry.ForceRemoveAll
 	}
-	err := r.dir().AtRemovable(name, remove)
+	err := confine.WhileBusy(func() error { return r.dir().AtRemovable(name, remove) }) // One wait serves all files.
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -75,7 +75,7 @@ func (r *Root) RemoveAll(name string) error {
 // refuses what [Root.Remove] refuses.
 //
 // On Windows, it waits up to two seconds for a file that somebody holds open, as
-// RenameNew, Remove and Put do. If the file stays open, [HTTPStatus] answers 409.
+// RenameNew, Remove, RemoveAll and Put do. If the file stays open, [HTTPStatus] answers 409.
 func (r *Root) Rename(oldname, newname string) error {
 	return r.rename(oldname, newname, confine.Entry.Rename)
 }

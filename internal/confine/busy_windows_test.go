@@ -26,6 +26,7 @@ var changesOfF = map[string]func(*containment.Root) error{
 	"RenameFrom": func(r *containment.Root) error { return r.Rename("f", "fresh") },
 	"RenameNew":  func(r *containment.Root) error { return r.RenameNew("f", "fresh") },
 	"Remove":     func(r *containment.Root) error { return r.Remove("f") },
+	"RemoveAll":  func(r *containment.Root) error { return r.RemoveAll("f") },
 }
 
 // withReader runs test for each change, while "f" is open as os.Open opens it.
@@ -60,6 +61,27 @@ func TestAFileThatStaysBusyIsAConflict(t *testing.T) {
 		assert.NotErrorIs(t, err, fs.ErrExist)
 		assert.Equal(t, before, testenv.Snapshot(t, top))
 	})
+}
+
+// The readers leave after the one wait has ended, and before a wait for each file would.
+func TestRemoveAllWaitsOnceForAllItsFiles(t *testing.T) {
+	top := testenv.Tree(t, "d/idle")
+	var readers []*os.File
+	closeAll := sync.OnceFunc(func() {
+		for _, reader := range readers {
+			_ = reader.Close()
+		}
+	})
+	defer closeAll()
+	for i := range 20 {
+		reader, err := os.Create(fmt.Sprint(top, "/d/", i))
+		require.NoError(t, err)
+		readers = append(readers, reader)
+	}
+	defer time.AfterFunc(time.Minute, closeAll).Stop()
+	err := roottest.OpenRoot(t, top).RemoveAll("d")
+	assert.Equal(t, 409, containment.HTTPStatus(err), "%v", err)
+	assert.Len(t, testenv.Snapshot(t, top+"/d"), len(readers))
 }
 
 func TestALastingRefusalIsNotBusy(t *testing.T) {

@@ -232,11 +232,7 @@ func (e Entry) renameAtomically(to Entry, how atomicRename) error {
 }
 
 // Remove removes a file, a link or an empty directory.
-func (e Entry) Remove() error {
-	return Retry(isBusy, func() error { return e.result(e.dir.Remove(e.name)) })
-}
-
-func isBusy(err error) bool { return errors.Is(err, sys.ErrBusy) }
+func (e Entry) Remove() error { return e.result(e.dir.Remove(e.name)) }
 
 // removeAll is not that of os.Root, which enters mounts.
 func (e Entry) removeAll(force bool) error {

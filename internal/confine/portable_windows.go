@@ -77,7 +77,7 @@ func (e Entry) denies(access uint32) bool {
 // virus scanners and indexers hold files for a moment. Windows then mostly answers that
 // access is denied, so that counts as busy unless it has a lasting cause.
 func (e Entry) whenIdle(to Entry, rename func() error) error {
-	return Retry(isBusy, func() error {
+	return WhileBusy(func() error {
 		err := rename()
 		if errors.Is(err, windows.ERROR_ACCESS_DENIED) && e.mayMove(to) {
 			return sys.ErrBusy
