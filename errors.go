@@ -46,8 +46,9 @@ var (
 	ErrBadRoot = fault.ErrBadRoot
 
 	// ErrNoRoot is for a base that does not exist, and for creating something in a
-	// Root whose directory has been removed. Test for it where code for package os
-	// tests for fs.ErrNotExist. It also matches ErrBadRoot, and never fs.ErrNotExist.
+	// Root whose directory has been removed. It also matches ErrBadRoot, and never
+	// fs.ErrNotExist. That is still the error for reading in a removed Root, and for
+	// a missing name that is given to Root.OpenRoot or Root.OpenChild.
 	ErrNoRoot = fault.ErrNoRoot
 )
 

@@ -136,3 +136,14 @@ func TestADirectoryThatIsRemovedDuringAPut(t *testing.T) {
 	}), 0o644)
 	assert.ErrorIs(t, err, fs.ErrNotExist, "an error of the source keeps its identity")
 }
+
+// Put looks for a missing directory twice, which must not happen for an error of its source.
+func TestPutReadsItsSourceOnce(t *testing.T) {
+	calls := 0
+	err := roottest.OpenRoot(t, testenv.Dir(t)).PutFunc("f", 0o644, func(io.Writer) error {
+		calls++
+		return fs.ErrNotExist
+	})
+	assert.ErrorIs(t, err, fs.ErrNotExist)
+	assert.Equal(t, 1, calls)
+}

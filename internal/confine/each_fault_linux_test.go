@@ -144,7 +144,7 @@ func TestAPutDuringARedeployIsNeverNotFound(t *testing.T) {
 	roottest.InChild(t, func(string) {
 		defer sys.WithoutOpenat2()() // Each directory on the way is then one open.
 		var countdown atomic.Int32
-		top := testenv.Tree(t, "site/a/b/")
+		top := testenv.Tree(t, "site/a/b/", "link -> site/a/b/f")
 		if err := testenv.InterceptCall(unix.SYS_OPENAT, func(uint64) {
 			if countdown.Add(-1) == 0 { // Any open in here would wait for this very function.
 				assert.NoError(t, errors.Join(os.Rename(top+"/site", top+"/old"), os.MkdirAll(top+"/site/a/b", 0o755),
@@ -153,13 +153,18 @@ func TestAPutDuringARedeployIsNeverNotFound(t *testing.T) {
 		}); err != nil {
 			t.Skip("needs seccomp with a listener:", err)
 		}
-		root, seen := roottest.OpenRoot(t, top), map[int]bool{}
-		for opens := range int32(5) { // The fifth makes the temporary file.
-			require.NoError(t, os.RemoveAll(top+"/site/a/b/f"))
-			countdown.Store(opens + 1)
-			seen[containment.HTTPStatus(root.Put("site/a/b/f", strings.NewReader("new"), 0o644))] = true
+		root := roottest.OpenRoot(t, top)
+		for _, name := range []string{"site/a/b/f", "link"} {
+			opens, status := int32(0), 200
+			for status == 200 && opens < 50 { // Once Put holds the directory, it cannot start again.
+				require.NoError(t, os.RemoveAll(top+"/site/a/b/f"))
+				opens++
+				countdown.Store(opens)
+				status = containment.HTTPStatus(root.Put(name, strings.NewReader("new"), 0o644))
+			}
+			assert.Equal(t, 500, status, "%s, at open %d", name, opens)
+			assert.Greater(t, opens, int32(3), name)
 		}
-		assert.Equal(t, map[int]bool{200: true, 500: true}, seen)
 	}, "intercepted")
 }
 

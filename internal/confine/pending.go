@@ -150,7 +150,7 @@ func (p *Pending) Close() error {
 	p.open = false
 	defer p.temp.close()
 	_ = p.file.Close()
-	if err := p.temp.Remove(); !errors.Is(err, fs.ErrNotExist) {
+	if err := WhileBusy(p.temp.Remove); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -165,11 +165,11 @@ func (r *Root) atDestination(name string, replace bool, op func(e Entry, old sys
 	}
 	found := false
 	atEntry := func(e Entry) error {
-		found = true
 		old, err := replaceable(e, name, replace)
 		if err != nil {
 			return err
 		}
+		found = true // A link on the way does not count.
 		return op(e, old)
 	}
 	err := r.At(name, use, atEntry)

@@ -42,11 +42,23 @@ func (r *Root) isRemoved() bool {
 	return errors.Is(r.AtAnyName(TempName(), func(probe Entry) error {
 		held, err := r.base()
 		if found, _ := sys.StatDir(r.path); err == nil && found.ID == held.ID {
-			return nil
+			// A bind mount or "." goes on leading to a removed directory, which Linux does not list.
+			return probe.sibling(".").tryListing()
 		}
 		if err = probe.Mkdir(0o700); err == nil {
 			_ = probe.Remove()
 		}
 		return err
 	}), fs.ErrNotExist)
+}
+
+// tryListing returns the error of reading the first name in the directory e.
+func (e Entry) tryListing() error {
+	inside, dir, err := e.list()
+	if err != nil {
+		return err
+	}
+	defer inside.close()
+	_, err = dir.Readdirnames(1)
+	return err
 }
