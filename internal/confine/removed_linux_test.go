@@ -1,3 +1,5 @@
+//go:build !containment_portable
+
 package confine_test
 
 import (
@@ -18,6 +20,9 @@ func checkRemovedBehind(t *testing.T, dir, path string) {
 	t.Helper()
 	assert.Equal(t, 404, containment.HTTPStatus(roottest.OpenRoot(t, path).Mkdir("missing/d", 0o755)))
 	require.NoError(t, os.Remove(dir))
+	if _, err := os.ReadDir(path); err == nil {
+		t.Skip("needs a kernel that does not list a removed directory")
+	}
 	root := roottest.OpenRoot(t, path)
 	assert.ErrorIs(t, root.Mkdir("d", 0o755), containment.ErrNoRoot)
 	assert.ErrorIs(t, root.MkdirParents("d/f", 0o755), containment.ErrNoRoot)
