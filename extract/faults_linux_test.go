@@ -37,10 +37,7 @@ func TestEachFaultLeavesAWholeTree(t *testing.T) {
 	for _, c := range []struct {
 		name, dir string
 		o         *extract.Options
-	}{{"Replace", "site", replacing}, {"Merge", "site", merging}, {"new", "a/new", nil}} {
-		if testing.Short() && c.name != "Replace" {
-			continue
-		}
+	}{{"Replace", "site", replacing}, {"Merge", "site", merging}, {"new", "a/new", nil}}[:rounds(1, 2, 3)] {
 		t.Run(c.name, func(t *testing.T) {
 			control := newStore(t, "site/d/f")
 			before, _ := control.visible()

@@ -173,6 +173,17 @@ func eachFormat(t *testing.T, members []string, test func(*testing.T, format)) {
 	}
 }
 
+// rounds chooses how many cases a costly test tries: with -short, without, and in ".ci/testenv long".
+func rounds(short, plain, long int) int {
+	switch {
+	case testing.Short():
+		return short
+	case testenv.Thorough:
+		return long
+	}
+	return plain
+}
+
 func needLinks(t testing.TB) { testenv.Tree(t, "link -> target") }
 
 // keepsModes reports whether temporary directories keep permission bits.

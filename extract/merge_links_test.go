@@ -21,7 +21,7 @@ import (
 // would, and returns the links that the system then follows to the secret.
 func (s *store) leaks(names ...string) (links list) {
 	for _, name := range names {
-		_ = asTar.unpack(s.t.Context(), s.Root, "out", tarOf(s.t, name+"/"), merging) // A link may be in the way.
+		_ = asTar.unpack(s.t.Context(), s.Root, "out", tarOf(s.t, name+"/"), &extract.Options{Merge: true, NoSync: true}) // A link may be in the way.
 	}
 	for name, state := range testenv.Snapshot(s.t, s.top) {
 		if data, _ := os.ReadFile(filepath.Join(s.top, name)); strings.HasPrefix(state, "-> ") && string(data) == "secret" {
@@ -78,7 +78,7 @@ func TestMergeIsSafeWhereverItStops(t *testing.T) {
 
 	// The links need each other across directories, and names and members come in any order.
 	random := rand.New(rand.NewPCG(1, 2))
-	for i := 0; i < 20 && !testing.Short(); i++ {
+	for range rounds(0, 2, 20) {
 		n := list{"a", "b", "c", "d", "e"}
 		random.Shuffle(len(n), swapperOf(n))
 		members := list{

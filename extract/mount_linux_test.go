@@ -128,7 +128,7 @@ func TestOutOfDescriptors(t *testing.T) {
 		failures := 0
 		for _, dir := range (list{"new/out", "empty", "full"}) {
 			for _, from := range (list{"", "a/b/f", "a/b/h", "a/l", "c/m", "a/b", "a/out"}) {
-				if testing.Short() && dir != "empty" && from != "" {
+				if from != "" && (testenv.Quick() || dir != "empty" && rounds(0, 0, 1) == 0) {
 					continue
 				}
 				for spare, done := uint64(0), false; !done; spare++ {

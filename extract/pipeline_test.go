@@ -34,7 +34,7 @@ type outcome struct {
 func outcomeOf(t *testing.T, top string, f format, data []byte, batchAfter int) (got outcome) {
 	defer extract.BatchAfter(batchAfter)()
 	s := storeIn(t, top)
-	o := skipping(*withLinks, &got.calls)
+	o := skipping(extract.Options{AllowLinks: true, NoSync: true}, &got.calls)
 	o.Progress = func(name string, bytes int64) { got.calls = append(got.calls, fmt.Sprint(name, " ", bytes)) }
 	got.err = fmt.Sprint(f.unpack(t.Context(), s.Root, "out", data, o))
 	got.tree = testenv.Snapshot(t, s.Name())
@@ -93,11 +93,7 @@ func needBatches(t *testing.T) {
 func TestBatchesChangeNothing(t *testing.T) {
 	needBatches(t)
 	testenv.NoLeaks(t)
-	rounds := 1000
-	if testing.Short() {
-		rounds = 150
-	}
-	compareWithSequential(t, testenv.Dir(t), rounds, true)
+	compareWithSequential(t, testenv.Dir(t), rounds(100, 200, 1000), true)
 }
 
 // manyFiles returns directories with enough files for batches.
