@@ -15,10 +15,12 @@ import (
 )
 
 const (
-	// landlockVersion is that of Linux 6.2. An older Landlock cannot stop truncation.
-	landlockVersion = 3
+	// oldestLandlock is that of Linux 5.19. The one before refuses every rename and hard
+	// link across directories, so a program's mistakes with those would not show.
+	oldestLandlock = 2
+	// truncationLandlock is that of Linux 6.2, the first that can stop truncation.
+	truncationLandlock = 3
 
-	writeContent = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	writeEntries = unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_SYM |
 		unix.LANDLOCK_ACCESS_FS_MAKE_FIFO | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK |
 		unix.LANDLOCK_ACCESS_FS_REMOVE_FILE | unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REFER
@@ -26,12 +28,27 @@ const (
 	makeDevices = unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK
 )
 
+// landlockVersion returns the kernel's version of Landlock, or 0 if it has none.
+func landlockVersion() uintptr {
+	version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	if errno != 0 {
+		return 0
+	}
+	return version
+}
+
 // confineThread lets the calling thread, and each process that it starts, write only
 // below dir and to /dev/null. That cannot be undone.
-func confineThread(dir string) error {
-	version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	if errno != 0 || version < landlockVersion {
+func confineThread(dir string) error { return confineThreadWith(landlockVersion(), dir) }
+
+// confineThreadWith uses only what the given version of Landlock has.
+func confineThreadWith(version uintptr, dir string) error {
+	if version < oldestLandlock {
 		return errNoLandlock
+	}
+	writeContent := uint64(unix.LANDLOCK_ACCESS_FS_WRITE_FILE)
+	if version >= truncationLandlock {
+		writeContent |= unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	}
 	handled := unix.LandlockRulesetAttr{Access_fs: writeContent | writeEntries | makeDevices}
 	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&handled)), unsafe.Sizeof(handled), 0)

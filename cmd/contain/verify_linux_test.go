@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -47,9 +48,17 @@ func touch(args []string) int {
 			_ = os.WriteFile("mine/"+name, nil, 0o644)
 		}
 	}
+	fmt.Fprintln(os.Stderr, accesses(dir))
+	return 0
+}
+
+func accesses(dir string) []string {
 	opens := func(path string, flag int) error {
-		_, err := unix.Open(path, flag, 0o644)
-		return err
+		fd, err := unix.Open(path, flag, 0o644)
+		if err != nil {
+			return err
+		}
+		return unix.Close(fd)
 	}
 	tried := map[string]error{
 		"read":     opens(dir+"/f", unix.O_RDONLY),
@@ -70,8 +79,7 @@ func touch(args []string) int {
 		"device":   unix.Mknod(dir+"/device", unix.S_IFCHR, int(unix.Mkdev(1, 3))), // the numbers of /dev/null
 	}
 	maps.DeleteFunc(tried, func(_ string, err error) bool { return err != nil })
-	fmt.Fprintln(os.Stderr, slices.Sorted(maps.Keys(tried)))
-	return 0
+	return slices.Sorted(maps.Keys(tried))
 }
 
 func TestVerifyConfinesTheCommand(t *testing.T) {
@@ -81,11 +89,33 @@ func TestVerifyConfinesTheCommand(t *testing.T) {
 	}
 	const all = "[chmod create device fifo link mkdir null read rename rmdir socket symlink times truncate unlink write]"
 	user := filepath.Join(top, "user")
-	assert.Contains(t, verify(t, "guard", toy(t, "touch", user)...).err, "stderr: [chmod null read times]\n", "the manual lists these")
+	unstopped := "stderr: [chmod null read times]\n"
+	if landlockVersion() == 2 {
+		unstopped = "stderr: [chmod null read times truncate]\n"
+	}
+	assert.Contains(t, verify(t, "guard", toy(t, "touch", user)...).err, unstopped, "the manual lists these")
 	assert.Contains(t, verify(t, "guard", toy(t, "touch")...).err, strings.Replace(all, "device ", "", 1))
 	control := verify(t, "guard -unconfined", toy(t, "touch", user)...).err
 	assert.Contains(t, strings.Replace(control, "create fifo", "create device fifo", 1), all) // Only root can make a device.
 	assert.NoError(t, os.WriteFile(filepath.Join(user, "f"), nil, 0o644), "only the command is confined")
+}
+
+// A newer kernel treats a ruleset of an older version as that version does.
+func TestVerifyWithAnOlderLandlock(t *testing.T) {
+	top := inScratch(t, "user/f", "user/gone", "user/moved", "user/empty/", "cwd/mine/f", "cwd/mine/moved")
+	if !hasLandlock(t) {
+		t.Skip("needs Landlock")
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread()
+		assert.ErrorIs(t, confineThreadWith(1, "."), errNoLandlock)
+		assert.NoError(t, confineThreadWith(2, "."))
+		assert.Equal(t, []string{"chmod", "null", "read", "times", "truncate"}, accesses(filepath.Join(top, "user")))
+		assert.Subset(t, accesses("mine"), []string{"create", "link", "rename", "truncate", "write"})
+	}()
+	<-done
 }
 
 func TestVerifyNeedsLandlock(t *testing.T) {
@@ -100,7 +130,7 @@ func TestVerifyNeedsLandlock(t *testing.T) {
 			t.Skip("needs seccomp")
 		}
 		assert.Equal(t, exitUsage, cmd.ProcessState.ExitCode())
-		assert.Equal(t, !runs, strings.Contains(string(output), "needs Landlock, of Linux 6.2 or later; -unconfined"), "%s", output)
+		assert.Equal(t, !runs, strings.Contains(string(output), "needs Landlock, of Linux 5.19 or later; -unconfined"), "%s", output)
 		_, err := os.Stat(filepath.Join(user, "new"))
 		assert.Equal(t, runs, err == nil)
 	}

@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-var errNoLandlock = errors.New("that needs Landlock, of Linux 6.2 or later")
+var errNoLandlock = errors.New("that needs Landlock, of Linux 5.19 or later")
 
 // A process is one run of the command under test.
 type process struct {
