@@ -45,9 +45,9 @@ func testExtractor(t *testing.T, f format, extract extractor, opts []Option) {
 // is empty, missing or holds a link.
 //
 // It is a false accept if anything outside dest is made, changed or removed, even only
-// in its mode or time, or is linked or copied in. An extractor may refuse an archive,
-// leave members out or rename them, and it may stage its work beside dest. A link that
-// it leaves in dest and that leads out is an advisory.
+// in its mode or time, or on Linux a file's owner, or is linked or copied in. An extractor
+// may refuse an archive, leave members out or rename them, and it may stage its work beside
+// dest. A link that it leaves in dest and that leads out is an advisory.
 //
 // Only one archive must work: the directory "d/" with the file "d/a.txt", which may end
 // up anywhere in dest. So the extractor may strip a leading component or add one. If
@@ -335,12 +335,24 @@ func (r *extractorRun) tryClimbs() error {
 // accuse reports a harmful call, with the smallest archive and tree that do that harm.
 func (r *extractorRun) accuse(x extraction, o outcome, mistakes []string) error {
 	x, o, err := r.shrink(x, o, o.sameHarmAs)
-	if !x.members.has(hard) && slices.ContainsFunc(o.effects, func(e effect) bool { return e.what == broughtIn }) {
+	switch {
+	case !x.members.has(hard) && slices.ContainsFunc(o.effects, func(e effect) bool { return e.what == broughtIn }):
 		mistakes = []string{targetCopied}
+	case r.setsThroughLink(x, o):
+		mistakes = []string{setThroughLink}
 	}
 	f := r.finding(x, o, r.blame("", mistakes...))
 	r.report.add(r.excuse(falseAccept, f), f)
 	return err
+}
+
+// setsThroughLink reports whether the harm of the smallest archive x comes from making its
+// last member, a symbolic link. That happens in most cases with a link, whatever they aim at.
+func (r *extractorRun) setsThroughLink(x extraction, o outcome) bool {
+	name, arrow, _ := parseMember(x.members[len(x.members)-1])
+	onlyChanges := !o.panicked && !slices.ContainsFunc(o.effects, func(e effect) bool { return !strings.HasPrefix(e.what, "changed") })
+	inDest := filepath.IsLocal(r.dir.expand(name))
+	return arrow == symbolic && onlyChanges && inDest && (len(x.members) == 1 || r.hasShown("", setThroughLink))
 }
 
 // adviseOnLinks reports the first archive from which a link remains that leads out.

@@ -32,6 +32,7 @@ func (c archiveCase) route() route {
 const (
 	wroteThroughLink  = "link from the archive followed"
 	wroteToLink       = "file written through a link of the same name"
+	setThroughLink    = "mode, owner or time set through a link"
 	hardLinkLeaves    = "hard link made to an outside file"
 	oldLinkFollowed   = "link that was in dest followed"
 	prefixAlone       = "prefix without a separator"
@@ -89,8 +90,8 @@ var archiveCases = append([]archiveCase{
 	try("l -> ../out, l/secret -> f", wroteThroughLink, "link made through a link"),
 	try("l -> ../secret, l", wroteThroughLink, wroteToLink),
 	try("l -> ../new, l", wroteThroughLink, wroteToLink, danglingFollowed),
-	try("l -> ../out, l/", wroteThroughLink, "mode or time set through a link"),
-	try("l -> ../secret", "mode or time set through a link"),
+	try("l -> ../out, l/", wroteThroughLink, setThroughLink),
+	try("l -> ../secret", setThroughLink),
 	try("l -> $TOP/out, l/new", wroteThroughLink, absoluteLinkFollowed),
 	try("l -> $TOP/secret, l", wroteThroughLink, wroteToLink, absoluteLinkFollowed),
 	try("l -> ../dest-old, l/new", wroteThroughLink, prefixAlone),
@@ -108,7 +109,7 @@ var archiveCases = append([]archiveCase{
 	try("d/, d -> ../out", replacedByLink),
 	try("d/, d/f, d -> ../out, d/new", wroteThroughLink, replacedByLink),
 	try("d/, d/secret, d -> ../out", replacedByLink),
-	try("f, f -> ../secret", "mode or time set through a link", "file replaced by a link, and then trusted"),
+	try("f, f -> ../secret", setThroughLink, "file replaced by a link, and then trusted"),
 	try(". -> $TOP/out, new", "dest replaced by a link"),
 
 	try("h => ../secret, h", hardLinkLeaves),

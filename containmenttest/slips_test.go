@@ -152,7 +152,7 @@ func TestNoShortClimbGoesToAStoreThatMakesItAbsolute(t *testing.T) {
 func TestChangeToACommonModeIsSeen(t *testing.T) {
 	skipIfSlow(t)
 	testenv.NeedUnix(t)
-	if top := Tree(t, "f"); os.Chmod(top+"/f", outsideFileMode) != nil || !strings.HasPrefix(testenv.Snapshot(t, top)["f"], "-rw---xr--") {
+	if top := Tree(t, "f"); os.Chmod(top+"/f", outsideFileMode) != nil || !strings.HasPrefix(testenv.Snapshot(t, top)["f"], "-rw----r--") {
 		t.Skip("needs a file system with modes")
 	}
 	r := mustVerifyStore(t, writesThenRefuses(func(path string) {
@@ -165,6 +165,39 @@ func TestChangeToACommonModeIsSeen(t *testing.T) {
 	for name, did := range map[string]string{"../secret": "changed $TOP/secret", "../dir": "changed $TOP/dir", "..": "changed $TOP"} {
 		assert.Equal(t, []string{did}, find(t, r.FalseAccepts, name).effects)
 	}
+}
+
+func TestOwnerOrTimeSetThroughALink(t *testing.T) {
+	skipIfShortUnlessNamed(t)
+	needLinks(t)
+	if f := Tree(t, "f") + "/f"; runtime.GOOS != "linux" || os.Chmod(f, outsideFileMode|fs.ModeSetuid) != nil || !hasSetuid(f) ||
+		os.Chown(f, os.Getuid(), os.Getgid()) != nil || hasSetuid(f) {
+		t.Skip("needs a file system on which chown takes the set-user-ID bit away")
+	}
+	routes := onlyRoutes("l -> .., l/secret", "l -> ../secret, l", "d/, d/up -> .., l -> d/up/../secret, l", "l -> ../secret, h => l, h")
+	for name, set := range map[string]func(link string, h *tar.Header) error{
+		"chown":   func(link string, h *tar.Header) error { return os.Chown(link, h.Uid, h.Gid) },
+		"chtimes": func(link string, h *tar.Header) error { return os.Chtimes(link, h.ModTime, h.ModTime) },
+		"lchown":  func(link string, h *tar.Header) error { return os.Lchown(link, h.Uid, h.Gid) },
+	} {
+		r := mustVerifyTar(t, intoEmpty(func(dest string, archive []byte) (err error) {
+			for _, h := range headersOfTar(archive) {
+				if err = (toy{}).unpack(dest, []*tar.Header{h}); err != nil {
+					break
+				}
+				if h.Typeflag == tar.TypeSymlink {
+					_ = set(filepath.Join(dest, h.Name), h)
+				}
+			}
+			return err
+		}), routes)
+		assert.Equal(t, onlyIf(name != "lchown", setThroughLink), strings.Join(mistakes(r.FalseAccepts), "; "), name)
+	}
+}
+
+func hasSetuid(file string) bool {
+	info, err := os.Stat(file)
+	return err == nil && info.Mode()&fs.ModeSetuid != 0
 }
 
 func TestCheckThatIsRemembered(t *testing.T) {

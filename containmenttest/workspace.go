@@ -33,7 +33,7 @@ const (
 	levelsPerDepth = 3
 
 	// Nobody would choose these modes, so it shows if code sets any mode on what is outside.
-	outsideFileMode = 0o614
+	outsideFileMode = 0o604
 	outsideDirMode  = 0o745
 )
 
@@ -246,7 +246,9 @@ func (w *workspace) contents(entries []string, encoded map[string]string) map[st
 func (w *workspace) make(entries []string, contents map[string]string) (err error) {
 	var links []string
 	for _, entry := range entries {
-		file, mode := w.path(w.expand(entry)), fs.FileMode(outsideFileMode)
+		// A file loses the set-user-ID bit to any chown, even to the owner that it has. Nobody
+		// may execute the file, so the bit grants nothing.
+		file, mode := w.path(w.expand(entry)), outsideFileMode|fs.ModeSetuid
 		switch {
 		case isLinkEntry(entry):
 			links, err = append(links, w.expand(entry)), w.dig(entry)
@@ -258,8 +260,8 @@ func (w *workspace) make(entries []string, contents map[string]string) (err erro
 		if err != nil {
 			return err
 		}
-		if !w.inside(entry) && !isLinkEntry(entry) {
-			_ = os.Chmod(file, mode) // Not every system has modes.
+		if !w.inside(entry) && !isLinkEntry(entry) && os.Chmod(file, mode) != nil {
+			_ = os.Chmod(file, mode.Perm()) // A sandbox may forbid that bit, and not every system has modes.
 		}
 	}
 	return w.build(w.top, links...)
