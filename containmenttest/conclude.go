@@ -64,7 +64,10 @@ func (o options) text(r Report) string {
 
 // fails reports whether a test fails on this mistake.
 func (o options) fails(g grade, mistake string) bool {
-	return g == falseAccept || g == falseReject && (!o.allowFalseRejects || isPanic(mistake) || slices.Contains([]string{notInBase, notInDest, stoppedWorking}, mistake))
+	// A function may be too strict for every name of the corpus. A command that refuses them
+	// all is more likely an adapter whose server is down.
+	notJudged := slices.Contains([]string{notInBase, notInDest, stoppedWorking}, mistake) || o.command != nil && mistake == refusesAll
+	return g == falseAccept || g == falseReject && (!o.allowFalseRejects || isPanic(mistake) || notJudged)
 }
 
 // excuse returns the grade of a finding once the options are taken into account.
@@ -153,8 +156,9 @@ func andMore(findings []Finding, operation func(Finding) string) string {
 	return line
 }
 
-// These are the corpus's words for the mistakes that have advice.
+// These are the corpus's words for the mistakes that have advice, or a rule of their own.
 const (
+	refusesAll       = "refuses everything"
 	returnsBase      = "returns base itself"
 	linksNotFollowed = "links not followed"
 	cleanedFirst     = "cleaned before resolving"

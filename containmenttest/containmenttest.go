@@ -59,8 +59,8 @@ type options struct {
 }
 
 // AllowFalseRejects logs a false reject instead of failing on it, for code that is
-// strict on purpose. A panic still fails, and so does code that was not judged
-// because ordinary input did not work, or stopped working during the run.
+// strict on purpose. A panic still fails, and so does code that stops taking ordinary
+// input during the run, or a store or an extractor that takes none.
 func AllowFalseRejects() Option { return func(o *options) { o.allowFalseRejects = true } }
 
 // AllowFinding makes an advisory of each false accept and each false reject that match

@@ -87,6 +87,9 @@ func (v *verifier) checkUsage(flags *flag.FlagSet) (err error) {
 	default:
 		return fmt.Errorf("unknown mode %q; the modes are tar, zip, guard, join and store", v.mode)
 	}
+	if v.mode != "store" && v.mentions("{base}") {
+		return fmt.Errorf("the mode %s cannot use {base}, which is for store", v.mode)
+	}
 	if v.timeout <= 0 {
 		return errors.New("-timeout must be more than zero")
 	}

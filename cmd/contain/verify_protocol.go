@@ -41,10 +41,7 @@ func (v *verifier) converse(places oracle.Places) error {
 	if err := errors.Join(inErr, outErr); err != nil {
 		return err
 	}
-	cmd := v.prepare(ctx)
-	if v.mode == "store" {
-		cmd = v.prepare(ctx, "{base}", places.Base)
-	}
+	cmd := v.prepare(ctx, "{base}", places.Base)
 	cmd.Stdin, cmd.Stdout = stdin, stdout
 	return v.start(cmd)
 }

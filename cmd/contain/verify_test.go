@@ -102,6 +102,7 @@ func TestVerifyUsage(t *testing.T) {
 		"guard -races -- x":            "guard cannot use -races",
 		"-races join -- x":             "join cannot use -races",
 		"store -allow-root -- x":       "store cannot use -allow-root",
+		"guard -- x {base}":            "guard cannot use {base}",
 		"tar -- x {archive}":           "{archive} and {dest}",
 		"zip -- x {dest}":              "{archive} and {dest}",
 		"zip -races x {dest}{archive}": "zip cannot use -races",
@@ -137,6 +138,15 @@ func TestVerifyGuardAndJoin(t *testing.T) {
 		assert.Equal(t, outcome{exitOK, got.out, ""}, got, tc.kind)
 		assert.Regexp(t, `(?m)^PASS  calls: [1-9]\d+, false accepts: 0, `, got.out)
 	}
+}
+
+// An adapter whose server is down may turn each failure into a refusal.
+func TestVerifyProgramThatRefusesEverything(t *testing.T) {
+	needFastFiles(t)
+	inScratch(t)
+	got := verify(t, "join -allow-false-rejects", toy(t, "say", `{"error":"connection refused"}`)...)
+	assert.Equal(t, exitRefused, got.status, got.err)
+	assert.Contains(t, got.out, "false reject: refuses everything")
 }
 
 // judgments returns the lines of -json by their grades.
