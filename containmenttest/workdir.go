@@ -22,6 +22,7 @@ type workingDirs struct {
 	home     string      // that of the caller; "" if the code under test is a command
 	homeInfo fs.FileInfo // of home
 	away     string      // that of the code under test
+	temp     string      // the run's temporary directory, which holds away
 }
 
 // moving is held while the process is away from its working directory.
@@ -42,7 +43,7 @@ func refuseParallel(t *testing.T) {
 func moveAway(temp string, work func(workingDirs) error) (err error) {
 	moving.Lock()
 	defer moving.Unlock()
-	var d workingDirs
+	d := workingDirs{temp: temp}
 	if d.home, err = realPath("."); err == nil {
 		d.homeInfo, err = os.Stat(d.home)
 	}
@@ -71,7 +72,7 @@ func (d workingDirs) restore() error {
 	if err := errors.Join(removeAll(d.away), os.MkdirAll(d.away, 0o755)); err != nil || d.home == "" {
 		return err
 	}
-	if err := copyTestdata(filepath.Join(d.home, testdata), filepath.Join(d.away, testdata)); err != nil {
+	if err := copyTestdata(filepath.Join(d.home, testdata), filepath.Join(d.away, testdata), d.temp); err != nil {
 		return fmt.Errorf("copying %s: %w", testdata, err)
 	}
 	return d.enter()
@@ -100,8 +101,9 @@ const testdata = "testdata"
 
 // copyTestdata copies a directory, if it exists, so that nothing in the copy leads back to
 // the caller's files. A link stays one only if it is relative and stays in the directory.
-// Any other is copied as the file that it leads to, or left out.
-func copyTestdata(from, to string) error {
+// Any other is copied as the file that it leads to, or left out. If TMPDIR is in testdata,
+// the directory temp is left out too, since it holds the copy.
+func copyTestdata(from, to, temp string) error {
 	if absent(from) {
 		return nil
 	}
@@ -116,6 +118,8 @@ func copyTestdata(from, to string) error {
 		local := target != "" && !filepath.IsAbs(target) && filepath.IsLocal(filepath.Join(filepath.Dir(name), target))
 		switch {
 		case err != nil:
+		case path == temp:
+			return fs.SkipDir
 		case entry.IsDir():
 			err = os.Mkdir(copied, 0o755)
 		case local && containment.Contained(from, path):

@@ -241,6 +241,14 @@ func TestTestdataIsCopied(t *testing.T) {
 	assert.Equal(t, before, testenv.Snapshot(t, top))
 }
 
+func TestTemporaryDirectoryInTestdata(t *testing.T) {
+	top := testenv.Tree(t, "pkg/testdata/tmp/")
+	useTemp(t, filepath.Join(top, "pkg/testdata/tmp"))
+	t.Chdir(top + "/pkg")
+	_, err := VerifyStore(func(string) (Store, error) { return Store{}, errRefused })
+	require.ErrorIs(t, err, errRefused)
+}
+
 func TestGoexitEndsARunCleanly(t *testing.T) {
 	defer guardedDirs(t, "temp")()
 	var run sync.WaitGroup
