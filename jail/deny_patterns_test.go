@@ -116,6 +116,7 @@ func TestPatternsThatWouldProtectLessThanTheySeemTo(t *testing.T) {
 		"*.pem *.key": "list", ".env .env.local": "list", ".env*,": "list", "'.env', 'id_rsa'": "list", "- .env": "list",
 		"Read(./.env)": "another tool", "Edit(secrets)": "another tool", "Deny(*.pem)": "another tool", "glob:*.pem": "another tool",
 		`^\.env$`: "regular", `\.env$`: "regular", "^secrets/": "regular", `.*\.pem`: "regular", `key\d+`: "regular", "id_.+": "regular", "key[0-9]+": "regular", "(?i)secret": "regular", ".*secret.*": "regular",
+		"`.env`": "quotes", "“.env”": "quotes", "‘*.pem’": "quotes", "$(HOME)/.ssh": "$NAME", ":(glob)*.pem": "another tool",
 		"file:///src/app/.env": "URL", "FILE:/src/app/.env": "URL", "s3://bucket/key": "URL",
 		`"my keys"/a`: "quotes", `%USERPROFILE%\.ssh`: "$NAME", strings.Repeat("{a,b}", 8) + strings.Repeat("x", 100): "16 KiB",
 	} {
@@ -143,16 +144,17 @@ func TestMissingEntriesThatAreNotWrittenAsPaths(t *testing.T) {
 	testenv.NeedUnix(t)
 	top := tree(t, "proj/.git/", "proj/a,b/f", "proj/end /f")
 	stray := list(".git\r", ".git\n", ".git ", " .git", "\ufeff.git", "file://"+top+"/proj/.git", `C:\app\.git`, "C:/app/.git")
-	for i, entry := range append(stray, `".git"`, "'.git'", ".git,vendor", ".git:vendor", ".git;", ".git vendor", "- .git", "!.git", ".git # history", `^\.git$`, "Edit(./.git)", `.git\hooks`, "%APP%/.git") {
+	for i, entry := range append(stray, `".git"`, "'.git'", ".git,vendor", ".git:vendor", ".git;", ".git vendor", "- .git", "!.git", ".git # history", `^\.git$`, "Edit(./.git)", `.git\hooks`, "%APP%/.git", "`.git`", "“.git”", "$(HOME)/.git") {
 		for _, c := range []jail.Config{{ReadOnly: list(entry)}, {InstructionDirs: list(entry)}, {IgnoreFiles: list(entry)}} {
 			c.Root, c.Literal = top+"/proj", i < len(stray)
 			_, err := jail.New(c)
 			assert.ErrorIs(t, err, containment.ErrBadRoot, entry)
 			assert.ErrorContains(t, err, "plain path", entry)
+			assert.Equal(t, !c.Literal, strings.Contains(fmt.Sprint(err), "set Literal"), entry)
 		}
 	}
 	assert.ErrorContains(t, failure(jail.New(jail.Config{Root: top, Deny: list(`C:\app\.env`)})), "another system")
-	b := jailed(t, top, jail.Config{ReadOnly: list("a,b", "end ", "My Notes/Copy(1)", "app/(admin)", "it's", "c++", "@types", "C#")})
+	b := jailed(t, top, jail.Config{ReadOnly: list("a,b", "end ", "My Notes/Copy(1)", "app/(admin)", "it's", "c++", "@types", "C#", "logs/2024-01-01T10:00")})
 	b.refuses(jail.ErrReadOnly, writeOps[:1], "a,b/f", "end /f", "My Notes/Copy(1)", "app/(admin)/f", "it's", "C#")
 }
 

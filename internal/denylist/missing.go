@@ -17,8 +17,12 @@ var (
 	stray = regexp.MustCompile(`[\p{Cc}\x{feff}\x{200b}]|^\pZ|\pZ$|^[a-zA-Z][\w+.-]*:[/\\]`)
 
 	// decorated finds quotes, a list, a comment, a regular expression, and the notations of Windows.
-	decorated = regexp.MustCompile(`^["'!^]|^- |["',;]$|\w[,;:|] *[./\w]|^\.\S+ |\s#|\\|^%\w+%`)
+	// A colon between digits is a time of day.
+	decorated = regexp.MustCompile(`^["'!^\x60\p{Pi}]|^\$\(|^- |["',;]$|\w[,;|] *[./\w]|\w: *[./\pL_]|\pL: *\d|^\.\S+ |\s#|\\|^%\w+%`)
 )
+
+const notPlain = `it does not exist and is not written as a plain path of this system; write one path an entry, ` +
+	`with "/" between names and no blanks, line end, quotes or "file://" around it, or `
 
 // CheckMissing is given the part of a configured path that does not exist, with slashes.
 // It fails if that was probably not meant as it would be read.
@@ -27,9 +31,10 @@ func CheckMissing(path string, literal bool) error {
 	case !literal && slices.ContainsFunc(strings.Split(path, "/"), pathWildcard.MatchString):
 		return errors.New(`it does not exist and looks like a pattern, of which only a final "/**" is read; ` +
 			`list each path or its directory, hide names with Deny, or set Literal to mean it as typed`)
-	case stray.MatchString(path), !literal && (decorated.MatchString(path) || wrapped.MatchString(path)):
-		return errors.New(`it does not exist and is not written as a plain path of this system; write one path an entry, ` +
-			`with "/" between names and no blanks, line end, quotes or "file://" around it, or make the path first`)
+	case stray.MatchString(path):
+		return errors.New(notPlain + "make the path first")
+	case !literal && (decorated.MatchString(path) || wrapped.MatchString(path)):
+		return errors.New(notPlain + "set Literal to mean it as typed")
 	}
 	return nil
 }

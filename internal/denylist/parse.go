@@ -76,7 +76,7 @@ func hintFor(forms []form, text string) string {
 }
 
 // wrapped finds a path in the syntax of another tool, such as "Read(./.env)" or "glob:*.pem".
-var wrapped = regexp.MustCompile(`^(?:(?:Read|Edit|Write)\(.*\)|[A-Za-z]+\(.*[./*].*\))$|^(?:glob|path):`)
+var wrapped = regexp.MustCompile(`^(?:(?:Read|Edit|Write)\(.*\)|[A-Za-z]+\(.*[./*].*\))$|^(?:glob|path):|^:\(\w+\)`)
 
 // unsupported lists what would be taken as plain text, and so protect less than it
 // seems to.
@@ -90,7 +90,8 @@ var unsupported = []form{
 	{regexp.MustCompile(`\w[,;|] *\*?\.\w|^\*?\.\S+\s+\*?\.\w`), listHint}, // *.pem,*.key and *.pem *.key
 	{regexp.MustCompile(`^- |..[,;]$|["'], *["']`), listHint},              // an item as YAML or JSON has it
 	{regexp.MustCompile(`".*"`), `quotes can stand only around the whole pattern; drop them, or write \" for that character`},
-	{regexp.MustCompile(`^%\w+%`), `%NAME% is not expanded; write $NAME, or \% for a percent sign`},
+	{regexp.MustCompile(`^[\x60\p{Pi}].+[\x60\p{Pf}]$`), `its quotes would be part of the name; drop them, or put \ before the first`},
+	{regexp.MustCompile(`^%\w+%|^\$\(\w+\)/.`), `%NAME% and $(NAME) are not expanded; write $NAME, or put \ before a plain % or (`},
 }
 
 var errMalformed = bad(`a "[" is not closed, or a "\" ends a name; write \[ or \\ for that character, and "/" between names`)
