@@ -86,10 +86,11 @@ type Config struct {
 	// jail even if it is missing. Only the listed files are read.
 	//
 	// Lines are relative to the directory of their file if that is in the project, and
-	// else to the project. A line with "!" undoes only earlier lines of its own file,
-	// and matches in its own letter case only. A negated class such as [!a-z] also
-	// denies what it matches with core.ignoreCase off. Nothing in a line is expanded,
-	// and the target of a link that a line names keeps its own access.
+	// else to the project. Those of .git/info/exclude start beside .git, as in Git.
+	// A line with "!" undoes only earlier lines of its own file, and matches in its own
+	// letter case only. A negated class such as [!a-z] also denies what it matches with
+	// core.ignoreCase off. Nothing in a line is expanded, and the target of a link that
+	// a line names keeps its own access.
 	//
 	// A file is UTF-8, or UTF-16 with a byte order mark. One that is not regular, is
 	// larger than 1 MiB, or is a link out of a writable root is an error. A missing

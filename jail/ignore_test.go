@@ -54,6 +54,7 @@ func TestIgnoreFileMeansWhatGitMeans(t *testing.T) {
 		"?.a\n??.b\n[é][é].c\n*.d\n!?.d":       {"e.a é.b é.c é.d", "é.a e.b éé.c e.d"},
 		"密钥/\n*.PEM\nCafé":                     {"密钥/f d/密.pem cafe\u0301 CAFÉ", "密钥 密/f cafe"},
 		"\\#a\n\\!b\n#c\nd  \n'e'":             {"#a !b d 'e'", "#c c b e"},
+		"out/\n!**/src/**/out/":                {"out/ d/out/", "src/out/ d/src/e/out/f"},
 		"*.x\n![!a-z].x":                       {"a.x A.x", "1.x"},
 		"Read(./.env)\n^a$\n!(b)\n*.pem *.key": {"^a$", ".env a a.pem"},
 	} {
@@ -143,6 +144,38 @@ func TestLinesApplyToTheProjectAlone(t *testing.T) {
 	b.plant("proj/to-sib -> ../sib", "sib/to-proj -> ../proj")
 	b.reads("to-sib/a.log", "sib/a.log")
 	b.refuses(jail.ErrDenied, readOps, "../sib/to-proj/ro/a.log")
+}
+
+func TestLinesApplyFromARootAroundTheProject(t *testing.T) {
+	top := tree(t, "proj/key", "proj/d/key", "proj/d/top", "proj/top", "sib/proj/key")
+	for _, c := range []jail.Config{{ReadOnly: list("..")}, {Writable: list("..")}, {Unconfined: true}} {
+		b := ignoring(t, top, c, "key", "/top")
+		b.refuses(jail.ErrDenied, readOps, "$TOP/proj/key", "$TOP/proj/d/key", "$TOP/proj/top")
+		b.reads("$TOP/proj/d/top", "proj/d/top")
+		b.reads("$TOP/sib/proj/key", "sib/proj/key")
+		entries, err := b.ReadDir(top + "/proj")
+		require.NoError(t, err)
+		assert.Subset(t, list(".gitignore", "d", "spare"), names(entries))
+		for _, from := range list("..", "$TOP") {
+			walked := b.walked(from)
+			assert.Subset(t, walked, list(from+"/proj/d/top", from+"/sib/proj/key"))
+			for _, name := range list("key", "d/key", "top") {
+				assert.NotContains(t, walked, from+"/proj/"+name)
+			}
+		}
+	}
+}
+
+func TestExcludeFileStartsAtItsWorkTree(t *testing.T) {
+	top := tree(t, "proj/.git/info/", "proj/sub/.git/info/", "proj/info/")
+	save(t, top+"/proj/.git/info/exclude", "key", "/top")
+	save(t, top+"/proj/sub/.git/info/exclude", "/inner")
+	save(t, top+"/proj/info/exclude", "other")
+	b := jailed(t, top, jail.Config{IgnoreFiles: list(".git/info/exclude", "sub/.git/info/exclude", "info/exclude")})
+	b.refuses(jail.ErrDenied, readOps, "key", "d/key", "top", "sub/inner", "info/other")
+	for _, name := range list("d/top", "inner", "other") {
+		assert.False(t, b.denies(name), name)
+	}
 }
 
 func TestIgnoredPathThroughLinks(t *testing.T) {
@@ -241,6 +274,7 @@ func TestLinesThatDoNotDoWhatTheySeemToAreReported(t *testing.T) {
 	for line, hint := range map[string]string{
 		"*.{pem,key}": "braces", "./a.pem": "/a for ./a", "d//a.pem": "empty", "../a.pem": `".."`, "/": "empty", "!": "empty", "[a.pem": "not closed", `a.pem\`: "ends it",
 		"[[:letter:]].pem": "class", "a.pem\t": "blank", " a.pem": "blank", "a.pem\u00a0": "blank", "a.pem # key": "comment", "a**/b": "alone",
+		"! a.pem": "blank", "!a**/b": "alone",
 	} {
 		b := ignoring(t, top, jail.Config{}, "# keys", "  # more", "Icon\r\r", `a\ `, line, "b.pem")
 		assert.False(t, b.denies("a.pem"), line)

@@ -328,6 +328,8 @@ func (l *loader) review(r *rootRule) {
 		l.unmatched = append(l.unmatched, Unmatched{r.Source, r.Entry, "it is denied by " + v.deniedBelow.cause()})
 	case end.kind == sys.Missing:
 		l.unmatched = append(l.unmatched, Unmatched{r.Source, r.Entry, r.Path + " does not exist"})
+	case l.deny.inProject != nil && !v.inProject && l.liesIn(&l.project.root.path, &r.path) != different:
+		// The fast path goes by names, and would not see where the lines of an ignore file start.
 	case end.held != nil:
 		l.fastRoots[r.Path], end.held.due = end.held, v.due
 	}

@@ -2,6 +2,7 @@ package jail
 
 import (
 	"errors"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -75,13 +76,17 @@ func (l *loader) readIgnoreFile(conf *configuredPath) (lines []string, err error
 }
 
 // partsFromProject returns patterns for the names that lead from the project to the
-// directory of an ignore file, or none if that lies elsewhere.
+// directory at which the lines of an ignore file start, or none if that lies elsewhere.
 func (l *loader) partsFromProject(conf configuredPath) (parts []string) {
 	path, project := conf.realPath, &l.project.root.path
 	if n := len(conf.unlinked); n > 0 && conf.unlinked[n-1].end().kind == sys.Symlink {
 		path = conf.unlinked[n-1] // The lines are meant for the place of the link, and not for that of its target.
 	}
-	for i := path.last() - 1; i >= 0; i-- {
+	dir := path.last() - 1
+	if strings.HasSuffix(filepath.ToSlash(path.String()), "/.git/info/exclude") {
+		dir -= 2 // Git starts this file at the top of the work tree.
+	}
+	for i := dir; i >= 0; i-- {
 		if l.compare(&path, i, project, project.last()) != different {
 			return parts
 		}

@@ -49,16 +49,31 @@ type walkedDir struct {
 	due    dueSteps
 }
 
-// allows reports whether Deny lets the entry at name through.
-func (w *treeWalk) allows(name string, entry fs.DirEntry) bool {
+// allows reports whether Deny lets the entry at name through, which lies below top.
+func (w *treeWalk) allows(top, name string, entry fs.DirEntry) bool {
 	for w.above[len(w.above)-1].length > len(name)-len(entry.Name()) {
 		w.above = w.above[:len(w.above)-1]
 	}
-	m := w.jail.policy.deny.advance(w.above[len(w.above)-1].due, entry.Name())
+	deny := &w.jail.policy.deny
+	m := deny.advance(w.above[len(w.above)-1].due, entry.Name())
 	if entry.IsDir() {
+		if deny.inProject != nil && w.entersProject(nameBelow(top, name)) {
+			m.due = deny.inProject.union(m.due)
+		}
 		w.above = append(w.above, walkedDir{len(name), m.due})
 	}
 	return m.denies.as(entry.IsDir()) == nil
+}
+
+// entersProject reports whether a walk that began outside the project may have come to it
+// at the directory name. It asks by the real path, which no client can redirect.
+func (w *treeWalk) entersProject(name string) bool {
+	p := w.jail.policy
+	if w.decided.here().inProject || spellingKey(filepath.Base(name)) != spellingKey(p.project.root.path.end().name) {
+		return false
+	}
+	d, err := p.decide(under(w.decided.String(), name), useReadLink)
+	return err != nil || d.here().inProject
 }
 
 func (w *treeWalk) run(files *containment.Root, top string) error {
@@ -79,8 +94,8 @@ func (w *treeWalk) run(files *containment.Root, top string) error {
 		switch {
 		case name == top:
 			entry = w.describeTop(entry)
-		case w.allows(name, entry):
-			path = w.pathOf(top, name)
+		case w.allows(top, name, entry):
+			path = w.pathOf(nameBelow(top, name))
 			walked := &walkedEntry{DirEntry: entry, jail: w.jail, path: path}
 			walked.isFresh.Store(len(w.above) > shallowWalk)
 			defer walked.isFresh.Store(false)
@@ -103,12 +118,17 @@ func (w *treeWalk) describeTop(entry fs.DirEntry) fs.DirEntry {
 	return fs.FileInfoToDirEntry(w.jail.named(fi, w.top))
 }
 
-// pathOf returns the caller's spelling of name, which lies below top. It does not
-// clean that, since "link/.." is not ".".
-func (w *treeWalk) pathOf(top, name string) string {
-	if top != "." {
-		name = strings.TrimLeftFunc(name[len(top):], isSeparator)
+// nameBelow returns the part of name that comes after top.
+func nameBelow(top, name string) string {
+	if top == "." {
+		return name
 	}
+	return strings.TrimLeftFunc(name[len(top):], isSeparator)
+}
+
+// pathOf returns the caller's spelling of a name below the top. It does not
+// clean that, since "link/.." is not ".".
+func (w *treeWalk) pathOf(name string) string {
 	switch {
 	case w.top == "." && checkNotation(name) == nil:
 		return name

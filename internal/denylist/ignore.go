@@ -34,7 +34,7 @@ func ParseLine(text string) (l Line) {
 		return l
 	}
 	if !isSkipped(text) {
-		l.Warning = hintFor(surprises, text)
+		l.Warning = hintFor(surprises, strings.TrimPrefix(text, "!"))
 	}
 	text, l.Negated = strings.CutPrefix(text, "!")
 	text, l.DirOnly = strings.CutSuffix(text, "/")
