@@ -254,9 +254,9 @@ func (d *destination) close() error {
 	case d.replaced:
 		return d.inPlaceBut("a part of the old one is left in "+d.staging, err)
 	case d.published:
-		return d.inPlaceBut("its staging directory is left", err)
+		return d.inPlaceBut(d.staging+" is left", err)
 	}
-	return d.fail(err)
+	return err
 }
 
 // removeTemporary removes a tree whatever its modes are, and enters no mount.

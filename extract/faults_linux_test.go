@@ -102,7 +102,7 @@ func flat(files int) (members list) {
 }
 
 func TestFailedSyncChangesNothing(t *testing.T) {
-	roottest.InChild(t, func(call string) {
+	roottest.InChild(t, func(string) {
 		s, small, large := newStore(t, "site/old"), tarOf(t, flat(20)...), tarOf(t, flat(1001)...)
 		refuse := func(number uint32) {
 			if err := testenv.RefuseCall(number, unix.EIO); err != nil {
@@ -116,7 +116,7 @@ func TestFailedSyncChangesNothing(t *testing.T) {
 			s.refuses(unix.EIO, asTar, dir, small, o)
 		}
 		s.refuses(unix.EIO, asTar, "site", large, replacing)
-		s.accepts(asTar, "cache", tarOf(t, "f", "unreadable @200"), &extract.Options{NoSync: true})
+		require.NoError(t, asTar.unpack(t.Context(), s.Root, "cache", tarOf(t, "f", "unreadable @200"), &extract.Options{NoSync: true}))
 	}, "failing")
 }
 

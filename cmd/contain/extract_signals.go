@@ -17,6 +17,7 @@ func cancelOnSignals() (ctx context.Context, stop func()) {
 		signals = append(signals, syscall.SIGHUP)
 	}
 	// Without this, printing to a pipe whose reader has gone would kill the process.
-	signal.Ignore(syscall.SIGPIPE)
+	// Ignoring the signal would pass that on to the programs that it starts.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return signal.NotifyContext(context.Background(), signals...)
 }
