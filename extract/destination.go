@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sort"
+	"sync"
 	"syscall"
 	"time"
 
@@ -52,6 +53,10 @@ type destination struct {
 	mode    fs.FileMode // of the destination itself
 	mtime   time.Time
 	sealed  bool // it was found complete
+
+	ahead sync.Mutex
+	aheadAt int
+	aheadErr error
 
 	// These describe what has been published.
 	published bool
