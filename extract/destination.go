@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"sort"
-	"sync"
 	"syscall"
 	"time"
 
@@ -46,17 +45,13 @@ type destination struct {
 
 	// These describe the staged tree.
 	staged  int  // the number of its entries
-	hasFile bool // it has more than directories and what macOS adds to those
 	batched int  // how many of those a batch wrote
+	hasFile bool // it has more than directories and what macOS adds to those
 	listed  []listedDir
 	links   []stagedLink
 	mode    fs.FileMode // of the destination itself
 	mtime   time.Time
 	sealed  bool // it was found complete
-
-	ahead sync.Mutex
-	aheadAt int
-	aheadErr error
 
 	// These describe what has been published.
 	published bool

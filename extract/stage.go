@@ -130,7 +130,6 @@ func (s *stage) add(m *member) error {
 		s.dest.hasFile = s.dest.hasFile || m.kind != directory && !isMacMetadata(name)
 		delete(s.skippedLinks, name)
 		s.report(name)
-		s.dest.syncAhead()
 	}
 	return err
 }

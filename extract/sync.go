@@ -28,27 +28,8 @@ var syncing atomic.Int32
 // flushFile is a variable so that tests can make it fail on another goroutine.
 var flushFile = confine.Flush
 
-// syncAhead starts to write a large tree back while the rest of it is still being unpacked.
-func (d *destination) syncAhead() {
-	const step = 4 * maxSingleSyncs
-	if d.noSync || d.staged < d.aheadAt+step {
-		return
-	}
-	d.aheadAt = d.staged
-	if home := (*confine.Root)(d.home); d.ahead.TryLock() {
-		go func() {
-			defer d.ahead.Unlock()
-			if home.TrustsSyncFileSystem() { // Only this call will hear of a write that has failed.
-				d.aheadErr = cmp.Or(d.aheadErr, home.SyncFileSystem())
-			}
-		}()
-	}
-}
-
 // syncStaged puts the staged tree on the disk.
 func (d *destination) syncStaged() error {
-	d.ahead.Lock()
-	d.ahead.Unlock()
 	return d.sync(d.staged, func(flush func(name string, isDir bool) error) error {
 		return d.home.WalkDir(d.staging, func(name string, e fs.DirEntry, err error) error {
 			select {
