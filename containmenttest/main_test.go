@@ -39,6 +39,9 @@ func inScratchTree(run func()) error {
 	if err != nil {
 		top, err = os.MkdirTemp("", "deep")
 	}
+	if err == nil {
+		top, err = filepath.EvalSymlinks(top) // On macOS it lies behind a link, and tests compare paths as text.
+	}
 	if err != nil {
 		return err
 	}

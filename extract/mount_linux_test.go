@@ -97,7 +97,7 @@ func TestMergeIntoStickyDirectory(t *testing.T) {
 	const user = 4321
 	s := newStore(t, "theirs/z", "theirs/own", "mine/z", "plain/z")
 	require.NoError(t, errors.Join(s.Chmod("theirs", fs.ModeSticky|0o777), s.Chmod("mine", fs.ModeSticky|0o777), s.Chmod("plain", 0o777)))
-	for dir := s.top; len(dir) > len(os.TempDir()); dir = filepath.Dir(dir) {
+	for _, dir := range (list{s.top, filepath.Dir(s.top)}) { // t.TempDir makes both.
 		require.NoError(t, os.Chmod(dir, 0o755))
 	}
 	if s.Chown("theirs/own", user, -1) != nil || s.Chown("mine", user, -1) != nil || syscall.Seteuid(user) != nil {

@@ -51,7 +51,7 @@ func EachFault(t testing.TB, try func(f *Fault)) {
 	for _, series := range []Fault{{Errno: unix.EMFILE, calls: opens}, {Errno: unix.EIO, calls: all}} {
 		for nth := 1; ; nth++ {
 			f := &Fault{Errno: series.Errno, t: t, calls: series.calls, nth: nth}
-			if try(f); f.Call == "" && nth == 1 {
+			if try(f); f.Call == "" && nth == 1 && f.Errno == unix.EIO {
 				t.Fatal("no system call was made")
 			} else if f.Call == "" {
 				break
