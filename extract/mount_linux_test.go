@@ -115,6 +115,7 @@ func TestMergeIntoStickyDirectory(t *testing.T) {
 
 // The limit on descriptors rises by one at a time, so that it is met at many places.
 func TestOutOfDescriptors(t *testing.T) {
+	testenv.NeedDescriptors(t) // The portable back end needs one more to clear up than to fail.
 	var usual syscall.Rlimit
 	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &usual))
 	limit := func(spare uint64) {
