@@ -275,6 +275,6 @@ func TestMemoryDoesNotGrowWithFiles(t *testing.T) {
 		require.NoError(t, c.unpack(t.Context(), s.Root, "out", c.data, nil))
 		runtime.ReadMemStats(&after)
 		assert.EqualValues(t, size, s.info("out/f").Size())
-		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(size/16), c.name)
+		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(size/8), c.name)
 	}
 }

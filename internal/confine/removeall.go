@@ -64,10 +64,11 @@ func (e Entry) mayEnterAfter(failed error) bool {
 	return err == nil && !mounted
 }
 
-// unlock gives the owner of a directory what it takes to empty it. If that fails, so does the removal.
+// unlock gives the owner of a directory what it takes to empty it. If that fails, so may the removal.
+// It cannot go by the mode, since CIFS does not show there that a directory is read-only.
 func (e Entry) unlock() {
-	if info, err := e.Lstat(); err == nil && info.Kind == sys.Directory && info.Perm&0o700 != 0o700 {
-		_ = e.Chmod(0o700)
+	if info, err := e.Lstat(); err == nil && info.Kind == sys.Directory {
+		_ = e.Chmod(info.Perm | 0o700)
 	}
 }
 
