@@ -1,10 +1,12 @@
 package jail
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/containment/containment"
 	"github.com/containment/containment/internal/confine"
@@ -129,11 +131,17 @@ func (p *policy) findHeld(id sys.ID, dir sys.Origin) (*heldDir, error) {
 		}
 		if same {
 			return d, nil
-		} else if err != nil {
+		} else if err != nil && !d.isStale() {
 			return nil, err
 		}
 	}
 	return nil, nil
+}
+
+// isStale reports whether an NFS server has removed d. A new directory may have its number.
+func (d *heldDir) isStale() bool {
+	_, err := d.origin.Stat()
+	return errors.Is(err, syscall.ESTALE)
 }
 
 // hasMovedTo reports whether d has been renamed to path. It is for systems without
