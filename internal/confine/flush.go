@@ -37,10 +37,7 @@ func (r *Root) OpenToFlush(name string, isDir bool) (f *os.File, err error) {
 	case isDir:
 		req.Want = WantDirectory
 	}
-	err = r.do(name, r.mode, FollowFinal, func(name string, mode Mode) (err error) {
-		f, _, err = r.tree.open(name, mode, req)
-		return err
-	})
+	f, _, err = r.Open(req)
 	return f, err
 }
 

@@ -274,8 +274,5 @@ func (e Entry) syncDir() error {
 		return e.result(err)
 	}
 	defer func() { _ = dir.Close() }()
-	if err := dir.Sync(); !unsupported(err) && !errors.Is(err, syscall.EBADF) {
-		return err
-	}
-	return nil
+	return Flush(dir)
 }
