@@ -140,7 +140,7 @@ func limitDescriptors(t *testing.T, spare int) (restore func()) {
 	f, err := os.Open(os.DevNull)
 	require.NoError(t, err)
 	require.NoError(t, errors.Join(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: uint64(f.Fd()) + uint64(spare), Max: usual.Max}), f.Close()))
-	return func() { assert.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &usual)) }
+	return func() { require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &usual)) }
 }
 
 func TestFewDescriptorsAreEnough(t *testing.T) {

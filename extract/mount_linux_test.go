@@ -116,13 +116,6 @@ func TestMergeIntoStickyDirectory(t *testing.T) {
 // The limit on descriptors rises by one at a time, so that it is met at many places.
 func TestOutOfDescriptors(t *testing.T) {
 	testenv.NeedDescriptors(t) // The portable back end needs one more to clear up than to fail.
-	var usual syscall.Rlimit
-	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &usual))
-	limit := func(spare uint64) {
-		f, err := os.Open(os.DevNull)
-		require.NoError(t, err)
-		require.NoError(t, errors.Join(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: uint64(f.Fd()) + spare, Max: usual.Max}), f.Close()))
-	}
 	members := list{"a/b/f", "a/", "a/b/h => a/b/f", "a/b/h => a/b/f", "a/l -> b/f", "c/m => a/l", "a/b/", "a/abs -> /", "a/out -> ../.."}
 	data := tarOf(t, members...)
 	testenv.WithAndWithoutOpenat2(t, func(t *testing.T) {
@@ -132,20 +125,20 @@ func TestOutOfDescriptors(t *testing.T) {
 				if from != "" && (testenv.Quick() || dir != "empty" && rounds(0, 0, 1) == 0) {
 					continue
 				}
-				for spare, done := uint64(0), false; !done; spare++ {
+				for spare, done := 0, false; !done; spare++ {
 					s := newStore(t, "empty/", "full/a/b/old")
-					o := skipping(*mergingLinks, new(list))
+					o, restore := skipping(*mergingLinks, new(list)), func() {}
 					o.Progress = func(name string, _ int64) {
 						if name == from && !done {
-							limit(spare)
+							restore = limitDescriptors(t, spare)
 							done = true
 						}
 					}
 					if from == "" {
-						limit(spare)
+						restore = limitDescriptors(t, spare)
 					}
 					err := asTar.unpack(t.Context(), s.Root, dir, data, o)
-					require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &usual))
+					restore()
 					if done = err == nil; done && dir != "full" {
 						s.holds(dir, "a/", "a/b/", "a/b/f", "a/b/h", "a/l -> b/f", "c/", "c/m -> b/f")
 					} else if !done {

@@ -95,15 +95,22 @@ func TestPatternsAsPeopleWriteThem(t *testing.T) {
 		"~$*":                   {"~$a.doc", "a.doc"},
 	} {
 		b := jailed(t, top, jail.Config{Deny: list(pattern)})
-		for name := range strings.FieldsSeq(c.denied) {
-			assert.True(t, b.denies(name), "%q allows %s", pattern, name)
-		}
-		for name := range strings.FieldsSeq(c.allowed) {
-			assert.False(t, b.denies(name), "%q denies %s", pattern, name)
-		}
-		_, unmatched := b.Roots()
-		assert.Empty(t, unmatched, pattern)
+		b.sorts(pattern, c.denied, c.allowed)
 	}
+}
+
+// sorts asserts that a setting loads without a warning, and which names it denies and allows.
+// Blanks separate the names.
+func (b testJail) sorts(setting, denied, allowed string) {
+	b.t.Helper()
+	for name := range strings.FieldsSeq(denied) {
+		assert.True(b.t, b.denies(name), "%q allows %s", setting, name)
+	}
+	for name := range strings.FieldsSeq(allowed) {
+		assert.False(b.t, b.denies(name), "%q denies %s", setting, name)
+	}
+	_, unmatched := b.Roots()
+	assert.Empty(b.t, unmatched, setting)
 }
 
 func TestPatternsThatWouldProtectLessThanTheySeemTo(t *testing.T) {

@@ -60,14 +60,7 @@ func TestIgnoreFileMeansWhatGitMeans(t *testing.T) {
 		"Read(./.env)\n^a$\n!(b)\n*.pem *.key": {"^a$", ".env a a.pem"},
 	} {
 		b := ignoring(t, top, jail.Config{}, lines)
-		for name := range strings.FieldsSeq(c.denied) {
-			assert.True(t, b.denies(name), "%q allows %s", lines, name)
-		}
-		for name := range strings.FieldsSeq(c.allowed) {
-			assert.False(t, b.denies(name), "%q denies %s", lines, name)
-		}
-		_, unmatched := b.Roots()
-		assert.Empty(t, unmatched, lines)
+		b.sorts(lines, c.denied, c.allowed)
 	}
 }
 
